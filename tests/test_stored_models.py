@@ -1,0 +1,36 @@
+"""Models that format 1 saved, one for each method, still predict what they did."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import dissensus
+from dissensus.models.registry import METHODS
+
+FIXTURES = Path(__file__).parent / "fixtures/methods-format-1"
+SAVED = json.loads((FIXTURES / "predictions.json").read_text())
+# The one model with the default encoder, a context and eleven levels, whose camps are the old ones.
+ARGUMENTS = {"mixture-wide": {"contexts": ["after s0-1"] * 5, "cut": 5}}
+
+
+def open_fixture(name, scratch):
+    """A manifest names its encoder by an absolute path, which differs between clones."""
+    manifest = shutil.copytree(FIXTURES / name, scratch / name) / "manifest.json"
+    manifest.write_text(
+        manifest.read_text().replace("ENCODERS", (FIXTURES / "encoders").resolve().as_posix())
+    )
+    return dissensus.load(manifest.parent)
+
+
+@pytest.mark.parametrize("name", [*METHODS, "mixture-wide"])
+def test_it_predicts_what_it_did_and_again_once_saved_anew(name, tmp_path):
+    model = open_fixture(name, tmp_path)
+    model.save(tmp_path / "anew")
+    expected = SAVED["predictions"][name]
+    for each in (model, dissensus.load(tmp_path / "anew")):
+        table = each.predict(SAVED["texts"], **ARGUMENTS.get(name, {})).to_polars().drop("item", "text")
+        assert table.columns == list(expected)
+        np.testing.assert_allclose(table.to_numpy().T, list(expected.values()), atol=2e-4)
