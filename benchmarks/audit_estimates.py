@@ -10,10 +10,11 @@ from simulated_items import PROCESSES
 
 import dissensus
 from dissensus.core.scale import Scale
-from dissensus.stats import items, shares
-from dissensus.stats.ceiling import ceiling_of
-from dissensus.stats.item_kinds import fit_kinds
+from dissensus.stats import shares
+from dissensus.stats.dirichlet import items
+from dissensus.stats.dirichlet.item_kinds import fit_kinds
 from dissensus.stats.patterns import Patterns
+from dissensus.stats.scoring.ceiling import ceiling_of
 
 
 def fit(counts, scale):

@@ -12,8 +12,8 @@ import polars as pl
 from measure import DISSENSUS, best_seconds, print_table, run
 
 import dissensus
-from dissensus.stats.agreement import agreement
 from dissensus.stats.patterns import Patterns
+from dissensus.stats.raters.agreement import agreement
 
 # It prints the time of the call alone, without Python's start, the imports or the reading of the file.
 CROWD_KIT = """

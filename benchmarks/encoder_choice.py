@@ -8,7 +8,7 @@ from measure import print_table
 
 import dissensus
 from dissensus.encoders.locate import ONNX_MINILM
-from dissensus.stats.metrics import TITLES
+from dissensus.stats.scoring.metrics import TITLES
 
 MPNET = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

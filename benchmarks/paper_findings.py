@@ -13,7 +13,8 @@ import dissensus
 from dissensus.models.registry import DEFAULT_METHOD, PAPER_OBJECTIVES
 from dissensus.report.compare import write_study
 from dissensus.report.compare_tables import score_tables
-from dissensus.stats import binning, shares
+from dissensus.stats import shares
+from dissensus.stats.scoring import binning
 
 DATA_SETS = ("sbic", "convabuse", "popquorn", "csc", "amazon", "dices")
 SIGNS = {"best": "**{}**", "tied": "{} ~"}

@@ -13,9 +13,9 @@ import polars as pl
 from measure import DISSENSUS, best_seconds, print_table, run
 
 from dissensus.core.predictions import Mixture
-from dissensus.stats.mixture import update
-from dissensus.stats.mixture_fit import fit_mixture
-from dissensus.stats.planning import Goal, allocate
+from dissensus.stats.dirichlet.fit import fit_mixture
+from dissensus.stats.dirichlet.posterior import update
+from dissensus.stats.spending.planning import Goal, allocate
 
 LIMIT_SECONDS = 60
 LEVELS = 5

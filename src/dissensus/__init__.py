@@ -14,15 +14,15 @@ if TYPE_CHECKING:
     from dissensus.models.model import Model, load
     from dissensus.reading import read
     from dissensus.report.pages import to_html
-    from dissensus.tour import demo
-    from dissensus.workflows.audit import audit
-    from dissensus.workflows.compare import compare
-    from dissensus.workflows.estimate import estimate
-    from dissensus.workflows.evaluate import evaluate
-    from dissensus.workflows.plan import plan
-    from dissensus.workflows.predict import predict
-    from dissensus.workflows.replay import replay
-    from dissensus.workflows.train import train
+    from dissensus.tour.run import demo
+    from dissensus.workflows.audit.run import audit
+    from dissensus.workflows.compare.run import compare
+    from dissensus.workflows.evaluate.run import evaluate
+    from dissensus.workflows.modelling.predict import predict
+    from dissensus.workflows.modelling.train import train
+    from dissensus.workflows.spending.estimate import estimate
+    from dissensus.workflows.spending.plan import plan
+    from dissensus.workflows.spending.replay import replay
 
 _HOMES = {
     "DissensusError": "core.errors",
@@ -31,18 +31,18 @@ _HOMES = {
     "Predictions": "core.predictions",
     "Ratings": "core.ratings",
     "Scale": "core.scale",
-    "audit": "workflows.audit",
-    "compare": "workflows.compare",
-    "demo": "tour",
-    "estimate": "workflows.estimate",
-    "evaluate": "workflows.evaluate",
+    "audit": "workflows.audit.run",
+    "compare": "workflows.compare.run",
+    "demo": "tour.run",
+    "estimate": "workflows.spending.estimate",
+    "evaluate": "workflows.evaluate.run",
     "load": "models.model",
-    "plan": "workflows.plan",
-    "predict": "workflows.predict",
+    "plan": "workflows.spending.plan",
+    "predict": "workflows.modelling.predict",
     "read": "reading",
-    "replay": "workflows.replay",
+    "replay": "workflows.spending.replay",
     "to_html": "report.pages",
-    "train": "workflows.train",
+    "train": "workflows.modelling.train",
 }
 
 __all__ = [

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from dissensus.core.scale import Scale
-from dissensus.stats.agreement import KINDS, agreement
 from dissensus.stats.patterns import Patterns
-from dissensus.workflows.audit_findings import alpha_notes
+from dissensus.stats.raters.agreement import KINDS, agreement
+from dissensus.workflows.audit.findings import alpha_notes
 
 tables = arrays(
     np.int64, array_shapes(min_dims=2, max_dims=2, min_side=2, max_side=12), elements=st.integers(0, 300)

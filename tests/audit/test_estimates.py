@@ -5,10 +5,12 @@ from scipy.stats import multinomial, spearmanr
 
 from dissensus.core.predictions import Mixture
 from dissensus.core.scale import Scale
-from dissensus.stats import items, mixture, shares
-from dissensus.stats.ceiling import _variance_noise, noise_ceiling
-from dissensus.stats.item_kinds import ItemKinds, fit_kinds
+from dissensus.stats import shares
+from dissensus.stats.dirichlet import items
+from dissensus.stats.dirichlet import posterior
+from dissensus.stats.dirichlet.item_kinds import ItemKinds, fit_kinds
 from dissensus.stats.patterns import Patterns
+from dissensus.stats.scoring.ceiling import _variance_noise, noise_ceiling
 
 SCALE = Scale(tuple(range(5)))
 
@@ -24,13 +26,13 @@ def probit_items(count, panel):
 def test_simulation_agrees_with_the_closed_forms():
     kinds = ItemKinds(np.array([0.7, 0.3]), np.array([[6, 3, 1, 0.2, 0.1], [2, 0.3, 0.2, 0.3, 2]]))
     counts = np.array([[2, 0, 0, 0, 2], [3, 1, 0, 0, 0], [0, 0, 1, 0, 0], [40, 0, 0, 3, 9]])
-    exact = mixture.update(Mixture(kinds.weights[None], kinds.alphas[None]), counts)
+    exact = posterior.update(Mixture(kinds.weights[None], kinds.alphas[None]), counts)
     found = items.estimate(counts, kinds, SCALE, 0)
-    assert found.measures["variance"][:, 0] == pytest.approx(mixture.expected_variance(exact), abs=0.02)
+    assert found.measures["variance"][:, 0] == pytest.approx(posterior.expected_variance(exact), abs=0.02)
     assert found.measures["opposition"][:, 0] == pytest.approx(
-        mixture.expected_opposition(exact, SCALE), abs=0.01
+        posterior.expected_opposition(exact, SCALE), abs=0.01
     )
-    assert found.p_differ == pytest.approx(mixture.p_disagree(exact, 2), abs=0.01)
+    assert found.p_differ == pytest.approx(posterior.p_disagree(exact, 2), abs=0.01)
 
 
 @pytest.mark.parametrize("panel", [5, 20])

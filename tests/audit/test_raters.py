@@ -9,8 +9,8 @@ import dissensus
 from dissensus.core.errors import DissensusError, DissensusWarning
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
-from dissensus.stats import raters
-from dissensus.stats.groups import compare_groups
+from dissensus.stats.raters import profiles as raters
+from dissensus.stats.raters.groups import compare_groups
 
 
 def coded(rows):

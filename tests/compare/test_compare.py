@@ -8,8 +8,8 @@ from samples import ratings_from_counts, study
 
 import dissensus
 from dissensus import DissensusError, DissensusWarning
-from dissensus.stats.ceiling import Ceiling
-from dissensus.workflows import compare as workflow
+from dissensus.stats.scoring.ceiling import Ceiling
+from dissensus.workflows.compare import run as workflow
 
 QUICK = {"hidden": "16", "learning_rate": 0.05, "epochs": 12}
 

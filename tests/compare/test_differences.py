@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dissensus.stats.differences import across_splits, on_one_test_set
+from dissensus.stats.inference.differences import across_splits, on_one_test_set
 
 
 def covers_zero(estimate):

@@ -9,7 +9,7 @@ from dissensus.core.scale import Scale
 from dissensus.models.outputs import from_shares
 from dissensus.report.figures import CHART_NAMES, data_chart, prediction_charts
 from dissensus.report.page import figure_image
-from dissensus.stats import binning
+from dissensus.stats.scoring import binning
 
 
 def charts_for(ratings, **predictions):

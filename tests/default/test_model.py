@@ -8,7 +8,7 @@ from samples import ratings_from_counts, study
 
 import dissensus
 from dissensus import DissensusError, DissensusWarning
-from dissensus.stats.mixture import expected_shares
+from dissensus.stats.dirichlet.posterior import expected_shares
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/model-format-1"
 

@@ -10,10 +10,11 @@ from sklearn.metrics import brier_score_loss, f1_score
 from dissensus import Scale
 from dissensus.core.predictions import Mixture
 from dissensus.models.outputs import from_shares
-from dissensus.stats import mixture, shares
-from dissensus.stats.metrics import Scorer, best_threshold
-from dissensus.stats.mixture_fit import GatedMixture, MixtureSettings, _Likelihood, fit_mixture
+from dissensus.stats import shares
+from dissensus.stats.dirichlet import posterior
+from dissensus.stats.dirichlet.fit import GatedMixture, MixtureSettings, _Likelihood, fit_mixture
 from dissensus.stats.ridge import cross_fit, solve_shifted
+from dissensus.stats.scoring.metrics import Scorer, best_threshold
 from dissensus.stats.splits import assign_folds, split
 
 FIVE = Scale(range(1, 6))
@@ -36,22 +37,22 @@ def test_closed_forms_agree_with_sampling():
     both = Mixture(np.array([[0.25, 0.75]]), alphas[None])
     drawn = np.vstack([rng.dirichlet(alphas[0], 50_000), rng.dirichlet(alphas[1], 150_000)])
     for closed, sampled in [
-        (mixture.expected_shares(both), drawn),
-        (mixture.expected_variance(both), shares.variance(drawn)),
-        (mixture.expected_opposition(both, FIVE), shares.opposition(drawn, FIVE)),
-        (mixture.p_disagree(both, 3), shares.p_disagree(drawn, 3)),
-        (mixture.p_majority(both, 2), drawn[:, 2:].sum(axis=1) > 0.5),
+        (posterior.expected_shares(both), drawn),
+        (posterior.expected_variance(both), shares.variance(drawn)),
+        (posterior.expected_opposition(both, FIVE), shares.opposition(drawn, FIVE)),
+        (posterior.p_disagree(both, 3), shares.p_disagree(drawn, 3)),
+        (posterior.p_majority(both, 2), drawn[:, 2:].sum(axis=1) > 0.5),
     ]:
         np.testing.assert_allclose(closed[0], sampled.mean(axis=0), atol=0.004)
-    bounds = mixture.intervals(both, FIVE, draws=20_000)["variance"][0]
+    bounds = posterior.intervals(both, FIVE, draws=20_000)["variance"][0]
     np.testing.assert_allclose(bounds, np.quantile(shares.variance(drawn), [0.05, 0.95]), atol=0.04)
 
 
 def test_an_update_follows_bayes_rule():
     prior = Mixture(np.array([[0.5, 0.5]]), np.array([[[3.0, 1.0], [1.0, 3.0]]]))
-    posterior = mixture.update(prior, np.array([[1, 0]]))
+    posterior = posterior.update(prior, np.array([[1, 0]]))
     np.testing.assert_allclose(posterior.weights, [[0.75, 0.25]])
-    np.testing.assert_allclose(mixture.expected_shares(posterior), [[0.7, 0.3]])
+    np.testing.assert_allclose(posterior.expected_shares(posterior), [[0.7, 0.3]])
 
 
 @given(seeds)
@@ -86,8 +87,8 @@ def test_the_fit_tells_split_raters_from_an_unsure_model():
         counts, np.repeat([[-1.0], [1.0]], 400, axis=0), settings=MixtureSettings(components=4)
     )
     both = head(np.array([[-1.0], [1.0]]))
-    np.testing.assert_allclose(mixture.expected_shares(both), 0.5, atol=0.06)
-    np.testing.assert_allclose(mixture.expected_variance(both), [0, 0.25], atol=0.03)
+    np.testing.assert_allclose(posterior.expected_shares(both), 0.5, atol=0.06)
+    np.testing.assert_allclose(posterior.expected_variance(both), [0, 0.25], atol=0.03)
 
 
 @given(seeds)

@@ -11,7 +11,7 @@ from samples import study
 
 import dissensus
 from dissensus.encoders.onnx import OnnxBackend
-from dissensus.workflows import predict as workflow
+from dissensus.workflows.modelling import predict as workflow
 
 FILES = ["first.csv", "second.csv"]
 

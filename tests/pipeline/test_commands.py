@@ -10,7 +10,7 @@ from samples import study
 
 import dissensus
 from dissensus.models.default.method import MixtureMethod
-from dissensus.workflows.lexicon import lexicon_ratings
+from dissensus.tour.lexicon import lexicon_ratings
 
 TRAIN = ("train", "ratings.csv", "--encoder", "none", "-o", "model")
 

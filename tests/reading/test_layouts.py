@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dissensus import DissensusError, DissensusWarning, read
-from dissensus.reading.strings import distinct
+from dissensus.reading.cells.strings import distinct
 
 COUNTS = [[2, 1, 0], [0, 0, 2]]
 

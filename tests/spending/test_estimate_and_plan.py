@@ -8,7 +8,7 @@ from samples import SHARES, ratings_from_counts, study
 
 import dissensus
 from dissensus import DissensusError, DissensusWarning, Scale
-from dissensus.stats import mixture
+from dissensus.stats.dirichlet import posterior
 
 COLUMNS = ["p_1", "p_2", "p_3", "p_4", "p_5"]
 
@@ -55,8 +55,8 @@ def test_ratings_that_the_model_learnt_from_count_once(model, context):
     ratings = dissensus.read(study())
     given = replace(ratings, items=ratings.items.with_columns(context=pl.lit(context)))
     estimated = dissensus.estimate(given, model=model).shares
-    twice = mixture.expected_shares(
-        mixture.update(model.predict_items(ratings.items).mixture, ratings.counts)
+    twice = posterior.expected_shares(
+        posterior.update(model.predict_items(ratings.items).mixture, ratings.counts)
     )
     assert estimated == pytest.approx(dissensus.estimate(ratings, encoder="none").shares, abs=1e-4)
     assert estimated != pytest.approx(twice, abs=1e-4)

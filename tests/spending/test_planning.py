@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from dissensus.core.predictions import Mixture
-from dissensus.stats import forecast, mixture
-from dissensus.stats.planning import Goal, allocate, spread_evenly
-from dissensus.stats.population import flat_prior, population_prior
+from dissensus.stats.dirichlet import posterior
+from dissensus.stats.dirichlet.population import flat_prior, population_prior
+from dissensus.stats.spending import forecast
+from dissensus.stats.spending.planning import Goal, allocate, spread_evenly
 
 
 def random_mixture(rng, items, levels=3):
@@ -34,15 +35,15 @@ def test_decision_errors_match_a_sum_over_scipys_distributions(size):
     expected = np.minimum((outcome * no).sum(axis=2), (outcome * (1 - no)).sum(axis=2)).sum(axis=0)
     errors, chance = forecast.decision_errors(belief, 1, size + 2)
     assert errors[:, size] == pytest.approx(expected, abs=1e-9)
-    assert chance == pytest.approx(mixture.p_majority(belief, 1), abs=1e-9)
+    assert chance == pytest.approx(posterior.p_majority(belief, 1), abs=1e-9)
 
 
 def test_distribution_errors_match_a_simulation():
     rng = np.random.default_rng(0)
     belief = random_mixture(rng, 1)[np.zeros(40_000, dtype=int)]
-    truth = mixture.draw_shares(belief, 1, rng)[:, 0]
+    truth = posterior.draw_shares(belief, 1, rng)[:, 0]
     for size, expected in enumerate(forecast.distribution_errors(belief[:1], True, 1)[0]):
-        estimated = mixture.expected_shares(mixture.update(belief, rng.multinomial(size, truth)))
+        estimated = posterior.expected_shares(posterior.update(belief, rng.multinomial(size, truth)))
         assert ((estimated - truth).cumsum(axis=1) ** 2).sum(axis=1).mean() == pytest.approx(
             expected, rel=0.03
         )
@@ -50,7 +51,7 @@ def test_distribution_errors_match_a_simulation():
 
 def test_it_buys_several_ratings_where_one_could_not_flip_the_decision():
     counts = np.array([[40, 0], [3, 1], [0, 40]])
-    assert forecast.decision_errors(mixture.update(flat_prior(3, 2), counts), 1, 1)[0][1].std() < 1e-12
+    assert forecast.decision_errors(posterior.update(flat_prior(3, 2), counts), 1, 1)[0][1].std() < 1e-12
     found = allocate(flat_prior(3, 2), counts, Goal(True, 1), 3, np.zeros(3, int), np.full(3, 10))
     assert found.additional.tolist() == [0, 3, 0]
     assert found.error_planned[1] < found.error_now[1]
@@ -99,6 +100,6 @@ def test_even_spending_fills_the_least_rated_items_first():
 def test_the_population_prior_of_an_item_ignores_its_own_ratings():
     counts = np.random.default_rng(0).multinomial(5, [0.7, 0.2, 0.1], size=30)
     changed = np.vstack([[0, 0, 50], counts[1:]])
-    before, after = (mixture.expected_shares(population_prior(each, 0)) for each in (counts, changed))
+    before, after = (posterior.expected_shares(population_prior(each, 0)) for each in (counts, changed))
     assert after[0] == pytest.approx(before[0])
     assert after[1:, 2].mean() > before[1:, 2].mean() + 0.01

@@ -8,8 +8,8 @@ from samples import ratings_from_counts
 from dissensus.core.predictions import Mixture
 from dissensus.core.scale import Scale
 from dissensus.models.default.raters import RaterEffects
-from dissensus.stats.mixture import expected_shares
-from dissensus.stats.population import flat_prior
+from dissensus.stats.dirichlet.population import flat_prior
+from dissensus.stats.dirichlet.posterior import expected_shares
 
 
 def rated_by(steps, levels=3, ordered=True):

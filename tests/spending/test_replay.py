@@ -8,15 +8,15 @@ from samples import ratings_from_counts, study
 import dissensus
 from dissensus import DissensusError, DissensusWarning, Scale
 from dissensus.report.replay import replay_page
-from dissensus.stats.backtest import Backtest, deal, ratings_to_match
-from dissensus.stats.planning import Goal
-from dissensus.stats.population import flat_prior
-from dissensus.workflows.replay_result import Setup, summarise
+from dissensus.stats.dirichlet.population import flat_prior
+from dissensus.stats.spending.backtest import Backtest, deal, ratings_to_match
+from dissensus.stats.spending.planning import Goal
+from dissensus.workflows.spending.replay_result import Setup, summarise
 
 
 @pytest.fixture(autouse=True)
 def few_shuffles(monkeypatch):
-    monkeypatch.setattr("dissensus.workflows.replay._MOST_ORDERS", 3)
+    monkeypatch.setattr("dissensus.workflows.spending.replay._MOST_ORDERS", 3)
 
 
 def test_dealing_draws_without_replacement():

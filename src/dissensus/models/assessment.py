@@ -8,7 +8,7 @@ import numpy as np
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.models.constant import ALWAYS_DISAGREE, Constant
-from dissensus.stats.metrics import TITLES, Estimate, Scorer, resample_weights
+from dissensus.stats.scoring.metrics import TITLES, Estimate, Scorer, resample_weights
 
 _DECIDING = {
     "cross_entropy": "cross entropy",

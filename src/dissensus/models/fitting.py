@@ -16,7 +16,7 @@ from dissensus.models.assessment import assess
 from dissensus.models.constant import Constant
 from dissensus.models.model import Model
 from dissensus.models.settings import build_settings
-from dissensus.stats.metrics import best_threshold
+from dissensus.stats.scoring.metrics import best_threshold
 from dissensus.stats.splits import split
 
 MIN_TEXTS = 10

@@ -25,7 +25,8 @@ from dissensus.models.constant import Constant
 from dissensus.models.method import Method
 from dissensus.models.settings import build_settings
 from dissensus.reading import iter_texts
-from dissensus.stats import mixture, shares
+from dissensus.stats import shares
+from dissensus.stats.dirichlet import posterior
 
 _TRAINED_ON = "trained-on.safetensors"
 
@@ -140,7 +141,7 @@ class Model:
             raise DissensusError(
                 f"--cut needs a `mixture` model; {self.method.name!r} cannot say how sure it is."
             )
-        return replace(predictions, items=items, p_majority=mixture.p_majority(predictions.mixture, step))
+        return replace(predictions, items=items, p_majority=posterior.p_majority(predictions.mixture, step))
 
     def predict_pairs(self, pairs: pl.DataFrame) -> tuple[pl.DataFrame, Predictions]:
         """The raters' table and the population's predictions. Without an order, `predicted` is the mode."""

@@ -10,8 +10,8 @@ from dissensus.core.arrays import Bools, Floats
 from dissensus.core.cores import thread_map
 from dissensus.core.predictions import Mixture, Predictions
 from dissensus.core.scale import Scale
-from dissensus.stats import mixture as mixtures
 from dissensus.stats import shares as summaries
+from dissensus.stats.dirichlet import posterior
 
 _ITEMS_A_PART = 512
 
@@ -38,7 +38,7 @@ def from_mixture(
     mixture: Mixture, scale: Scale, items: pl.DataFrame, panel_size: int, truncated: Bools | None = None
 ) -> Predictions:
     """Average each summary over what the true shares may be."""
-    shares = mixtures.expected_shares(mixture)
+    shares = posterior.expected_shares(mixture)
     parts = [mixture[start : start + _ITEMS_A_PART] for start in range(0, len(mixture), _ITEMS_A_PART)]
 
     def on_every_core(summary: Callable[[Mixture], Floats]) -> Floats:
@@ -49,11 +49,11 @@ def from_mixture(
         items,
         shares=shares,
         mean=shares @ scale.values if scale.ordered else None,
-        variance=mixtures.expected_variance(mixture) if scale.ordered else None,
-        opposition=on_every_core(partial(mixtures.expected_opposition, scale=scale))
+        variance=posterior.expected_variance(mixture) if scale.ordered else None,
+        opposition=on_every_core(partial(posterior.expected_opposition, scale=scale))
         if scale.ordered
         else None,
-        p_disagree=on_every_core(partial(mixtures.p_disagree, panel_size=panel_size)),
+        p_disagree=on_every_core(partial(posterior.p_disagree, panel_size=panel_size)),
         mixture=mixture,
         truncated=truncated,
         panel_size=panel_size,

@@ -1,7 +1,7 @@
 """Files and frames to `Ratings`: the one reader behind every command.
 
 A container (CSV, JSON, ...) yields a `Table` of strings. A format (a tool or a data set) may rearrange it,
-and says what it knows as a `Study`. The chosen columns and a layout turn that into a `Sheet` of votes, and
+and says what it knows as an `Export`. The chosen columns and a layout turn that into a `Sheet` of votes, and
 the sheets of all the files are assembled on one scale.
 """
 
@@ -17,19 +17,19 @@ from dissensus.core.options import ReadOptions, Source
 from dissensus.core.progress import log
 from dissensus.core.ratings import Ratings, Schema
 from dissensus.core.scale import Scale
-from dissensus.reading.assemble import assemble, with_enough_ratings
+from dissensus.reading.assembly.assemble import assemble, with_enough_ratings
+from dissensus.reading.assembly.levels import final_scale
 from dissensus.reading.containers import open_tables
-from dissensus.reading.entries import TextsFile
-from dissensus.reading.formats import PLAIN, check_format, open_study
-from dissensus.reading.levels import final_scale
-from dissensus.reading.planned import read_planned
+from dissensus.reading.containers.table import stack
+from dissensus.reading.formats.registry import PLAIN, check_format, open_export
+from dissensus.reading.formats.tools.label_studio import is_planned
 from dissensus.reading.receipt import receipt_lines
 from dissensus.reading.request import STANDARD_NAMES, Request
-from dissensus.reading.sheets import Purpose, read_sheet
+from dissensus.reading.sheets.entries import TextsFile
+from dissensus.reading.sheets.planned import read_planned
+from dissensus.reading.sheets.sheet import Purpose, read_sheet
+from dissensus.reading.sheets.unrated import noting_unused_texts, with_ids
 from dissensus.reading.streaming import rebatch, stream_texts, texts_by_rater, warn_of_no_context
-from dissensus.reading.table import stack
-from dissensus.reading.tools.label_studio import is_planned
-from dissensus.reading.unrated import noting_unused_texts, with_ids
 
 __all__ = ["as_ratings", "iter_texts", "read", "read_table", "receipt_lines"]
 
@@ -111,7 +111,7 @@ def _read(source: Source, request: Request, keep_unrated: bool) -> Ratings:
         purpose = "items" if request.like else "some ratings"
     planned = [len(tables) > 1 and request.flags.format != PLAIN and is_planned(table) for table in tables]
     sheets = {
-        place: read_sheet(open_study(table, request), request, texts_file, purpose=purpose)
+        place: read_sheet(open_export(table, request), request, texts_file, purpose=purpose)
         for place, table in enumerate(tables)
         if all(planned) or not planned[place]
     }

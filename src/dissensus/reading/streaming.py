@@ -9,17 +9,17 @@ import polars as pl
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.options import Source
 from dissensus.core.progress import log
-from dissensus.reading import hints
+from dissensus.reading.assembly.identity import Rows, find_items, source_rows
+from dissensus.reading.assembly.people import find_raters
+from dissensus.reading.cells.strings import tidy
 from dissensus.reading.containers import open_batches, open_tables
-from dissensus.reading.entries import Entries, TextsFile, no_text, read_entries, two_texts
-from dissensus.reading.formats import is_by_respondent, open_study, recognise
-from dissensus.reading.identity import Rows, find_items, source_rows
-from dissensus.reading.people import find_raters
+from dissensus.reading.containers.table import Table, stack
+from dissensus.reading.formats.export import Export
+from dissensus.reading.formats.registry import is_by_respondent, open_export, recognise
 from dissensus.reading.request import Request
-from dissensus.reading.sheets import read_sheet
-from dissensus.reading.strings import tidy
-from dissensus.reading.study import Study
-from dissensus.reading.table import Table, stack
+from dissensus.reading.roles import hints
+from dissensus.reading.sheets.entries import Entries, TextsFile, no_text, read_entries, two_texts
+from dissensus.reading.sheets.sheet import read_sheet
 
 _OWN_NAMES = ("item", "text", "context")
 
@@ -30,9 +30,9 @@ def stream_texts(source: Source, request: Request, batch_rows: int) -> Iterator[
     rows_before = unmatched = 0
     for batches in open_batches(source, request.names, batch_rows):
         held: tuple[pl.DataFrame, str] | None = None
-        for study in _studies(batches, request):
-            entries = read_entries(study, request, texts_file)
-            table = study.table
+        for export in _studies(batches, request):
+            entries = read_entries(export, request, texts_file)
+            table = export.table
             if not entries.text_names:
                 raise no_text(table)
             if held is None and len(table):
@@ -80,8 +80,8 @@ def rebatch(frames: Iterator[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]
 def texts_by_rater(source: Source, request: Request) -> pl.DataFrame:
     """A row for each item and rater that the input pairs, with a rating or without."""
     texts_file = TextsFile(request)
-    studies = [open_study(table, request) for table in open_tables(source, request.names)]
-    sheets = [read_sheet(study, request, texts_file, purpose="raters") for study in studies]
+    studies = [open_export(table, request) for table in open_tables(source, request.names)]
+    sheets = [read_sheet(export, request, texts_file, purpose="raters") for export in studies]
     for sheet in sheets:
         if not sheet.entries.text_names:
             raise no_text(sheet.table)
@@ -110,18 +110,18 @@ def texts_by_rater(source: Source, request: Request) -> pl.DataFrame:
     )
 
 
-def _studies(batches: Iterator[Table], request: Request) -> Iterator[Study]:
+def _studies(batches: Iterator[Table], request: Request) -> Iterator[Export]:
     first = next(batches)
     if recognise(first, request) or is_by_respondent(first, request):
-        yield open_study(stack([first, *batches]), request)
+        yield open_export(stack([first, *batches]), request)
         return
     seen: dict[str, None] = {}
     for batch in chain([first], batches):
         # A field of JSON Lines may be absent from all of a batch's records.
         absent = {name: batch.get() for name in seen if name not in batch.columns}
-        study = open_study(batch.adding(absent), request, as_plain=True)
-        seen |= dict.fromkeys(study.table.columns)
-        yield study
+        export = open_export(batch.adding(absent), request, as_plain=True)
+        seen |= dict.fromkeys(export.table.columns)
+        yield export
 
 
 def _collapse(

@@ -11,9 +11,9 @@ from dissensus.reading import receipt_lines
 from dissensus.report import audit_charts
 from dissensus.report.audit_tables import clip, item_table, rater_table
 from dissensus.report.page import render_page
-from dissensus.stats.metrics import HIGHER_IS_BETTER, TITLES
-from dissensus.workflows import audit_findings
-from dissensus.workflows.audit_result import Audit
+from dissensus.stats.scoring.metrics import HIGHER_IS_BETTER, TITLES
+from dissensus.workflows.audit import findings as audit_findings
+from dissensus.workflows.audit.result import Audit
 
 _EXAMPLES = 6
 _RECEIPT_LINES = 60

@@ -9,9 +9,9 @@ from dissensus.core.arrays import Floats
 from dissensus.core.scale import Scale
 from dissensus.report.audit_tables import clip
 from dissensus.report.page import COLOURS
-from dissensus.stats.groups import Groups
-from dissensus.workflows.audit_findings import SIGNIFICANT
-from dissensus.workflows.audit_result import Audit
+from dissensus.stats.raters.groups import Groups
+from dissensus.workflows.audit.findings import SIGNIFICANT
+from dissensus.workflows.audit.result import Audit
 
 _BINS = 20
 _MOST_LABELS = 11

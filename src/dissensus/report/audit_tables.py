@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from markupsafe import Markup
 
-from dissensus.workflows.audit_result import Audit
+from dissensus.workflows.audit.result import Audit
 
 _ITEM_BYTES = 3_400_000
 _RATER_BYTES = 900_000

@@ -10,7 +10,7 @@ from dissensus.core.outputs import atomic_file
 from dissensus.report import compare_tables as tables
 from dissensus.report.figures import CHART_NAMES, Chart, data_chart, prediction_charts
 from dissensus.report.page import figure_image, render_page
-from dissensus.workflows.compare_result import CEILING, Comparison
+from dissensus.workflows.compare.result import CEILING, Comparison
 
 PAGE = "report.html"
 # Without their dates, the same study gives the same bytes.

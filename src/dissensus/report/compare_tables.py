@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from dissensus.models.registry import DEFAULT_METHOD
-from dissensus.stats.metrics import HIGHER_IS_BETTER, TITLES, Estimate
-from dissensus.workflows.compare_result import CEILING, CONSTANT, Comparison
+from dissensus.stats.scoring.metrics import HIGHER_IS_BETTER, TITLES, Estimate
+from dissensus.workflows.compare.result import CEILING, CONSTANT, Comparison
 
 # Eight columns fit neither a terminal nor a printed page. The first three are the paper's.
 _GROUPS = {

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from dissensus.report.figures import data_chart, prediction_charts
 from dissensus.report.page import figure_image, render_page
-from dissensus.stats.metrics import HIGHER_IS_BETTER, TITLES
-from dissensus.workflows.evaluate import Evaluation
+from dissensus.stats.scoring.metrics import HIGHER_IS_BETTER, TITLES
+from dissensus.workflows.evaluate.run import Evaluation
 
 
 def evaluation_page(evaluation: Evaluation) -> str:

@@ -12,7 +12,8 @@ from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
 from dissensus.report.page import COLOURS, new_figure
-from dissensus.stats import binning, shares
+from dissensus.stats import shares
+from dissensus.stats.scoring import binning
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,10 +5,10 @@ from dissensus.report.audit import audit_page
 from dissensus.report.compare import comparison_page
 from dissensus.report.evaluation import evaluation_page
 from dissensus.report.replay import replay_page
-from dissensus.workflows.audit_result import Audit
-from dissensus.workflows.compare_result import Comparison
-from dissensus.workflows.evaluate import Evaluation
-from dissensus.workflows.replay_result import Replay
+from dissensus.workflows.audit.result import Audit
+from dissensus.workflows.compare.result import Comparison
+from dissensus.workflows.evaluate.run import Evaluation
+from dissensus.workflows.spending.replay_result import Replay
 
 
 def to_html(result: Audit | Comparison | Evaluation | Replay, *, redact: bool = False) -> str:

@@ -1,7 +1,7 @@
 """The page of a replay."""
 
 from dissensus.report.page import COLOURS, figure_image, new_figure, render_page
-from dissensus.workflows.replay_result import Replay
+from dissensus.workflows.spending.replay_result import Replay
 
 _STYLES = {
     "raw": (COLOURS[6], "s"),

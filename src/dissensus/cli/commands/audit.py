@@ -10,7 +10,7 @@ from dissensus.core.options import ReadOptions
 from dissensus.core.outputs import write_text
 
 if TYPE_CHECKING:
-    from dissensus.workflows.audit_result import Audit
+    from dissensus.workflows.audit.result import Audit
 
 
 @with_reading_options
@@ -37,7 +37,7 @@ def audit(
     reading: ReadOptions,
 ) -> None:
     """Show where raters disagree, and how much of it is real."""
-    from dissensus.workflows.audit import audit
+    from dissensus.workflows.audit.run import audit
     from dissensus.writing import write_table
 
     _check_outputs(output, [items, raters], inputs_of(reading, files))
@@ -75,7 +75,7 @@ def _check_outputs(page: Path | None, tables: list[Path | None], inputs: list[Pa
 
 
 def _print_summary(result: "Audit") -> None:
-    from dissensus.workflows.audit_findings import agreement_rows, alpha_notes
+    from dissensus.workflows.audit.findings import agreement_rows, alpha_notes
 
     for finding in result.findings:
         terminal.say(finding.headline, "bold")

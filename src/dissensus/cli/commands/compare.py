@@ -10,7 +10,7 @@ from dissensus.cli.options import EncoderName, Files, Json, parse_settings, with
 from dissensus.core.options import ReadOptions
 
 if TYPE_CHECKING:
-    from dissensus.workflows.compare_result import Comparison
+    from dissensus.workflows.compare.result import Comparison
 
 _SIGNS = {"best": "*", "tied": "~"}
 
@@ -50,7 +50,7 @@ def compare(
     ] = None,
 ) -> None:
     """Train several methods on the same splits, and tell which differences between them are real."""
-    from dissensus.workflows.compare import compare as run_study
+    from dissensus.workflows.compare.run import compare as run_study
 
     result = run_study(
         files,

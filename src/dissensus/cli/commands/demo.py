@@ -19,8 +19,8 @@ def demo(
     encoder: EncoderName = None,
 ) -> None:
     """Audit real ratings, train on them and predict new phrases, in about a minute."""
-    from dissensus.tour import demo
-    from dissensus.workflows.lexicon import CREDIT
+    from dissensus.tour.lexicon import CREDIT
+    from dissensus.tour.run import demo
 
     terminal.say(CREDIT)
     result = demo(output, encoder=encoder)

@@ -32,7 +32,7 @@ def estimate(
 ) -> None:
     """Estimate each item's distribution from its text and the ratings that it has so far."""
     from dissensus import writing
-    from dissensus.workflows.estimate import estimate
+    from dissensus.workflows.spending.estimate import estimate
 
     writing.check_table(output, inputs_of(reading, files, model))
     estimates = estimate(files, model=model, cut=cut, encoder=encoder, seed=seed, **reading)

@@ -30,7 +30,7 @@ def evaluate(
 ) -> None:
     """Score a model, or anyone's predictions, against ratings."""
     from dissensus.models.model import load
-    from dissensus.workflows.evaluate import evaluate
+    from dissensus.workflows.evaluate.run import evaluate
 
     if output is not None:
         check_page(output, inputs_of(reading, paths, predictions))

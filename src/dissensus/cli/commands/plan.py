@@ -36,7 +36,7 @@ def plan(
 ) -> None:
     """Say how many more ratings each item should get."""
     from dissensus import writing
-    from dissensus.workflows.plan import plan
+    from dissensus.workflows.spending.plan import plan
 
     inputs = inputs_of(reading, files, model)
     writing.check_table(output, inputs)

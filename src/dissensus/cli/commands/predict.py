@@ -28,7 +28,7 @@ def predict(
     reading: ReadOptions,
 ) -> None:
     """Predict each text's rating distribution, variance and opposition."""
-    from dissensus.workflows.predict import predict
+    from dissensus.workflows.modelling.predict import predict
 
     rows = predict(
         model,

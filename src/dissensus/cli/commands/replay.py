@@ -40,7 +40,7 @@ def replay(
 ) -> None:
     """Test on items with many ratings how many `estimate` and `plan` would have saved."""
     from dissensus.report.replay import replay_page
-    from dissensus.workflows.replay import replay
+    from dissensus.workflows.spending.replay import replay
 
     if output is not None:
         check_page(output, inputs_of(reading, files, training))

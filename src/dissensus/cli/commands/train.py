@@ -39,7 +39,7 @@ def train(
     reading: ReadOptions,
 ) -> None:
     """Train a model that predicts how raters will split on a new text."""
-    from dissensus.workflows.train import train
+    from dissensus.workflows.modelling.train import train
 
     model = train(
         files,

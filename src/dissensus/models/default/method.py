@@ -23,7 +23,7 @@ from dissensus.models.default.scores import TextScorer, fit_scorer
 from dissensus.models.method import Method
 from dissensus.models.outputs import from_mixture
 from dissensus.models.settings import require
-from dissensus.stats.mixture_fit import GatedMixture, MixtureSettings, fit_mixture
+from dissensus.stats.dirichlet.fit import GatedMixture, MixtureSettings, fit_mixture
 from dissensus.stats.splits import assign_folds
 
 _FOLDS = 5

@@ -13,8 +13,8 @@ from safetensors.numpy import load_file, save_file
 from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.predictions import Mixture
 from dissensus.core.ratings import ANONYMOUS, Ratings
-from dissensus.stats.mixture import expected_shares
-from dissensus.stats.rater_effects import apply_effects, fit_effects, level_habits
+from dissensus.stats.dirichlet.posterior import expected_shares
+from dissensus.stats.raters.effects import apply_effects, fit_effects, level_habits
 
 _FILE = "raters.safetensors"
 

@@ -8,7 +8,7 @@ from dissensus.core.errors import DissensusError
 from dissensus.core.options import Source
 from dissensus.reading.containers import delimited, frames, json_records, workbook
 from dissensus.reading.containers.files import File, files_at
-from dissensus.reading.table import Table, stack
+from dissensus.reading.containers.table import Table, stack
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _JSON = (".json", ".jsonl", ".ndjson")

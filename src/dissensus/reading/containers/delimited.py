@@ -25,7 +25,7 @@ from dissensus.reading.containers.grid import (
     under_header,
     without_trimmings,
 )
-from dissensus.reading.table import Table, filled, stack
+from dissensus.reading.containers.table import Table, filled, stack
 
 _BATCH_ROWS = 16_384
 

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.errors import DissensusError
+from dissensus.reading.cells.nested import as_column
 from dissensus.reading.containers.files import File
-from dissensus.reading.nested import as_column
-from dissensus.reading.table import Table
+from dissensus.reading.containers.table import Table
 
 
 def from_frame(frame: Any, name: str) -> Table:

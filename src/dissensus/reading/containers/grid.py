@@ -12,7 +12,7 @@ import polars as pl
 from dissensus.core.errors import DissensusError, listed
 from dissensus.core.scale import as_number
 from dissensus.reading import limits
-from dissensus.reading.table import Table, filled, matching, name_key
+from dissensus.reading.containers.table import Table, filled, matching, name_key
 
 SAMPLE_ROWS = 30
 Row = Sequence[str | None]

@@ -9,9 +9,9 @@ import polars as pl
 
 from dissensus.core.errors import DissensusError
 from dissensus.reading import limits
+from dissensus.reading.cells.nested import as_frame, parse_json
 from dissensus.reading.containers.files import File
-from dissensus.reading.nested import as_frame, parse_json
-from dissensus.reading.table import Table
+from dissensus.reading.containers.table import Table
 
 # Polars recurses without a limit, turns half an emoji into NUL, and keeps no count of empty lines.
 _NOT_FOR_POLARS = (

@@ -17,7 +17,7 @@ from dissensus.reading.containers.grid import (
     under_header,
     without_trimmings,
 )
-from dissensus.reading.table import Table
+from dissensus.reading.containers.table import Table
 
 _CELL_WITH_CONTENT = r'<(?:\w+:)?c [^>]*?r="[A-Z]+[0-9]+"(?:[^>]*[^/>])?>'
 _DIMENSION = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]+)([0-9]+)"')

@@ -7,10 +7,10 @@ import polars as pl
 
 from dissensus.core.errors import DissensusError, listed, warn
 from dissensus.core.scale import Scale, as_number
-from dissensus.reading import hints
+from dissensus.reading.containers.table import Table, name_key
 from dissensus.reading.layouts import by_level, by_rater, lists
 from dissensus.reading.layouts.votes import Votes
-from dissensus.reading.table import Table, name_key
+from dissensus.reading.roles import hints
 
 _SLOT = re.compile(
     r"(rating|label|score|vote|annotation|judge?ment|answer|response|slot|column)s?[.#-]?(\d+|\(\d+\))?"

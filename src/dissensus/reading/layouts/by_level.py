@@ -9,10 +9,10 @@ import polars as pl
 from dissensus.core.errors import DissensusError
 from dissensus.core.scale import Scale, level_key
 from dissensus.reading import limits
+from dissensus.reading.cells.strings import distinct, shared_start
+from dissensus.reading.containers.table import Table
+from dissensus.reading.formats.export import AMBIGUOUS
 from dissensus.reading.layouts.votes import Coded, Votes
-from dissensus.reading.strings import distinct, shared_start
-from dissensus.reading.study import AMBIGUOUS
-from dissensus.reading.table import Table
 
 _TICKED = {"1", "true", "yes", "y", "x", "on", "checked", "✓", "✔"}
 _UNTICKED = {"", "0", "false", "no", "n", "off", "unchecked", "nan", "null"}

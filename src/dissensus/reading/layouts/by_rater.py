@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.errors import DissensusError, listed
+from dissensus.reading.cells.strings import distinct
+from dissensus.reading.containers.table import Table, filled
 from dissensus.reading.layouts.votes import Coded, Votes
-from dissensus.reading.strings import distinct
-from dissensus.reading.table import Table, filled
 
 
 def read_long(labels: pl.Series, raters: pl.Series | None) -> Votes:

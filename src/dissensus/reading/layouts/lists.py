@@ -8,12 +8,12 @@ import polars as pl
 
 from dissensus.core.errors import DissensusError, listed, warn
 from dissensus.core.scale import Scale
-from dissensus.reading.hints import look_like_counts
+from dissensus.reading.cells.nested import as_frame, decoded, split_lists
+from dissensus.reading.cells.strings import distinct
+from dissensus.reading.containers.table import Table, name_key
+from dissensus.reading.formats.export import one_answer
 from dissensus.reading.layouts.votes import Coded, Votes
-from dissensus.reading.nested import as_frame, decoded, split_lists
-from dissensus.reading.strings import distinct
-from dissensus.reading.study import one_answer
-from dissensus.reading.table import Table, name_key
+from dissensus.reading.roles.hints import look_like_counts
 
 _NUMBERS = r"^\s*[-+]?[0-9.]+(?:\s*[,;|]\s*[-+]?[0-9.]*){2}|^\s*[-+]?[0-9.]+(?:\s*[;|]\s*|, )[-+]?[0-9]"
 _FRACTION = r"^\s*-?[0-9]+,(0|5|25|75)0?\s*$"

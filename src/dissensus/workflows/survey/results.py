@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.errors import DissensusError
-from dissensus.stats import preference
+from dissensus.stats.inference import preference
 from dissensus.workflows.survey.store import CHOICES, Survey
 
 _MAX_COUNT = 10**9

@@ -1,0 +1,1 @@
+"""The sheets of all the files, joined on one list of items, raters and levels."""

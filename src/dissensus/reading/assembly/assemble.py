@@ -1,0 +1,130 @@
+"""Several files' votes to one `Ratings`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from dissensus.core.arrays import Bools, Ints
+from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.core.ratings import Ratings, Receipt
+from dissensus.reading.assembly.identity import Rows, find_items
+from dissensus.reading.assembly.levels import find_steps
+from dissensus.reading.assembly.people import find_groups, find_raters
+from dissensus.reading.assembly.repeats import copied_rows, find_repeats
+from dissensus.reading.request import Request
+from dissensus.reading.sheets.sheet import Sheet
+
+
+def assemble(sheets: Sequence[Sheet], request: Request) -> Ratings:
+    _check_one_question(sheets)
+    rows = Rows(sheets)
+    levels = find_steps(sheets, request)
+    identity = find_items(rows)
+    rater, names = find_raters(sheets)
+    dropped = sum((Counter(sheet.table.dropped) for sheet in sheets), Counter[str]()) + levels.dropped
+
+    row = np.concatenate(
+        [sheet.votes.rows + int(start) for sheet, start in zip(sheets, rows.starts, strict=False)]
+    )
+    item, step = identity.codes[row], np.concatenate(levels.steps)
+    counted = step >= 0
+    if (identity.codes < 0).any():
+        dropped += _homeless(rows, row[counted & (item < 0)])
+        counted &= item >= 0
+    if (copies := copied_rows(rows, identity.codes)).any():
+        dropped["copy"] += int((counted & copies[row]).sum())
+        counted &= ~copies[row]
+
+    columns = {"row": row, "item": item, "rater": rater, "step": step}
+    if not len(names) and all(sheet.votes.slots is not None for sheet in sheets):
+        columns["slot"] = _slots(sheets, row, item, counted, pooled=len(identity.items) < len(rows))
+    votes = pl.DataFrame(columns).cast(pl.Int32)
+    votes = votes if counted.all() else votes.filter(counted)
+    repeats = find_repeats(votes, rows)
+    earlier = votes[repeats.earlier].select("item", "rater", "step")
+    if len(repeats.replaced):
+        votes = votes[np.delete(np.arange(votes.height), repeats.replaced)]
+
+    groups = None
+    if request.group:
+        values = pl.concat([sheet.groups for sheet in sheets if sheet.groups is not None])
+        groups = find_groups(rater, values, len(names), request.group)
+    notes = (
+        *(note for sheet in sheets for note in sheet.notes),
+        *identity.notes,
+        *levels.notes,
+        *repeats.notes,
+    )
+    receipt = Receipt(
+        tuple(sheet.table.name for sheet in sheets),
+        next((sheet.columns for sheet in sheets if sheet.columns.rating), sheets[0].columns),
+        dict(+(dropped + repeats.dropped)),
+        tuple(dict.fromkeys(notes)),
+    )
+    ratings = Ratings(levels.scale, identity.items, votes.drop("row"), tuple(names), earlier, groups, receipt)
+    return with_enough_ratings(ratings, request.min_ratings)
+
+
+def with_enough_ratings(ratings: Ratings, least: int) -> Ratings:
+    """Leave out items with fewer ratings, and then raters with none."""
+    if least and (kept := ratings.rated(least)) is not ratings:
+        lost = {"too few ratings": ratings.table.height - kept.table.height}
+        note = f"Left out {len(ratings) - len(kept):,} items with fewer than {least} ratings."
+        dropped = dict(Counter(ratings.receipt.dropped) + Counter(lost))
+        ratings = replace(
+            kept, receipt=replace(kept.receipt, dropped=dropped, notes=(*kept.receipt.notes, note))
+        )
+    if not ratings.raters:
+        return ratings
+    active = np.bincount(ratings.rater_index + 1, minlength=len(ratings.raters) + 1)[1:] > 0
+    if active.all():
+        return ratings
+    # The last entry is where an anonymous rating's -1 lands.
+    number = np.append(np.cumsum(active, dtype=np.int32) - 1, np.int32(-1))
+    return replace(
+        ratings,
+        table=ratings.table.with_columns(rater=number[ratings.rater_index]),
+        repeats=ratings.repeats.with_columns(rater=number[ratings.repeats["rater"].to_numpy()]),
+        raters=tuple(np.array(ratings.raters, dtype=object)[active]),
+        rater_groups=ratings.rater_groups and tuple(np.array(ratings.rater_groups, dtype=object)[active]),
+    )
+
+
+def _check_one_question(sheets: Sequence[Sheet]) -> None:
+    """Each of a tool's files may have answers to only one question, and yet not to the same one."""
+    asked = {sheet.columns.rating for sheet in sheets if sheet.columns.format == sheets[0].columns.format} - {
+        ()
+    }
+    if sheets[0].columns.format and len(asked) > 1:
+        names = sorted(name for each in asked for name in each)
+        raise DissensusError(
+            f"The files answer different questions: {listed(names)}. Choose one with --rating."
+        )
+
+
+def _homeless(rows: Rows, lost: Ints) -> Counter[str]:
+    """Count, and warn of, the ratings on rows that belong to no item."""
+    if not len(lost):
+        return Counter()
+    entries = rows.sheets[0].entries
+    if any(sheet.entries.unmatched is not None for sheet in rows.sheets):
+        reason, cause = "no text", "an id that the file of texts lacks"
+    else:
+        reason, cause = ("no item id", "no item id") if entries.by == "id" else ("no text", "no text")
+    some, where = ("1 rating", "at") if len(lost) == 1 else (f"{len(lost):,} ratings", "the first at")
+    warn(f"Dropped {some} with {cause}, {where} {rows.place(int(lost[0]))}.")
+    return Counter({reason: len(lost)})
+
+
+def _slots(sheets: Sequence[Sheet], row: Ints, item: Ints, counted: Bools, *, pooled: bool) -> Ints:
+    slots = np.concatenate([sheet.votes.slots for sheet in sheets if sheet.votes.slots is not None])
+    if not pooled:
+        return slots
+    # An item that has several rows numbers its slots on from one to the next.
+    frame = pl.DataFrame({"item": item, "row": row, "slot": slots, "counted": counted})
+    running = (pl.col("counted").cum_sum().cast(pl.Int64) - 1).over("item")
+    is_pooled = pl.col("row").n_unique().over("item") > 1
+    return frame.select(pl.when(is_pooled).then(running).otherwise("slot")).to_series().to_numpy()

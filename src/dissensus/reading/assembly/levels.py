@@ -1,0 +1,192 @@
+"""Labels to steps on one scale."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dissensus.core.arrays import Ints
+from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.core.scale import MAX_LEVELS, Scale, as_number, level_key, spell
+from dissensus.reading.formats.export import VOID
+from dissensus.reading.request import Request
+from dissensus.reading.sheets.sheet import Sheet
+
+# What R, pandas, SQL and spreadsheets write for no value. Each is a level if the scale says so.
+_NO_VALUE = {"na", "n/a", "#n/a", "<na>", "nan", "null"}
+_NO_NUMBER = {"none", "-", "."}
+_DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]{1,2}")
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """For each sheet, each vote's step on the scale, or -1."""
+
+    scale: Scale
+    steps: list[Ints]
+    dropped: Counter[str]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Label:
+    """One spelling of a rating in one sheet, or the `reason` why it is none."""
+
+    text: str
+    count: int
+    place: Callable[[], str]
+    reason: str | None = None
+
+
+def find_steps(sheets: Sequence[Sheet], request: Request) -> Steps:
+    stated = request.scale or _format_scale(sheets, request)
+    known = _compatible(stated, request.like.scale) if request.like else stated
+    per_sheet = [_labels(sheet, request, known) for sheet in sheets]
+    rated = [label for labels in per_sheet for label in labels if label.count and not label.reason]
+    offered = [
+        label
+        for sheet in sheets
+        for label in (*sheet.votes.offered, *sheet.question.offered)
+        if level_key(label) not in map(level_key, request.missing)
+    ]
+    scale = known or _infer(rated, offered, request.nominal)
+    positions = {level_key(level): step for step, level in enumerate(scale.levels)}
+    if strays := [label for label in rated if level_key(label.text) not in positions]:
+        raise _off_scale(strays, scale, is_models=request.like is not None and request.scale is None)
+
+    steps: list[Ints] = []
+    dropped = Counter[str]()
+    for sheet, labels in zip(sheets, per_sheet, strict=True):
+        lookup = [-1 if label.reason else positions.get(level_key(label.text), -1) for label in labels]
+        steps.append(np.array(lookup, dtype=np.int32)[sheet.votes.labels.codes])
+        for label in labels:
+            if label.reason and (label.reason != "blank" or sheet.votes.blanks_count):
+                dropped[label.reason] += label.count
+    final = final_scale(scale, request)
+    notes = () if final.levels == scale.levels else (f"The levels {scale} were read as the model's {final}.",)
+    return Steps(final, steps, +dropped, notes)
+
+
+def final_scale(scale: Scale, request: Request) -> Scale:
+    if request.like is None:
+        return scale.with_camps(request.camps) if request.camps else scale
+    own = request.like.scale
+    if (request.nominal and own.ordered) or (request.camps and own.with_camps(request.camps) != own):
+        warn("--nominal and --camps were ignored: a model keeps the scale that it was trained with.")
+    return own
+
+
+def _format_scale(sheets: Sequence[Sheet], request: Request) -> Scale | None:
+    scales = {sheet.question.scale for sheet in sheets} - {()}
+    if len(scales) > 1:
+        raise DissensusError(
+            f"The files have different scales: {listed(map(','.join, scales))}. Read each alone."
+        )
+    return Scale(scales.pop(), ordered=not request.nominal) if scales and not request.like else None
+
+
+def _compatible(stated: Scale | None, own: Scale) -> Scale:
+    """Beside a model, `--scale` can only name the model's levels, or give each of them another name."""
+    if stated is None:
+        return own
+    steps = [own.find(level) for level in stated.levels]
+    shared = [step for step in steps if step is not None]
+    if len(shared) == len(steps) and (shared == sorted(shared) or not own.ordered):
+        return own
+    if len(stated) == len(own) and len(shared) < len(steps):
+        return stated
+    raise DissensusError(
+        f"--scale ({stated}) does not match the model's scale ({own}). Leave it out, or give it one name for "
+        "each of the model's levels, in order."
+    )
+
+
+def _labels(sheet: Sheet, request: Request, scale: Scale | None) -> list[_Label]:
+    votes = sheet.votes
+    names = votes.labels.names
+    if len(names) > 50 * MAX_LEVELS:
+        Scale(tuple(map(str, range(len(names)))))  # refuses, in the scale's own words
+    counts = np.bincount(votes.labels.codes, minlength=len(names))
+    texts = [_respell(name or "", sheet.table.has_decimal_commas) for name in names]
+    keys = [level_key(text) for text in texts]
+    missing = {level_key(_respell(value, False)) for value in request.missing}
+    levels = {level_key(level) for level in scale.levels} if scale else set()
+    words = {key for key in levels or keys if key and key[0] != VOID and as_number(key) is None}
+    markers = _NO_VALUE | (_NO_NUMBER if words <= _NO_VALUE | _NO_NUMBER | missing else set())
+    recode = {level_key(old): new for old, new in sheet.question.recode.items()}
+    if request.known_scale and set(recode) <= levels:
+        recode = {}  # the scale is given in the published labels
+
+    labels = []
+    for code, (text, key) in enumerate(zip(texts, keys, strict=True)):
+
+        def place(code: int = code) -> str:
+            return sheet.table.place(votes.rows[(votes.labels.codes == code).argmax()])
+
+        reason = None
+        if not text or text.startswith(VOID):
+            reason = text[1:] or "blank"
+        elif key in missing or (key in markers and key not in levels):
+            reason = "missing"
+        elif recode and key not in recode and counts[code]:
+            raise DissensusError(
+                f"{place()}: {text[:60]!r} is not among this format's labels ({listed(recode)}). Mend it, or "
+                "set it aside with --missing."
+            )
+        labels.append(_Label(recode.get(key, text), int(counts[code]), place, reason))
+    return labels
+
+
+def _respell(label: str, has_decimal_commas: bool) -> str:
+    """A number in full-width digits, with a typographic minus or with a decimal comma, as a plain one."""
+    label = unicodedata.normalize("NFC", label.strip())
+    plain = unicodedata.normalize("NFKC", label).replace("\u2212", "-").replace("\u2013", "-")
+    if has_decimal_commas and _DECIMAL_COMMA.fullmatch(plain):
+        plain = plain.replace(",", ".")
+    return plain if as_number(plain) is not None else label
+
+
+def _infer(rated: list[_Label], offered: list[str], nominal: bool) -> Scale:
+    texts = [label.text for label in rated] + offered
+    if not texts:
+        return Scale(("0",))  # no ratings, which the caller reports
+    if set(map(level_key, texts)) <= {"false", "true"}:
+        return Scale(("false", "true"), ordered=not nominal)
+    numbers = [label for label in rated if as_number(label.text) is not None]
+    words = [label for label in rated if as_number(label.text) is None]
+    if not nominal and words and sum(label.count for label in numbers) > sum(label.count for label in words):
+        raise DissensusError(
+            f"{words[0].place()}: the rating {words[0].text[:60]!r} is not a number, as most are. Mend it, "
+            "set it aside with --missing VALUE, or list the levels from low to high with --scale a,b,c."
+            + _list_hint(words)
+        )
+    try:
+        return Scale.infer(texts, nominal=nominal)
+    except DissensusError as error:
+        if words or not numbers or len(numbers) > MAX_LEVELS:
+            raise DissensusError(f"{error}{_list_hint(words)}") from None
+        middle = np.average(
+            [float(label.text) for label in numbers], weights=[label.count for label in numbers]
+        )
+        farthest = max(numbers, key=lambda label: abs(float(label.text) - middle))
+        raise DissensusError(f"{error} See {spell(farthest.text)} at {farthest.place()}.") from None
+
+
+def _off_scale(strays: list[_Label], scale: Scale, *, is_models: bool) -> DissensusError:
+    others = list(dict.fromkeys(label.text for label in strays))[1:]
+    remedy = "give --scale a name for each of the model's levels" if is_models else "add it to --scale"
+    if len(scale) == 1 and not is_models:
+        remedy = "list every level with commas between, as in --scale 1,2,3,4,5"
+    return DissensusError(
+        f"{strays[0].place()}: the rating {strays[0].text[:60]!r} is not on the scale ({scale})"
+        f"{f', and neither is {listed(others, 5)}' if others else ''}. "
+        f"Mend it, set it aside with --missing VALUE, or {remedy}.{_list_hint(strays)}"
+    )
+
+
+def _list_hint(labels: list[_Label]) -> str:
+    has_marks = any(mark in label.text for label in labels for mark in ",;|")
+    return " If a cell holds several ratings, pass --layout list." if has_marks else ""

@@ -1,0 +1,1 @@
+"""What one cell may hold: strings, lists and objects, times."""

@@ -1,6 +1,0 @@
-"""Published data sets, as their makers publish them."""
-
-from dissensus.reading.datasets import convabuse, judge_bench, lewidi, vader
-from dissensus.reading.datasets.declared import KUMAR, MHS, SBIC, TORAMAN
-
-DATASETS = (SBIC, convabuse.FORMAT, MHS, KUMAR, TORAMAN, lewidi.FORMAT, vader.FORMAT, judge_bench.FORMAT)

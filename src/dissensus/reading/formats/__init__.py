@@ -1,0 +1,1 @@
+"""Annotation tools' exports and published data sets, each recognised by its structure."""

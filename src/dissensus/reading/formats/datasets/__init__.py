@@ -1,0 +1,6 @@
+"""Published data sets, as their makers publish them."""
+
+from dissensus.reading.formats.datasets import convabuse, judge_bench, lewidi, vader
+from dissensus.reading.formats.datasets.declared import KUMAR, MHS, SBIC, TORAMAN
+
+DATASETS = (SBIC, convabuse.FORMAT, MHS, KUMAR, TORAMAN, lewidi.FORMAT, vader.FORMAT, judge_bench.FORMAT)

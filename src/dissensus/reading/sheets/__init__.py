@@ -1,0 +1,1 @@
+"""One file, read as far as it can be without the others."""

@@ -1,0 +1,1 @@
+"""The posterior over an item's true shares, which every command reads from."""

@@ -1,0 +1,146 @@
+"""Do groups of raters differ by more than the same people would under shuffled labels?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from dissensus.core.arrays import Floats, Ints
+from dissensus.core.errors import DissensusError, listed
+from dissensus.core.ratings import Ratings
+from dissensus.stats.raters.profiles import CoRatings
+
+MOST_GROUPS = 100
+SHUFFLES = 999
+
+_MOST_PAIRS = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Two questions: does a group rate higher overall, and do its members see the same items alike?
+
+    Attributes:
+        table: A row a group. `gap` is its mean distance above co-raters in steps or, on a nominal scale, how
+            much more often than co-raters it picks `level`. 95% of shuffles give a gap from `chance_low` to
+            `chance_high`. `p_value` allows for the number of groups.
+        within: The mean distance between two raters of one item who share a group: in steps or, on a nominal
+            scale, as the share of pairs that differ. `between` is that of raters from different groups.
+        p_closer: How often shuffled groups are as much closer within than between.
+        ungrouped: Raters whose attribute is blank. They count only as co-raters.
+    """
+
+    table: pl.DataFrame
+    within: float | None
+    between: float | None
+    p_closer: float | None
+    ungrouped: int
+
+
+def compare_groups(ratings: Ratings, co: CoRatings, pools: Ints, seed: int) -> Groups:
+    labels = ratings.rater_groups or ()
+    names = sorted({label for label in labels if label is not None})
+    if not 2 <= len(names) <= MOST_GROUPS:
+        raise DissensusError(
+            f"--group needs from 2 to {MOST_GROUPS} groups of raters, and the column holds {len(names):,}"
+            f"{': ' if names else ''}{listed(names, 5)}. Name a rater attribute with a few values, "
+            "such as an age band."
+        )
+    number = {name: position for position, name in enumerate(names)}
+    group = np.array([-1 if label is None else number[label] for label in labels])
+    members = np.flatnonzero(group >= 0)
+    rng = np.random.default_rng(seed)
+    sums = np.column_stack([co.total(), _excess(ratings, co)])[members]
+    first, second, distance, beyond_item = _pairs(ratings, co, group, rng)
+
+    def gaps(assigned: Ints) -> Floats:
+        belongs = csr_array((np.ones(len(members)), (assigned[members], np.arange(len(members)))))
+        totals = belongs @ sums
+        with np.errstate(invalid="ignore"):
+            return totals[:, 1:] / totals[:, :1]
+
+    by_level, together = gaps(group), group[first] == group[second]
+    gap, chance_gaps, chance_closeness = by_level.max(axis=1), [], []
+    for shuffled in _shuffles(group, pools, rng):
+        chance_gaps.append(gaps(shuffled).max(axis=1))
+        chance_closeness.append(beyond_item @ (shuffled[first] == shuffled[second]))
+    low, high = np.quantile(chance_gaps, [0.025, 0.975], axis=0)
+    table = pl.DataFrame(
+        {
+            "group": names,
+            "raters": np.bincount(group[members]),
+            "n_shared": np.bincount(group[members], sums[:, 0]).astype(int),
+            "level": pl.Series(ratings.scale.levels).gather(by_level.argmax(axis=1)),
+            "gap": gap,
+            "chance_low": low,
+            "chance_high": high,
+            "p_value": _adjusted_p(gap, np.array(chance_gaps), two_sided=ratings.scale.ordered),
+        }
+    ).fill_nan(None)
+    both = together.any() and not together.all()
+    as_close = np.sum(np.array(chance_closeness) <= beyond_item @ together + 1e-9)
+    return Groups(
+        table.drop("level") if ratings.scale.ordered else table,
+        float(distance[together].mean()) if together.any() else None,
+        None if together.all() else float(distance[~together].mean()),
+        float((as_close + 1) / (SHUFFLES + 1)) if both else None,
+        ungrouped=len(group) - len(members),
+    )
+
+
+def _excess(ratings: Ratings, co: CoRatings) -> Floats:
+    """Each rater's summed steps above co-raters or, on a nominal scale, their extra picks of each level."""
+    if ratings.scale.ordered:
+        return co.total(co.step - co.others_mean)
+    others = ratings.counts.sum(axis=1)[co.item] - 1
+    everyone = csr_array((1 / others, (co.rater, co.item)), (co.raters, len(ratings))) @ ratings.counts
+    own = csr_array((1 + 1 / others, (co.rater, co.step)), everyone.shape)
+    return own.toarray() - everyone
+
+
+def _pairs(
+    ratings: Ratings, co: CoRatings, group: Ints, rng: np.random.Generator
+) -> tuple[Ints, Ints, Floats, Floats]:
+    """Pairs of grouped raters of one item, or a sample: who, how far apart, and that less the item's mean."""
+    rows = np.flatnonzero(group[co.rater] >= 0)
+    rows = rows[np.lexsort((rng.random(len(rows)), rng.permutation(len(ratings))[co.item[rows]]))]
+    rows = rows[:_MOST_PAIRS]
+    item = co.item[rows]
+    starts, firsts, seconds, found = np.arange(len(rows)), [], [], 0
+    for offset in range(1, len(rows) + 2):
+        starts = starts[starts + offset < len(rows)]
+        starts = starts[item[starts] == item[starts + offset]]
+        firsts.append(rows[starts])
+        seconds.append(rows[starts + offset])
+        found += len(starts)
+        # Neighbours alone would leave a panel of three with two pairs, and little to compare within it.
+        if not len(starts) or (found > _MOST_PAIRS and offset > 1):
+            break
+    first, second = np.concatenate(firsts), np.concatenate(seconds)
+    apart = np.abs(co.step[first] - co.step[second])
+    distance = (apart if ratings.scale.ordered else apart > 0).astype(float)
+    of_item = co.item[first]
+    item_mean = np.bincount(of_item, distance)[of_item] / np.bincount(of_item)[of_item]
+    return co.rater[first].astype(np.intp), co.rater[second].astype(np.intp), distance, distance - item_mean
+
+
+def _shuffles(group: Ints, pools: Ints, rng: np.random.Generator) -> Iterator[Ints]:
+    """Labels move between whole raters, and only within a pool: ratings by one person are not independent."""
+    members = np.flatnonzero(group >= 0)
+    members = members[np.argsort(pools[members], kind="stable")]
+    for _ in range(SHUFFLES):
+        shuffled = group.copy()
+        shuffled[members] = group[members[np.argsort(pools[members] + rng.random(len(members)))]]
+        yield shuffled
+
+
+def _adjusted_p(gap: Floats, by_chance: Floats, *, two_sided: bool) -> Floats:
+    """How often any group of a shuffle stands out as much (Westfall and Young's maximum statistic)."""
+    every = np.vstack([gap, by_chance])
+    spread = every.std(axis=0)
+    scores = np.nan_to_num((every - every.mean(axis=0)) / np.where(spread > 1e-12, spread, np.inf))
+    scores = np.abs(scores) if two_sided else scores
+    p_values = (scores.max(axis=1)[:, None] >= scores[0] - 1e-9).mean(axis=0)
+    return np.where(spread > 1e-12, p_values, np.nan)

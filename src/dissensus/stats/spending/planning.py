@@ -1,0 +1,129 @@
+"""Share a budget of ratings among items so that the expected error falls most."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dissensus.core.arrays import Floats, Ints
+from dissensus.core.cores import thread_map
+from dissensus.core.predictions import Mixture
+from dissensus.stats.dirichlet.posterior import update
+from dissensus.stats.spending import forecast
+
+_CELLS_AT_ONCE = 200_000
+# Too small to outweigh a real gain; it spreads ratings evenly where none is expected to change anything.
+_EVENNESS = 1e-7
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The decision at `cut_step` or, without one, the whole distribution."""
+
+    ordered: bool
+    cut_step: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Allocation:
+    """For each item, the ratings to buy and its expected error: now, under the plan and spending evenly."""
+
+    additional: Ints
+    error_now: Floats
+    error_planned: Floats
+    error_even: Floats
+    p_majority: Floats | None
+
+
+def allocate(prior: Mixture, counts: Ints, goal: Goal, budget: int, least: Ints, most: Ints) -> Allocation:
+    """Give each item between `least` and `most` more ratings: `budget` in all, or as many as `most` allows.
+
+    `budget` must cover `least`.
+    """
+    held = counts.sum(axis=1)
+    spare = min(budget, int(most.sum())) - int(least.sum())
+    most = np.minimum(most, least + spare)
+    longest, widest = int(most.max()), int((most - least).max())
+    errors = np.empty((len(counts), longest + 1))
+    worth = np.empty((len(counts), widest))
+    rows = max(1, _CELLS_AT_ONCE // max(prior.alphas[0].size, counts.shape[1] ** 2, longest))
+    chance = np.empty(len(counts))
+
+    def appraise(start: int) -> None:
+        part = slice(start, start + rows)
+        belief = update(prior[part], counts[part])
+        if goal.cut_step is None:
+            errors[part] = forecast.distribution_errors(belief, goal.ordered, longest)
+        else:
+            errors[part], chance[part] = forecast.decision_errors(belief, goal.cut_step, longest)
+        bought = least[part, None] + np.arange(widest + 1)
+        reachable = np.take_along_axis(errors[part], np.minimum(bought, most[part, None]), axis=1)
+        offers = _worth_with_look_ahead(reachable) + _EVENNESS / (held[part, None] + bought[:, 1:])
+        worth[part] = np.where(bought[:, 1:] <= most[part, None], offers, -np.inf)
+
+    list(thread_map(appraise, range(0, len(counts), rows)))
+    additional = least + _take_best(worth, spare)
+    _move_stranded(additional, errors, least, most)
+    even = spread_evenly(held, int(additional.sum()), least, most)
+    return Allocation(
+        additional,
+        errors[:, 0],
+        _error_at(errors, additional),
+        _error_at(errors, even),
+        None if goal.cut_step is None else chance,
+    )
+
+
+def spread_evenly(held: Ints, budget: int, least: Ints, most: Ints) -> Floats:
+    """Level the items' totals from below. A fraction is the chance of getting one of the last ratings."""
+    low, high = 0, int((held + most).max())
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if np.clip(middle - held, least, most).sum() <= budget else (low, middle)
+    under, over = np.clip(low - held, least, most), np.clip(high - held, least, most)
+    return under + (over - under) * (budget - under.sum()) / max(1, (over - under).sum())
+
+
+def _worth_with_look_ahead(errors: Floats) -> Floats:
+    """What each further rating is worth: the slopes of the errors' convex hull.
+
+    Where one rating cannot flip a decision but three can, each of the three is worth a third of their gain.
+    """
+    errors = np.ascontiguousarray(errors.T)
+    worth = np.full((len(errors) - 1, errors.shape[1]), np.inf)
+    for start in range(len(worth)):
+        best = np.full(errors.shape[1], -np.inf)
+        for end in range(len(worth), start, -1):
+            np.maximum(best, (errors[start] - errors[end]) / (end - start), out=best)
+            np.minimum(worth[end - 1], best, out=worth[end - 1])
+    return worth.T
+
+
+def _take_best(worth: Floats, count: int) -> Ints:
+    """How many of the `count` highest cells each row holds. Ties go to the earlier row."""
+    if count == 0:
+        return np.zeros(len(worth), dtype=np.int64)
+    price = np.partition(worth, -count, axis=None)[-count]
+    sure, tied = (worth > price).sum(axis=1), (worth == price).sum(axis=1)
+    return sure + np.clip(count - sure.sum() - (tied.cumsum() - tied), 0, tied)
+
+
+def _move_stranded(additional: Ints, errors: Floats, least: Ints, most: Ints) -> None:
+    """The budget may end partway through ratings that only pay together. Move those to where one helps."""
+    for _ in range(errors.shape[1]):
+        reached = _error_at(errors, additional)
+        gain = reached - _error_at(errors, np.minimum(additional + 1, most))
+        loss = np.where(
+            additional > least, _error_at(errors, np.maximum(additional - 1, 0)) - reached, np.inf
+        )
+        giver = np.argmin(loss)
+        gain[giver] = 0.0
+        if gain.max() <= loss[giver] + _EVENNESS:
+            return
+        additional[giver] -= 1
+        additional[np.argmax(gain)] += 1
+
+
+def _error_at(errors: Floats, additional: Floats | Ints) -> Floats:
+    rows, whole = np.arange(len(errors)), np.floor(additional).astype(int)
+    lower, upper = errors[rows, whole], errors[rows, np.ceil(additional).astype(int)]
+    return lower + (upper - lower) * (additional - whole)

@@ -1,0 +1,1 @@
+"""The demo: every step, on real ratings."""

@@ -1,0 +1,1 @@
+"""`audit`: where raters disagree, and how much of it is real."""

@@ -1,0 +1,1 @@
+"""`compare`: several methods on the same data."""

@@ -1,0 +1,221 @@
+"""What `compare` returns: each split's scores, their summary and the paired differences."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from dissensus.core.arrays import Floats
+from dissensus.core.predictions import Predictions
+from dissensus.core.ratings import Ratings
+from dissensus.stats.inference import differences
+from dissensus.stats.scoring.ceiling import Ceiling
+from dissensus.stats.scoring.metrics import HIGHER_IS_BETTER, TITLES, Estimate, Scorer, resample_weights
+
+CONSTANT = "constant"
+CEILING = "ceiling"
+_RESAMPLES = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One method's predictions for one split's test items, and its disagree threshold."""
+
+    predictions: Predictions
+    threshold: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class SplitResult:
+    seed: int
+    training_items: int
+    validation_items: int
+    test: Ratings
+    runs: dict[str, Run]
+    ceiling: Ceiling
+
+    @cached_property
+    def scorers(self) -> dict[str, Scorer]:
+        return {
+            name: Scorer(self.test.counts, run.predictions, run.threshold) for name, run in self.runs.items()
+        }
+
+    @cached_property
+    def scores(self) -> dict[str, dict[str, float]]:
+        return {name: scorer() for name, scorer in self.scorers.items()} | {CEILING: self.ceiling.scores}
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A score over the seeds. One seed has no standard deviation."""
+
+    mean: float
+    std: float | None
+
+    def __str__(self) -> str:
+        return f"{self.mean:.3f}" + ("" if self.std is None else f" ± {self.std:.3f}")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """The rows are `constant`, each method and `ceiling`; a row has only the metrics that it supports.
+
+    Attributes:
+        ratings: Every item of the study.
+        setups: Each method's encoder and settings.
+        given_split: Whether the user's files made the split, so that seeds differ only in training.
+    """
+
+    ratings: Ratings
+    splits: list[SplitResult]
+    setups: dict[str, dict[str, Any]]
+    given_split: bool
+
+    def __repr__(self) -> str:
+        return f"Comparison of {', '.join(self.setups)}. {self.design}\n{self.to_polars()}"
+
+    @cached_property
+    def scores(self) -> dict[str, dict[str, Spread]]:
+        """Row to metric to its mean and standard deviation over the seeds."""
+        return {
+            row: {
+                metric: Spread(float(values.mean()), float(values.std(ddof=1)) if len(values) > 1 else None)
+                for metric, values in by_metric.items()
+            }
+            for row, by_metric in self._by_seed.items()
+        }
+
+    @property
+    def metrics(self) -> list[str]:
+        return [name for name in TITLES if any(name in self.scores[row] for row in self.splits[0].runs)]
+
+    @cached_property
+    def differences(self) -> dict[tuple[str, str], dict[str, Estimate]]:
+        """For each ordered pair of rows, the first's score less the second's, with a paired 95% interval."""
+        return {
+            (first, second): {
+                metric: self._difference(first, second, metric)
+                for metric in self._by_seed[first]
+                if metric in self._by_seed[second]
+            }
+            for first, second in permutations(self.splits[0].runs, 2)
+        }
+
+    def best(self, metric: str) -> str:
+        """The row with the best mean, the ceiling aside."""
+        sign = 1 if metric in HIGHER_IS_BETTER else -1
+        rows = [row for row in self.splits[0].runs if metric in self.scores[row]]
+        return max(rows, key=lambda row: sign * self.scores[row][metric].mean)
+
+    def verdict(self, first: str, second: str, metric: str) -> str:
+        """Whether the first row is "better" or "worse" than the second, or the difference "unclear"."""
+        difference = self.differences[first, second][metric]
+        if not (difference.low > 0 or difference.high < 0):
+            return "unclear"
+        return "better" if (difference.low > 0) == (metric in HIGHER_IS_BETTER) else "worse"
+
+    @property
+    def design(self) -> str:
+        first, seeds = self.splits[0], len(self.splits)
+        plural = "s" if seeds > 1 else ""
+        sizes = (
+            f"{first.training_items:,} training, {first.validation_items:,} validation "
+            f"and {len(first.test):,} test items"
+        )
+        if self.given_split:
+            return f"The given split of {sizes}; {seeds} training seed{plural}."
+        return f"{seeds} random split{plural} by distinct text, the first into {sizes}."
+
+    @property
+    def interval_method(self) -> str:
+        if len(self.splits) == 1:
+            return "Paired 95% intervals resample the test texts; one seed cannot show the luck of training."
+        if self.given_split:
+            return "Paired 95% intervals resample the test texts and add the variance between training seeds."
+        return "Paired 95% intervals are widened, after Nadeau and Bengio, because the splits share items."
+
+    def to_polars(self) -> pl.DataFrame:
+        """A row a method, with `<metric>_mean` and `<metric>_std`."""
+        columns = {
+            f"{metric}_{part}": [getattr(row.get(metric), part, None) for row in self.scores.values()]
+            for metric in self.metrics
+            for part in ("mean", "std")
+        }
+        return pl.DataFrame({"method": list(self.scores)} | columns).cast(dict.fromkeys(columns, pl.Float64))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {
+            "format_version": 1,
+            "items": len(self.ratings),
+            "ratings": self.ratings.table.height,
+            "scale": list(self.ratings.scale.levels),
+            "split": "given" if self.given_split else "random",
+            "methods": {
+                row: {metric: asdict(spread) for metric, spread in scores.items()}
+                for row, scores in self.scores.items()
+            },
+            "differences": [
+                {
+                    "method": first,
+                    "against": second,
+                    "metric": metric,
+                    "difference": difference.value,
+                    "low": difference.low,
+                    "high": difference.high,
+                    "verdict": self.verdict(first, second, metric),
+                }
+                for (first, second), by_metric in self.differences.items()
+                for metric, difference in by_metric.items()
+            ],
+            "seeds": [
+                {
+                    "seed": split.seed,
+                    "training_items": split.training_items,
+                    "validation_items": split.validation_items,
+                    "test_items": len(split.test),
+                    "scores": split.scores,
+                }
+                for split in self.splits
+            ],
+            "setups": self.setups,
+        }
+
+    @cached_property
+    def _by_seed(self) -> dict[str, dict[str, Floats]]:
+        return {
+            row: {
+                metric: np.array([split.scores[row][metric] for split in self.splits])
+                for metric in TITLES
+                if all(metric in split.scores[row] for split in self.splits)
+            }
+            for row in self.splits[0].scores
+        }
+
+    @cached_property
+    def _resampled(self) -> dict[str, dict[str, Floats]]:
+        """Each score's mean over the seeds, under resamplings of their one test set that all rows share."""
+        resampled: dict[str, dict[str, Floats]] = {
+            row: {name: np.zeros(_RESAMPLES) for name in by} for row, by in self._by_seed.items()
+        }
+        for draw, weights in enumerate(
+            resample_weights(self.splits[0].test.fingerprints, _RESAMPLES, seed=0)
+        ):
+            for split in self.splits:
+                for row, scorer in split.scorers.items():
+                    scores = scorer(weights)
+                    for metric, means in resampled[row].items():
+                        means[draw] += scores[metric] / len(self.splits)
+        return resampled
+
+    def _difference(self, first: str, second: str, metric: str) -> Estimate:
+        by_seed = self._by_seed[first][metric] - self._by_seed[second][metric]
+        if self.given_split or len(self.splits) == 1:
+            resampled = self._resampled[first][metric] - self._resampled[second][metric]
+            # A resample may miss every item with two ratings, and then has no variance scores.
+            return differences.on_one_test_set(by_seed, resampled[np.isfinite(resampled)])
+        ratio = np.mean([len(split.test) / split.training_items for split in self.splits])
+        return differences.across_splits(by_seed, float(ratio))

@@ -1,0 +1,1 @@
+"""`evaluate`: a model's or anyone's predictions against ratings."""

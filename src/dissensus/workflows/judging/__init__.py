@@ -1,0 +1,1 @@
+"""`ask`, `judges` and `means`: getting machines' verdicts, checking them and using them."""

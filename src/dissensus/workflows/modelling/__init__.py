@@ -1,0 +1,1 @@
+"""`train` and `predict`, here or on a cluster."""

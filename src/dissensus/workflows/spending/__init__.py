@@ -1,0 +1,1 @@
+"""`estimate`, `plan` and `replay`: the same answers from fewer ratings."""
