@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from dissensus.core.items import Items
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
 from dissensus.encoders.embedded import Embedded, unit_rows
@@ -34,7 +35,7 @@ def ratings_from_counts(counts, texts=None, scale=None):
     ids = [str(number) for number in range(len(counts))]
     return Ratings(
         scale or Scale(tuple(range(counts.shape[1]))),
-        pl.DataFrame({"item": ids, "text": texts or [f"text {name}" for name in ids], "context": ""}),
+        Items(pl.DataFrame({"item": ids, "text": texts or [f"text {name}" for name in ids], "context": ""})),
         pl.DataFrame({"item": item, "rater": -1, "step": step}).cast(pl.Int32),
     )
 

@@ -6,8 +6,7 @@ from scipy.stats import multinomial, spearmanr
 from dissensus.core.predictions import Mixture
 from dissensus.core.scale import Scale
 from dissensus.stats import shares
-from dissensus.stats.dirichlet import items
-from dissensus.stats.dirichlet import posterior
+from dissensus.stats.dirichlet import items, posterior
 from dissensus.stats.dirichlet.item_kinds import ItemKinds, fit_kinds
 from dissensus.stats.patterns import Patterns
 from dissensus.stats.scoring.ceiling import _variance_noise, noise_ceiling

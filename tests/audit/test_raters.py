@@ -7,7 +7,8 @@ from scipy.stats import binomtest, false_discovery_control, linregress
 
 import dissensus
 from dissensus.core.errors import DissensusError, DissensusWarning
-from dissensus.core.ratings import Ratings
+from dissensus.core.items import Items
+from dissensus.core.ratings import Raters, Ratings
 from dissensus.core.scale import Scale
 from dissensus.stats.raters import profiles as raters
 from dissensus.stats.raters.groups import compare_groups
@@ -19,15 +20,17 @@ def coded(rows):
     )
 
 
-def from_matrix(steps, levels=5, ordered=True, **more):
+def from_matrix(steps, levels=5, ordered=True, groups=None, **more):
     """Items by raters, with -1 where a rater did not rate."""
     steps = np.asarray(steps)
     item, rater = np.nonzero(steps >= 0)
     return Ratings(
         Scale(tuple(range(levels)), ordered),
-        pl.DataFrame({"item": [f"i{number}" for number in range(len(steps))], "text": "", "context": ""}),
+        Items(
+            pl.DataFrame({"item": [f"i{number}" for number in range(len(steps))], "text": "", "context": ""})
+        ),
         coded(np.column_stack([item, rater, steps[item, rater]])),
-        tuple(f"r{number}" for number in range(steps.shape[1])),
+        Raters(tuple(f"r{number}" for number in range(steps.shape[1])), {"group": groups} if groups else {}),
         **more,
     )
 
@@ -81,7 +84,7 @@ def test_intervals_cover_and_nobody_is_singled_out_by_luck(each):
     steps = crowd(people * each // 5, 5)
     who = np.tile(np.arange(people).reshape(-1, 5), (each, 1))
     rows = np.column_stack([np.repeat(np.arange(len(steps)), 5), who.ravel(), steps.ravel()])
-    ratings = replace(from_matrix(steps), table=coded(rows), raters=tuple(map(str, range(people))))
+    ratings = replace(from_matrix(steps), table=coded(rows), people=Raters(tuple(map(str, range(people)))))
     table, true_noise = profile(ratings), profile(from_matrix(steps))["noise"].mean()
     assert 0.93 <= ((table["strictness_low"] <= 0) & (table["strictness_high"] >= 0)).mean() <= 0.985
     assert 0.93 <= ((table["noise_low"] <= true_noise) & (table["noise_high"] >= true_noise)).mean() <= 0.995
@@ -120,9 +123,9 @@ def test_raters_who_share_no_item_are_in_different_pools():
 
 
 def grouped(steps, labels, **more):
-    ratings = from_matrix(steps, rater_groups=tuple(labels), **more)
+    ratings = from_matrix(steps, groups=tuple(labels), **more)
     co_ratings = raters.CoRatings.of(ratings)
-    return compare_groups(ratings, co_ratings, co_ratings.pools(), 0)
+    return compare_groups(ratings, "group", co_ratings, co_ratings.pools(), 0)
 
 
 def test_a_group_that_rates_higher_stands_out():

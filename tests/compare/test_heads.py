@@ -9,6 +9,7 @@ import pytest
 from samples import SHARES, ratings_from_counts
 
 from dissensus import DissensusError, Scale
+from dissensus.core.items import Items
 from dissensus.models.fitting import fit_model
 
 QUICK = {"hidden": "32", "dropout": 0, "learning_rate": 0.03, "epochs": 60, "batch_size": 200}
@@ -91,7 +92,7 @@ def test_training_stops_five_epochs_after_its_best_and_keeps_that_one(fit):
 
 def test_the_context_is_read(encoder):
     ratings = exact_ratings()
-    ratings = replace(ratings, items=ratings.items.with_columns(text=pl.lit("so"), context="text"))
+    ratings = replace(ratings, units=Items(ratings.items.with_columns(text=pl.lit("so"), context="text")))
     model = fit_model(ratings, method="kl", encoder=encoder, settings=QUICK)
     low, high = model.predict(["so", "so"], contexts=["kind", "cruel"]).mean
     assert low < 0.5 and high > 3.5

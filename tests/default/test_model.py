@@ -8,6 +8,7 @@ from samples import ratings_from_counts, study
 
 import dissensus
 from dissensus import DissensusError, DissensusWarning
+from dissensus.core.items import Items
 from dissensus.stats.dirichlet.posterior import expected_shares
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/model-format-1"
@@ -63,7 +64,7 @@ def test_a_training_texts_prior_ignores_its_own_ratings():
     first, second = (train(ratings_from_counts(counts, texts)) for counts in (ratings.counts, contrary))
     item = ratings.items[:1]
     moved = second.predict(item).shares[0, 4] - first.predict(item).shares[0, 4]
-    priors = [expected_shares(model.method.prior(item))[0, 4] for model in (first, second)]
+    priors = [expected_shares(model.method.priors(Items(item)))[0, 4] for model in (first, second)]
     assert abs(priors[1] - priors[0]) < 0.03 < moved
 
 

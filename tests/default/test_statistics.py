@@ -50,9 +50,9 @@ def test_closed_forms_agree_with_sampling():
 
 def test_an_update_follows_bayes_rule():
     prior = Mixture(np.array([[0.5, 0.5]]), np.array([[[3.0, 1.0], [1.0, 3.0]]]))
-    posterior = posterior.update(prior, np.array([[1, 0]]))
-    np.testing.assert_allclose(posterior.weights, [[0.75, 0.25]])
-    np.testing.assert_allclose(posterior.expected_shares(posterior), [[0.7, 0.3]])
+    after = posterior.update(prior, np.array([[1, 0]]))
+    np.testing.assert_allclose(after.weights, [[0.75, 0.25]])
+    np.testing.assert_allclose(posterior.expected_shares(after), [[0.7, 0.3]])
 
 
 @given(seeds)

@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dissensus import DissensusError, DissensusWarning, read
-from dissensus.reading import iter_texts, limits, read_table
+from dissensus.reading import iter_items, limits, read_table
 
 CLEAN = 'text,rater,rating\n"Café, please",ana,0.5\nNone,ben,1\n'
 EXPECTED = [("Café, please", "ana", "0.5"), ("None", "ben", "1")]
@@ -35,7 +35,7 @@ VARIANTS = {
     "ragged.csv": CLEAN.replace("0.5", "0.5,,"),
     "gaps.csv": CLEAN.replace("\nNone", "\n\n  \nNone") + "\n\n",
     "fence.csv": f"```csv\n{CLEAN}```\n",
-    "packed.csv.gz": gzip.compress(CLEAN.encode()),
+    "packed.csv.gz": gzip.compress(CLEAN.encode(), mtime=0),
     "lines.jsonl": "\ufeff" + "\r\n \r\n".join(map(json.dumps, RECORDS)),
     "lines.json": "\n".join(map(json.dumps, RECORDS)),
     "packed.jsonl.gz": gzip.compress("\n".join(map(json.dumps, RECORDS)).encode()),
@@ -51,7 +51,10 @@ VARIANTS = {
 def test_a_variant_reads_like_the_clean_file(save, triples, name):
     path = save(VARIANTS[name], name)
     assert triples(read(path)) == EXPECTED
-    assert pl.concat(iter_texts(path, {}))["text"].to_list() == ["Café, please", "None"]
+    assert pl.concat(batch.frame for batch in iter_items(path, {}))["text"].to_list() == [
+        "Café, please",
+        "None",
+    ]
 
 
 def workbook(path, **sheets):
@@ -132,7 +135,7 @@ def test_whole_and_streamed_reading_agree_with_the_csv_module(save, cells, is_qu
     else:
         texts = [[*row, ""][1] for row in rows]
         assert read_table(path)["text"].fill_null("").to_list() == texts
-        assert pl.concat(iter_texts(path, {}))["text"].to_list() == texts
+        assert pl.concat(batch.frame for batch in iter_items(path, {}))["text"].to_list() == texts
 
 
 @pytest.mark.parametrize(
@@ -149,7 +152,7 @@ def test_whole_and_streamed_reading_agree_with_the_csv_module(save, cells, is_qu
         ("a.csv", "text,rating,rating\na,1,2\n", "more than one column named 'rating'"),
         ("a.jsonl", '{"text": "a"}\n\n{"text": "b",}\n', "line 3 is not valid JSON"),
         ("a.jsonl", '{"text": "a", "rating": 1}\n\n{"text": "b", "rating": "x"}\n' * 2, "include words"),
-        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-9], "damaged"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged"),
         ("a.xlsx", CLEAN, "damaged"),
         ("a.zip", CLEAN, "damaged"),
         ("a.parquet", CLEAN, "not a readable Parquet"),
@@ -174,7 +177,7 @@ def test_files_that_unpack_past_the_limit(save, tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.csv", content)
     book = workbook(tmp_path / "a.xlsx", data=[["text", "rating"], ["a", 1]])
-    for path in (save(gzip.compress(content.encode()), "a.csv.gz"), tmp_path / "a.zip", book):
+    for path in (save(gzip.compress(content.encode(), mtime=0), "a.csv.gz"), tmp_path / "a.zip", book):
         with pytest.raises(DissensusError, match="unpacks to more than"):
             read(path)
 

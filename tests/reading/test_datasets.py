@@ -76,7 +76,10 @@ def test_kumar_is_json_lines_named_json_and_pools_repeated_comments(save):
     )
     ratings = read(lines.rename(lines.with_suffix(".json")), format="kumar", group="ratings.gender")
     assert ratings.counts.tolist() == [[2, 0, 0, 0, 1], [0, 1, 0, 0, 0]]
-    assert (ratings.raters, ratings.rater_groups) == (("u", "v", "w"), ("U", "V", "W"))
+    assert (ratings.raters, next(iter(ratings.people.attributes.values()))) == (
+        ("u", "v", "w"),
+        ("U", "V", "W"),
+    )
 
 
 def test_toraman_takes_texts_from_the_users_file(save):

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dissensus import DissensusError, DissensusWarning, read
-from dissensus.reading import as_ratings, iter_texts
+from dissensus.reading import as_ratings, iter_items
 from dissensus.reading.containers import files
 from dissensus.writing import write_table
 
@@ -23,7 +23,9 @@ TRAINED = {
 
 
 def texts(source, like=None, **arguments):
-    return pl.concat(iter_texts(source, arguments.pop("options", {}), like=like, **arguments))
+    return pl.concat(
+        batch.frame for batch in iter_items(source, arguments.pop("options", {}), like=like, **arguments)
+    )
 
 
 @pytest.mark.parametrize("kind", TRAINED)
@@ -86,7 +88,7 @@ def test_adjacent_rows_of_an_id_collapse_across_batches(tmp_path, monkeypatch, i
     monkeypatch.setattr(files, "_BLOCK_CHARACTERS", 50)
     path = tmp_path / f"texts.{suffix}"
     write_table(pl.DataFrame({"item": ids, "text": ids, "rating": "nonsense", "n": range(len(ids))}), path)
-    batches = list(iter_texts(path, {}, keep=["n"], batch_rows=size))
+    batches = [batch.frame for batch in iter_items(path, {}, keep=["n"], batch_rows=size)]
     firsts = [(item, str(n)) for n, item in enumerate(ids) if ids[n - 1 : n] != [item] or n == 0]
     assert pl.concat(batches).select("item", "n").rows() == firsts
     assert {batch.height for batch in batches[:-1]} <= {size}
@@ -125,8 +127,8 @@ def test_mistakes(save, content, arguments, message):
 def test_the_first_batch_comes_before_the_end_is_read(save, monkeypatch, suffix):
     monkeypatch.setattr(files, "_BLOCK_CHARACTERS", 200)
     content = "text\n" + "a\n" * 500 + '"' if suffix == "csv" else '{"text": "a"}\n' * 500 + "{"
-    batches = iter_texts(save(content, f"a.{suffix}"), {}, batch_rows=10)
-    assert next(batches).height == 10
+    batches = iter_items(save(content, f"a.{suffix}"), {}, batch_rows=10)
+    assert len(next(batches)) == 10
     with pytest.raises(DissensusError, match=r" 50[12] "):
         list(batches)
 

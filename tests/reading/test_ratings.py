@@ -215,7 +215,10 @@ def test_anonymous_rows_of_one_item_are_pooled_unless_copies(save):
 def test_groups_follow_their_raters_past_min_ratings(save):
     path = save("text,rater,rating,age\nb,w,1,old\na,u,1,Young\na,v,2,\na,x,2,young\nc,u,,\n")
     ratings = read(path, group="age", min_ratings=2)
-    assert (ratings.raters, ratings.rater_groups) == (("u", "v", "x"), ("Young", None, "Young"))
+    assert (ratings.raters, next(iter(ratings.people.attributes.values()))) == (
+        ("u", "v", "x"),
+        ("Young", None, "Young"),
+    )
     assert receipt_lines(ratings)[1:] == [
         "  columns  item: (its text); text: text; rater: rater; rating: rating",
         "  found    1 item, 3 raters, 3 ratings",

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from dissensus import DissensusError, read
-from dissensus.reading import iter_texts
+from dissensus.reading import iter_items
 from dissensus.writing import write_table
 
 EXPORTS = Path(__file__).parent / "exports"
@@ -46,7 +46,7 @@ def test_every_export_converts_to_the_same_table(cli, tmp_path, name):
 
 @pytest.mark.parametrize("name", FILES)
 def test_predicting_for_an_export_needs_no_question(name):
-    texts = pl.concat(iter_texts(EXPORTS / name, texts_for(name)))["text"]
+    texts = pl.concat(batch.frame for batch in iter_items(EXPORTS / name, texts_for(name)))["text"]
     assert set(texts) >= {text for text, _, _ in EXPECTED}
 
 
@@ -189,7 +189,7 @@ def test_qualtrics_with_a_question_for_each_item_and_a_group(save, triples):
         read(path)
     ratings = read(path, rating="Q*", missing=-99, group="Age")
     assert triples(ratings) == [("a", "R1", "1"), ("a", "R2", "2"), ("b", "R1", "2")]
-    assert ratings.rater_groups == ("old", "young")
+    assert next(iter(ratings.people.attributes.values())) == ("old", "young")
 
 
 def test_forms_without_email_are_different_people_in_each_file(save):

@@ -27,7 +27,7 @@ class Watched:
         self.holding, self.release = threading.Event(), threading.Event()
 
     def __call__(self, items, cut=None):
-        texts = items["text"].to_list()
+        texts = items.frame["text"].to_list()
         self.batches.append(texts)
         self.threads.add(threading.current_thread())
         if "hold" in texts:

@@ -1,4 +1,5 @@
 import json
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from samples import SHARES, ratings_from_counts, study
 
 import dissensus
 from dissensus import DissensusError, DissensusWarning, Scale
+from dissensus.core.items import Items
 from dissensus.stats.dirichlet import posterior
 
 COLUMNS = ["p_1", "p_2", "p_3", "p_4", "p_5"]
@@ -53,10 +55,10 @@ def test_fitting_on_the_file_beats_raw_shares():
 @pytest.mark.parametrize("context", ["", "a context that the model never saw"])
 def test_ratings_that_the_model_learnt_from_count_once(model, context):
     ratings = dissensus.read(study())
-    given = replace(ratings, items=ratings.items.with_columns(context=pl.lit(context)))
+    given = replace(ratings, units=Items(ratings.items.with_columns(context=pl.lit(context))))
     estimated = dissensus.estimate(given, model=model).shares
     twice = posterior.expected_shares(
-        posterior.update(model.predict_items(ratings.items).mixture, ratings.counts)
+        posterior.update(model.predict_items(ratings.units).mixture, ratings.counts)
     )
     assert estimated == pytest.approx(dissensus.estimate(ratings, encoder="none").shares, abs=1e-4)
     assert estimated != pytest.approx(twice, abs=1e-4)
@@ -79,11 +81,10 @@ def test_with_few_items_it_says_so_and_starts_from_equal_shares():
 
 @pytest.mark.filterwarnings("ignore:The model was trained with context")
 def test_what_cannot_be_estimated_is_refused(model):
-    class Head:
-        name = "kl"
-
-    with pytest.raises(DissensusError, match="'kl', does not say how sure"):
-        dissensus.estimate(study(), model=replace(model, method=Head()))
+    head = copy(model.method)
+    head.name, head.abilities = "kl", frozenset()
+    with pytest.raises(DissensusError, match="'kl' cannot say how sure"):
+        dissensus.estimate(study(), model=replace(model, method=head))
     with pytest.raises(DissensusError, match="these items have none"):
         dissensus.estimate(ratings_from_counts([[1] * 5], [""], model.scale), model=model)
     with pytest.raises(DissensusError, match="trained with a context"):

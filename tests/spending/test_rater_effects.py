@@ -6,6 +6,7 @@ import pytest
 from samples import ratings_from_counts
 
 from dissensus.core.predictions import Mixture
+from dissensus.core.ratings import Raters
 from dissensus.core.scale import Scale
 from dissensus.models.default.raters import RaterEffects
 from dissensus.stats.dirichlet.population import flat_prior
@@ -22,7 +23,7 @@ def rated_by(steps, levels=3, ordered=True):
     items = max(map(len, steps.values()))
     empty = ratings_from_counts(np.zeros((items, levels), int), scale=Scale(tuple(range(levels)), ordered))
     table = pl.DataFrame(rows, schema=["item", "rater", "step"], orient="row").cast(pl.Int32)
-    return replace(empty, table=table, raters=tuple(steps)), flat_prior(items, levels)
+    return replace(empty, table=table, people=Raters(tuple(steps))), flat_prior(items, levels)
 
 
 @pytest.fixture(scope="module")

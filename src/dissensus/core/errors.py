@@ -2,13 +2,17 @@
 
 import importlib.util
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 
 _EXTRAS = {
     "torch": ("torch", "transformers", "sentence_transformers", "peft"),
     "serve": ("fastapi", "uvicorn"),
     "dask": ("distributed",),
+    "llm": ("openai",),
+    "sklearn": ("sklearn",),
 }
 
 
@@ -20,8 +24,25 @@ class DissensusWarning(UserWarning):
     """The work went on, but its result needs a caveat."""
 
 
+_subject: ContextVar[str] = ContextVar("subject", default="")
+
+
 def warn(message: str) -> None:
-    warnings.warn(message, DissensusWarning, stacklevel=3)
+    warnings.warn(_subject.get() + message, DissensusWarning, stacklevel=3)
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Warnings and errors from the block start with `subject`, if there is one."""
+    token = _subject.set(f"{subject}: " if subject else _subject.get())
+    try:
+        yield
+    except DissensusError as error:
+        if subject:
+            error.args = (f"{subject}: {error.args[0]}",)
+        raise
+    finally:
+        _subject.reset(token)
 
 
 def listed(values: Iterable[object], most: int = 12) -> str:

@@ -12,6 +12,9 @@ from dissensus.core.scale import Scale
 if TYPE_CHECKING:
     import pandas as pd
 
+# What may be predicted of an item beside its shares: the fields of `Predictions`, and their columns.
+QUANTITIES = ("mean", "variance", "opposition", "p_disagree", "p_majority")
+
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
@@ -72,7 +75,7 @@ class Predictions:
     def to_polars(self) -> pl.DataFrame:
         """The table that `dissensus predict` writes."""
         columns = {} if self.shares is None else dict(zip(self.scale.columns, self.shares.T, strict=True))
-        for name in ("mean", "variance", "opposition", "p_disagree", "p_majority"):
+        for name in QUANTITIES:
             if (values := getattr(self, name)) is not None:
                 columns[name] = values
         kept = self.items.drop("item", "text", "context")

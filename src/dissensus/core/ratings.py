@@ -1,82 +1,100 @@
 """Ratings in long form, with the record of how they were read."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from hashlib import blake2b
+from itertools import compress
 from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from dissensus.core.arrays import Bools, Ints
+from dissensus.core.items import Items
 from dissensus.core.scale import Scale
+from dissensus.core.schema import Columns, Schema
 
 ANONYMOUS = -1
 
 
 @dataclass(frozen=True)
-class Columns:
-    """Where a file kept each thing. A model stores this, so that like files need no flags."""
+class Raters:
+    """The people who rated. `attributes` holds, by column, each one's value; None where it is blank."""
 
-    text: tuple[str, ...] = ()
-    item: tuple[str, ...] = ()
-    rating: tuple[str, ...] = ()
-    rater: str | None = None
-    layout: str | None = None
-    format: str | None = None
-    missing: tuple[str, ...] = ()
+    ids: tuple[str, ...] = ()
+    attributes: Mapping[str, tuple[str | None, ...]] = field(default_factory=dict)
 
+    def __len__(self) -> int:
+        return len(self.ids)
 
-@dataclass(frozen=True)
-class Schema:
-    """What a model expects of its input."""
+    def keep(self, which: Bools) -> Self:
+        attributes = {name: tuple(compress(values, which)) for name, values in self.attributes.items()}
+        return type(self)(tuple(compress(self.ids, which)), attributes)
 
-    scale: Scale
-    columns: Columns
-    has_context: bool
+    def join(self, other: "Raters") -> Self:
+        """Raters with one id are one person."""
+        ids = tuple(dict.fromkeys(self.ids + other.ids))
+        attributes = {}
+        for name in {**self.attributes, **other.attributes}:
+            known = {
+                rater: value
+                for people in (other, self)
+                for rater, value in zip(people.ids, people.attributes.get(name, ()), strict=False)
+                if value is not None
+            }
+            attributes[name] = tuple(map(known.get, ids))
+        return type(self)(ids, attributes)
 
 
 @dataclass(frozen=True)
 class Receipt:
     files: tuple[str, ...] = ()
-    columns: Columns = Columns()
+    columns: Columns = field(default_factory=Columns)
     dropped: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ratings:
-    """Items, and who gave each which level.
+    """One criterion: the items, and who gave each which level.
 
     Attributes:
-        items: A row an item, in input order: `item`, `text`, `context` (strings, empty when absent).
-            An item may have no rating yet.
-        table: A row a counted rating: `item` (a row of `items`), `rater` (a position in `raters`, or -1),
-            `step` (a position on the scale) and, where the file orders an item's anonymous ratings, `slot`.
-        raters: The ids of known people; empty when the ratings are anonymous.
+        units: The items, in input order, with their inputs. An item may have no rating yet.
+        table: A row a counted rating: `item` (a row of `units`), `rater` (a position in `people`, or -1),
+            `step` (a position on the scale); `slot` where the file orders an item's anonymous ratings; and
+            `seconds` where it says how long each rating took.
+        people: Empty when the ratings are anonymous.
         repeats: Earlier ratings that a rater's last one replaced: `item`, `rater`, `step`.
-        rater_groups: Each rater's value of the attribute that was asked for; None where it is blank.
+        criterion: The question's name; empty where the study names none.
     """
 
     scale: Scale
-    items: pl.DataFrame
+    units: Items
     table: pl.DataFrame
-    raters: tuple[str, ...] = ()
+    people: Raters = field(default_factory=Raters)
     repeats: pl.DataFrame = field(
         default_factory=lambda: pl.DataFrame(schema=dict.fromkeys(("item", "rater", "step"), pl.Int32))
     )
-    rater_groups: tuple[str | None, ...] | None = None
     receipt: Receipt = field(default_factory=Receipt)
+    criterion: str = ""
 
     def __len__(self) -> int:
-        return self.items.height
+        return len(self.units)
 
     def __repr__(self) -> str:
         return (
             f"Ratings({len(self):,} items, {self.table.height:,} ratings, "
             f"{len(self.raters):,} known raters, scale {self.scale})"
         )
+
+    @property
+    def items(self) -> pl.DataFrame:
+        """A row an item: `item`, `text` and `context`."""
+        return self.units.frame
+
+    @property
+    def raters(self) -> tuple[str, ...]:
+        return self.people.ids
 
     @property
     def item_index(self) -> Ints:
@@ -97,21 +115,24 @@ class Ratings:
         cells = self.item_index.astype(np.int64) * levels + self.steps
         return np.bincount(cells, minlength=len(self) * levels).reshape(len(self), levels)
 
-    @cached_property
-    def fingerprints(self) -> NDArray[np.uint64]:
-        return fingerprints(self.items)
-
     @property
     def has_text(self) -> bool:
-        return bool((self.items["text"] != "").any())
+        return self.units.has_text
 
     @property
     def has_context(self) -> bool:
-        return bool((self.items["context"] != "").any())
+        return self.units.has_context
 
     @property
     def schema(self) -> Schema:
-        return Schema(self.scale, self.receipt.columns, self.has_context)
+        return Schema(
+            self.scale,
+            self.receipt.columns,
+            self.has_context,
+            self.has_text,
+            self.units.inputs,
+            self.criterion,
+        )
 
     @property
     def panel_size(self) -> int:
@@ -129,7 +150,7 @@ class Ratings:
             return rows.with_columns(item=position[rows["item"].to_numpy()]).filter(pl.col("item") >= 0)
 
         return replace(
-            self, items=self.items[chosen], table=renumber(self.table), repeats=renumber(self.repeats)
+            self, units=self.units.take(chosen), table=renumber(self.table), repeats=renumber(self.repeats)
         )
 
     def rated(self, at_least: int = 1) -> Self:
@@ -138,8 +159,8 @@ class Ratings:
 
     def join(self, other: "Ratings") -> Self:
         """These items, then another set's on the same scale. Raters with one id are one person."""
-        raters = tuple(dict.fromkeys(self.raters + other.raters))
-        number = {name: position for position, name in enumerate(raters)}
+        people = self.people.join(other.people)
+        number = {name: position for position, name in enumerate(people.ids)}
         renumbered = np.array([*(number[name] for name in other.raters), ANONYMOUS], dtype=np.int32)
 
         def stack(mine: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
@@ -151,11 +172,10 @@ class Ratings:
 
         return replace(
             self,
-            items=pl.concat([self.items, other.items]),
+            units=Items.concat([self.units, other.units]),
             table=stack(self.table, other.table),
-            raters=raters,
+            people=people,
             repeats=stack(self.repeats, other.repeats),
-            rater_groups=None,
         )
 
     def to_polars(self) -> pl.DataFrame:
@@ -165,12 +185,3 @@ class Ratings:
         levels = pl.Series("rating", self.scale.levels, dtype=pl.String)
         items = self.items if self.has_context else self.items.drop("context")
         return items[rows["item"]].with_columns(names.gather(rows["rater"]), levels.gather(rows["step"]))
-
-
-def fingerprints(items: pl.DataFrame) -> NDArray[np.uint64]:
-    """A stable hash of each row's text and context: what folds and overlap warnings go by."""
-    digests = (
-        blake2b(f"{text.strip()}\0{context.strip()}".encode(), digest_size=8).digest()
-        for text, context in zip(items["text"], items["context"], strict=True)
-    )
-    return np.frombuffer(b"".join(digests), dtype="<u8")

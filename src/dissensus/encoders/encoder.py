@@ -44,6 +44,11 @@ class Encoder:
     def is_none(self) -> bool:
         return self.name == "none"
 
+    @property
+    def identity(self) -> tuple[str, str | None]:
+        """All that decides its vectors, for a job's digest."""
+        return self.name, None if self.is_none else self.pinned_revision
+
     def embed(self, texts: Sequence[str]) -> Embedded:
         """A row for each of at least one text."""
         source = f"{self.name}\0{self.pinned_revision}\0"

@@ -83,7 +83,7 @@ def assess(
     deciding = [name for name in _DECIDING if name in scores and name != spared]
     # Intervals on many items are narrow, and need fewer resamples.
     resamples = int(np.clip(1_000_000 // len(ratings), 200, 1000))
-    groups = ratings.fingerprints if ratings.has_text else np.arange(len(ratings))
+    groups = ratings.units.groups
     resampled: dict[str, list[float]] = {name: [] for name in scores}
     gains: dict[str, list[float]] = {name: [] for name in deciding}
     for weights in resample_weights(groups, resamples, seed):

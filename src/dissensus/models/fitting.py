@@ -14,6 +14,7 @@ from dissensus.encoders import Encoder
 from dissensus.models import registry
 from dissensus.models.assessment import assess
 from dissensus.models.constant import Constant
+from dissensus.models.method import Ability
 from dissensus.models.model import Model
 from dissensus.models.settings import build_settings
 from dissensus.stats.scoring.metrics import best_threshold
@@ -39,9 +40,10 @@ def fit_model(
     if not isinstance(encoder, Encoder):
         encoder = Encoder(encoder or registry.entry(method).default_encoder)
     everything = training if validation is None else training.join(validation)
-    _check_learnable(everything if method_type.cross_fits else training)
+    cross_fits = Ability.CROSS_FITTING in method_type.abilities
+    _check_learnable(everything if cross_fits else training)
 
-    if method_type.cross_fits:
+    if cross_fits:
         training, validation = everything, None
         basis = f"Cross-validated on all {len(training):,} items: each was predicted without its ratings."
     else:
@@ -66,17 +68,17 @@ def fit_model(
         threshold,
         assess(judged, predictions, constant, threshold, seed),
         basis,
-        np.unique(everything.fingerprints),
+        np.unique(everything.units.groups),
         {"items": len(everything), "ratings": everything.table.height},
     )
 
 
 def _parts(everything: Ratings, training_items: int | None, seed: int) -> tuple[Ratings, Ratings]:
     if training_items is None:
-        first, second = split(everything.fingerprints, (1 - _VALIDATION_SHARE, _VALIDATION_SHARE), seed)
+        first, second = split(everything.units.groups, (1 - _VALIDATION_SHARE, _VALIDATION_SHARE), seed)
     else:
         first, second = np.split(np.arange(len(everything)), [training_items])
-        if repeated := np.isin(everything.fingerprints[second], everything.fingerprints[first]).sum():
+        if repeated := np.isin(everything.units.groups[second], everything.units.groups[first]).sum():
             warn(f"{repeated:,} of {len(second):,} validation items repeat a training text and context.")
     return everything.take(first), everything.take(second)
 
@@ -86,7 +88,7 @@ def _check_learnable(ratings: Ratings) -> None:
         raise DissensusError(
             "Training needs the texts. Name their column with --text, or their file with --texts."
         )
-    distinct = len(np.unique(ratings.fingerprints))
+    distinct = len(np.unique(ratings.units.groups))
     if distinct < MIN_TEXTS:
         raise DissensusError(
             f"Too few items: training needs at least {MIN_TEXTS} different rated texts, and there are "

@@ -3,20 +3,32 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
-import polars as pl
 
 from dissensus.core.arrays import Bools, Floats
 from dissensus.core.errors import DissensusError
-from dissensus.core.predictions import Predictions
+from dissensus.core.items import Items
+from dissensus.core.predictions import Mixture, Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
 from dissensus.encoders import Encoder
 
 S = TypeVar("S")
+
+
+class Ability(Enum):
+    """What a method may do beyond predicting from a text. The value completes "This method cannot ..."."""
+
+    POSTERIOR = "say how sure it is"
+    RATERS = "predict for named raters"
+    SIDE_INPUTS = "read verdicts, features or a second encoder"
+    NO_ENCODER = "go without an encoder"
+    # It then needs no validation items, and trains on any that it is given.
+    CROSS_FITTING = "predict its training items out of fold"
 
 
 @dataclass(eq=False)
@@ -38,8 +50,7 @@ class Method(ABC, Generic[S]):
     panel_size: int
 
     settings_type: ClassVar[type[Any]]
-    # A method that cross-fits needs no validation items, and trains on any that it is given.
-    cross_fits: ClassVar[bool] = False
+    abilities: ClassVar[frozenset[Ability]] = frozenset()
     # For the model card: what the saved files give away.
     reveals: ClassVar[str] = "Its weights may have memorised parts of the texts and of their ratings."
 
@@ -53,8 +64,8 @@ class Method(ABC, Generic[S]):
         """
 
     @abstractmethod
-    def predict(self, items: pl.DataFrame) -> Predictions:
-        """Predict for at least one row of `text` and `context`. No row's result depends on the others."""
+    def predict(self, items: Items) -> Predictions:
+        """Predict for at least one item. No item's result depends on the others."""
 
     @abstractmethod
     def save(self, folder: Path) -> dict[str, Any]:
@@ -64,12 +75,22 @@ class Method(ABC, Generic[S]):
     def restore(self, folder: Path, state: dict[str, Any]) -> None:
         """Undo `save`. The store has already checked every file against its digest."""
 
+    def require(self, ability: Ability, purpose: str) -> None:
+        if ability not in self.abilities:
+            raise DissensusError(
+                f"{purpose} needs a `mixture` model: the method {self.name!r} cannot {ability.value}."
+            )
+
+    def priors(self, items: Items) -> Mixture:
+        """With `Ability.POSTERIOR`: what the inputs say of each item, never learnt from its own ratings."""
+        raise NotImplementedError
+
     def knows_raters(self, raters: Sequence[str]) -> Bools:
         return np.zeros(len(raters), dtype=bool)
 
     def predict_raters(self, population: Predictions, raters: Sequence[str]) -> Floats:
-        """Row for row, a named rater's shares, given what `predict` says of everyone's."""
-        raise DissensusError(f"--by-rater needs a `mixture` model, and this one is {self.name!r}.")
+        """With `Ability.RATERS`: row for row, a named rater's shares, given `predict`'s for everyone."""
+        raise NotImplementedError
 
     def details(self) -> list[str]:
         """Sentences about this fit, for the end of `train` and the model card."""

@@ -12,19 +12,22 @@ import polars as pl
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
+from dissensus.core.criteria import Criteria
 from dissensus.core.errors import DissensusError, warn
+from dissensus.core.items import Items
 from dissensus.core.options import PathArg, ReadOptions, Source, TableOptions
-from dissensus.core.predictions import Predictions
-from dissensus.core.ratings import Columns, Ratings, Schema
+from dissensus.core.predictions import QUANTITIES, Predictions
+from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
+from dissensus.core.schema import Columns, Schema
 from dissensus.encoders import Encoder
 from dissensus.models import registry, store
 from dissensus.models.assessment import Assessment
 from dissensus.models.card import write_card
 from dissensus.models.constant import Constant
-from dissensus.models.method import Method
+from dissensus.models.method import Ability, Method
 from dissensus.models.settings import build_settings
-from dissensus.reading import iter_texts
+from dissensus.reading import iter_items
 from dissensus.stats import shares
 from dissensus.stats.dirichlet import posterior
 
@@ -88,9 +91,7 @@ class Model:
                 raise DissensusError(
                     "`contexts` goes with a list of texts. For a table, name its column in `text`."
                 )
-            items = pl.concat(
-                self.read_texts(texts, cast("ReadOptions", options), keep=keep), how="diagonal_relaxed"
-            )
+            items = Items.concat(list(self.read_items(texts, cast("ReadOptions", options), keep=keep)))
         else:
             if keep or options:
                 raise DissensusError("`keep` and the reading options go with a file or a frame, not a list.")
@@ -103,49 +104,40 @@ class Model:
 
     def predict_by_rater(self, source: Source, **options: Unpack[ReadOptions]) -> pl.DataFrame:
         """Each named rater's distribution for each item that the file or frame pairs them with."""
-        pairs = pl.concat(self.read_texts(source, options, by_rater=True), how="diagonal_relaxed")
+        pairs = Items.concat(list(self.read_items(source, options, by_rater=True)))
         return self.predict_pairs(pairs)[0]
 
     def save(self, path: PathArg) -> None:
         """Write a folder, atomically. It may replace an earlier model, and nothing else."""
         store.write_folder(path, self._write_files, self.card)
 
-    def read_texts(
+    def read_items(
         self, source: Source, options: ReadOptions, *, keep: Sequence[str] = (), by_rater: bool = False
-    ) -> Iterator[pl.DataFrame]:
-        written = {
-            *self.scale.columns,
-            "mean",
-            "variance",
-            "opposition",
-            "p_disagree",
-            "p_majority",
-            "predicted",
-        }
+    ) -> Iterator[Items]:
+        written = {*self.scale.columns, *QUANTITIES, "predicted"}
         if clashes := written.intersection(keep):
             raise DissensusError(
                 f"--keep {min(clashes)} would collide with a predicted column. Rename it first."
             )
-        return iter_texts(source, options, like=self.schema, keep=keep, by_rater=by_rater)
+        return iter_items(source, options, like=self.schema, keep=keep, by_rater=by_rater)
 
-    def predict_items(self, items: pl.DataFrame, cut: str | float | None = None) -> Predictions:
+    def predict_items(self, items: Items, cut: str | float | None = None) -> Predictions:
         step = None if cut is None else self.scale.cut_step(cut)
-        if items.is_empty():
+        if step is not None:
+            self.method.require(Ability.POSTERIOR, "--cut")
+        if not len(items):
             raise DissensusError("There are no texts to predict.")
-        predictions = self.method.predict(
-            items if self.schema.has_context else items.with_columns(context=pl.lit(""))
+        predictions = self.method.predict(items if self.schema.has_context else items.without_context())
+        if step is None or predictions.mixture is None:
+            return replace(predictions, items=items.frame)
+        return replace(
+            predictions, items=items.frame, p_majority=posterior.p_majority(predictions.mixture, step)
         )
-        if step is None:
-            return replace(predictions, items=items)
-        if predictions.mixture is None:
-            raise DissensusError(
-                f"--cut needs a `mixture` model; {self.method.name!r} cannot say how sure it is."
-            )
-        return replace(predictions, items=items, p_majority=posterior.p_majority(predictions.mixture, step))
 
-    def predict_pairs(self, pairs: pl.DataFrame) -> tuple[pl.DataFrame, Predictions]:
+    def predict_pairs(self, items: Items) -> tuple[pl.DataFrame, Predictions]:
         """The raters' table and the population's predictions. Without an order, `predicted` is the mode."""
-        population = self.predict_items(pairs)
+        self.method.require(Ability.RATERS, "--by-rater")
+        population, pairs = self.predict_items(items), items.frame
         by_level = self.method.predict_raters(population, pairs["rater"].to_list())
         steps = shares.median_step(by_level) if self.scale.ordered else by_level.argmax(axis=1)
         predicted = pl.Series("predicted", self.scale.levels).gather(steps)
@@ -219,7 +211,7 @@ def _is_file_or_frame(source: object) -> bool:
     return isinstance(source, str | os.PathLike) or hasattr(type(source), "columns")
 
 
-def _items_from_lists(texts: list[str], contexts: Sequence[str | None] | None) -> pl.DataFrame:
+def _items_from_lists(texts: list[str], contexts: Sequence[str | None] | None) -> Items:
     if isinstance(contexts, str):
         raise DissensusError("`contexts` takes a list, with one context for each text.")
     contexts = [""] * len(texts) if contexts is None else ["" if each is None else each for each in contexts]
@@ -228,5 +220,10 @@ def _items_from_lists(texts: list[str], contexts: Sequence[str | None] | None) -
     for position, pair in enumerate(zip(texts, contexts, strict=True)):
         if not all(isinstance(part, str) for part in pair):
             raise DissensusError(f"The text or context at position {position} is not a string: {pair!r:.80}.")
-    ids = [str(number) for number in range(1, len(texts) + 1)]
-    return pl.DataFrame({"item": ids, "text": texts, "context": contexts}).cast(pl.String)
+    return Items.of_texts(texts, contexts)
+
+
+def open_models(model: "Model | Criteria[Model] | PathArg") -> Criteria[Model]:
+    """What a workflow was given, as each criterion's model."""
+    opened = model if isinstance(model, Model | Criteria) else load(model)
+    return opened if isinstance(opened, Criteria) else Criteria({opened.schema.criterion: opened})

@@ -5,18 +5,21 @@ and says what it knows as an `Export`. The chosen columns and a layout turn that
 the sheets of all the files are assembled on one scale.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
 import polars as pl
 
+from dissensus.core.criteria import Criteria
 from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.core.items import Items
 from dissensus.core.options import ReadOptions, Source
 from dissensus.core.progress import log
-from dissensus.core.ratings import Ratings, Schema
+from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
+from dissensus.core.schema import Schema
 from dissensus.reading.assembly.assemble import assemble, with_enough_ratings
 from dissensus.reading.assembly.levels import final_scale
 from dissensus.reading.containers import open_tables
@@ -31,7 +34,7 @@ from dissensus.reading.sheets.sheet import Purpose, read_sheet
 from dissensus.reading.sheets.unrated import noting_unused_texts, with_ids
 from dissensus.reading.streaming import rebatch, stream_texts, texts_by_rater, warn_of_no_context
 
-__all__ = ["as_ratings", "iter_texts", "read", "read_table", "receipt_lines"]
+__all__ = ["as_ratings", "iter_items", "read", "read_criteria", "read_table", "receipt_lines"]
 
 
 def read(source: Source, *, group: str | None = None, **options: Unpack[ReadOptions]) -> Ratings:
@@ -47,6 +50,24 @@ def read(source: Source, *, group: str | None = None, **options: Unpack[ReadOpti
             `nominal`, `camps`, `missing`, `layout`, `format` and `min_ratings`.
     """
     return as_ratings(source, options, keep_unrated=True, group=group)
+
+
+def read_criteria(
+    source: "Source | Ratings | Criteria[Ratings]",
+    options: ReadOptions,
+    *,
+    like: Mapping[str, Schema] | None = None,
+    keep_unrated: bool = False,
+    group: str | None = None,
+) -> Criteria[Ratings]:
+    """What a workflow was given, as each criterion's ratings. `like` holds a model's schema for each."""
+    given = source if isinstance(source, Criteria) else Criteria({"": source})
+    schema = Criteria(like).only("This command") if like else None
+    found = [
+        as_ratings(each, options, like=schema, keep_unrated=keep_unrated, group=group)
+        for each in given.values()
+    ]
+    return Criteria({each.criterion: each for each in found})
 
 
 def as_ratings(
@@ -78,7 +99,7 @@ def as_ratings(
     return ratings if keep_unrated else ratings.rated()
 
 
-def iter_texts(
+def iter_items(
     source: Source,
     options: ReadOptions,
     *,
@@ -86,7 +107,7 @@ def iter_texts(
     keep: Sequence[str] = (),
     by_rater: bool = False,
     batch_rows: int = 8192,
-) -> Iterator[pl.DataFrame]:
+) -> Iterator[Items]:
     """Batches of `item`, `text`, `context`, `rater` if asked for, and the columns to keep, in input order.
 
     Plain CSV, TSV, JSON Lines, Parquet and text files take flat memory, unless `by_rater`.
@@ -94,8 +115,8 @@ def iter_texts(
     request = Request.of(options, like, keep=keep)
     check_format(request)
     if by_rater:
-        return texts_by_rater(source, request).iter_slices(batch_rows)
-    return rebatch(stream_texts(source, request, batch_rows), batch_rows)
+        return Items(texts_by_rater(source, request)).batches(batch_rows)
+    return map(Items, rebatch(stream_texts(source, request, batch_rows), batch_rows))
 
 
 def read_table(source: Source) -> pl.DataFrame:
@@ -128,7 +149,7 @@ def _read(source: Source, request: Request, keep_unrated: bool) -> Ratings:
 
 def _adapt(ratings: Ratings, request: Request) -> Ratings:
     """Ratings that were read before, on the scale that is asked for now."""
-    if request.group and ratings.rater_groups is None:
+    if request.group and request.group not in ratings.people.attributes:
         raise DissensusError(f"These ratings have no groups. Read them with group={request.group!r}.")
     own = ratings.scale
     unordered = Scale(own.levels, ordered=False) if request.nominal else own

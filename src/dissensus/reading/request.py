@@ -8,8 +8,8 @@ from typing import Self
 
 from dissensus.core.errors import DissensusError, listed
 from dissensus.core.options import ReadOptions, Source
-from dissensus.core.ratings import Columns, Schema
 from dissensus.core.scale import Scale
+from dissensus.core.schema import Columns, Schema
 
 STANDARD_NAMES = ("item", "text", "context", "rater", "rating", "ratings")
 LAYOUTS = ("long", "wide", "slots", "list", "counts", "one-hot", "respondents")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from dissensus.core.items import Items
 from dissensus.models.model import Model
 from dissensus.server.schemas import Limits
 
@@ -71,7 +72,7 @@ class Batcher:
     def _run(self, batch: list[_Job]) -> None:
         try:
             items = pl.concat([job.items for job in batch], rechunk=True)
-            table = self._model.predict_items(items, cut=batch[0].cut).to_polars()
+            table = self._model.predict_items(Items(items), cut=batch[0].cut).to_polars()
         except BaseException as error:  # A panic in Polars or the tokenizer is not an Exception.
             if len(batch) == 1:
                 batch[0].result.set_exception(error if isinstance(error, Exception) else RuntimeError())

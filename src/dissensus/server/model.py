@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
 from dissensus.core.errors import DissensusError
+from dissensus.models.method import Ability
 from dissensus.models.model import Model
 from dissensus.server import access
 from dissensus.server.batching import Batcher, BusyError
@@ -142,7 +143,7 @@ def _cut(asked: PredictRequest, model: Model) -> str | None:
     """The level in the scale's own spelling, so that requests for one cut can share a batch."""
     if asked.cut is None:
         return None
-    if not model.scale.ordered or model.method.name != "mixture":
+    if not model.scale.ordered or Ability.POSTERIOR not in model.method.abilities:
         raise HTTPException(422, "A cut needs a `mixture` model with an ordered scale. Leave it out.")
     try:
         return model.scale.levels[model.scale.cut_step(asked.cut)]

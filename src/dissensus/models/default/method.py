@@ -14,13 +14,14 @@ from threadpoolctl import threadpool_limits
 from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.cores import thread_map
 from dissensus.core.errors import DissensusError
+from dissensus.core.items import Items
 from dissensus.core.predictions import Mixture, Predictions
 from dissensus.core.progress import track
-from dissensus.core.ratings import Ratings, fingerprints
+from dissensus.core.ratings import Ratings
 from dissensus.encoders import Embedded
 from dissensus.models.default.raters import RaterEffects
 from dissensus.models.default.scores import TextScorer, fit_scorer
-from dissensus.models.method import Method
+from dissensus.models.method import Ability, Method
 from dissensus.models.outputs import from_mixture
 from dissensus.models.settings import require
 from dissensus.stats.dirichlet.fit import GatedMixture, MixtureSettings, fit_mixture
@@ -50,7 +51,7 @@ class OutOfFold:
 
 class MixtureMethod(Method[Settings]):
     settings_type = Settings
-    cross_fits = True
+    abilities = frozenset(Ability)
     reveals = (
         "It also holds the embeddings of up to a few thousand of them, from which much of their wording can "
         "be recovered; hashes of their words and word pieces; and, where raters had ids, each one's habits "
@@ -65,30 +66,30 @@ class MixtureMethod(Method[Settings]):
 
     def fit(self, training: Ratings, validation: Ratings | None, workspace: Path) -> Predictions:
         embedded = self._embed(training.items, training.has_context)
-        folds = assign_folds(training.fingerprints, _FOLDS, self.seed)
+        folds = assign_folds(training.units.groups, _FOLDS, self.seed)
         self.scorer, scores = fit_scorer(training, embedded, folds, self.settings.landmarks, self.seed)
         self.heads = self._fit_heads(training.counts, scores, folds)
-        hashes, first = np.unique(training.fingerprints, return_index=True)
+        hashes, first = np.unique(training.units.groups, return_index=True)
         self.out_of_fold = OutOfFold(hashes, folds[first], scores[first].astype(np.float32))
         held_out = self._mixture(scores, folds)
         self.raters = RaterEffects.fit(training, held_out) if training.raters else None
         return from_mixture(held_out, self.scale, training.items, self.panel_size, _truncated(embedded))
 
-    def predict(self, items: pl.DataFrame) -> Predictions:
-        embedded = self._embed(items, self.scorer.reads_context)
-        mixture = self.heads[-1](self.scorer(items, embedded))
-        return from_mixture(mixture, self.scale, items, self.panel_size, _truncated(embedded))
+    def predict(self, items: Items) -> Predictions:
+        embedded = self._embed(items.frame, self.scorer.reads_context)
+        mixture = self.heads[-1](self.scorer(items.frame, embedded))
+        return from_mixture(mixture, self.scale, items.frame, self.panel_size, _truncated(embedded))
 
-    def prior(self, items: pl.DataFrame) -> Mixture:
+    def priors(self, items: Items) -> Mixture:
         """What the text alone says. For a training text, that is what was learnt without its fold."""
         if not self.scorer.reads_context:
-            items = items.with_columns(context=pl.lit(""))
-        asked, known = fingerprints(items), self.out_of_fold
+            items = items.without_context()
+        asked, known = items.groups, self.out_of_fold
         row = np.searchsorted(known.hashes, asked).clip(max=len(known.hashes) - 1)
         new = known.hashes[row] != asked
         scores = known.scores[row].astype(float)
         if new.any():
-            unseen = items.filter(new)
+            unseen = items.frame.filter(new)
             scores[new] = self.scorer(unseen, self._embed(unseen, self.scorer.reads_context))
         return self._mixture(scores, np.where(new, len(self.heads) - 1, known.folds[row]))
 

@@ -113,7 +113,7 @@ def fit_scorer(
     ngrams: Blend = {field: (kernel, _FIELD_WEIGHTS[field]) for field, kernel in by_field.items()}
     if embedded:
         centre, spread = _embedding_moments(embedded)
-        distinct = np.unique(ratings.fingerprints, return_index=True)[1]
+        distinct = np.unique(ratings.units.groups, return_index=True)[1]
         rows = np.random.default_rng(seed).permutation(distinct)[:landmark_count]
         embeddings = EmbeddingKernel(_points(embedded, centre, spread), rows)
         both: Blend = {field: (kernel, weight / 3) for field, (kernel, weight) in ngrams.items()}

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import numpy as np
-import polars as pl
 from safetensors.torch import load_file, save_file
 
 from dissensus import losses
 from dissensus.core.arrays import Floats, Ints
+from dissensus.core.items import Items
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.models.constant import Constant
@@ -70,12 +70,12 @@ class _FineTuned(Method[S]):
             description="Fine-tuning",
             result=workspace / "tuned.safetensors",
         )
-        return self.predict(validation.items)
+        return self.predict(validation.units)
 
-    def predict(self, items: pl.DataFrame) -> Predictions:
-        inputs = self.network.tokenize(items)
+    def predict(self, items: Items) -> Predictions:
+        inputs = self.network.tokenize(items.frame)
         shares = predict_shares(self.network, inputs)
-        return from_shares(shares, self.scale, items, self.panel_size, inputs.truncated)
+        return from_shares(shares, self.scale, items.frame, self.panel_size, inputs.truncated)
 
     def save(self, folder: Path) -> dict[str, Any]:
         self.network.save_encoder(folder)

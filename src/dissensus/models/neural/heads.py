@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from dissensus import losses
 from dissensus.core.arrays import Bools, Floats
 from dissensus.core.errors import DissensusError
+from dissensus.core.items import Items
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.models.method import Method
@@ -126,20 +127,20 @@ class FrozenHead(Method[HeadSettings]):
         )
         self.network.cpu()
         self.fitted = replace(self.fitted, summary=history.describe())
-        return self.predict(validation.items)
+        return self.predict(validation.units)
 
-    def predict(self, items: pl.DataFrame) -> Predictions:
-        inputs, truncated = self._embed(items, self.fitted.with_context)
+    def predict(self, items: Items) -> Predictions:
+        inputs, truncated = self._embed(items.frame, self.fitted.with_context)
         with torch.no_grad():
             # In double precision, confident predictions neither tie nor rule a level out.
             outputs = self.network(inputs).double()
         if self.name == "variance":
             return Predictions(
-                self.scale, items, variance=self._variance(outputs).numpy(), truncated=truncated
+                self.scale, items.frame, variance=self._variance(outputs).numpy(), truncated=truncated
             )
         if self.name == "binary-ce":
-            return self._from_share_above(outputs[:, 0].sigmoid().numpy(), items, truncated)
-        return from_shares(outputs.softmax(-1).numpy(), self.scale, items, self.panel_size, truncated)
+            return self._from_share_above(outputs[:, 0].sigmoid().numpy(), items.frame, truncated)
+        return from_shares(outputs.softmax(-1).numpy(), self.scale, items.frame, self.panel_size, truncated)
 
     def save(self, folder: Path) -> dict[str, Any]:
         (folder / _WEIGHTS).write_bytes(save(self.network.state_dict()))

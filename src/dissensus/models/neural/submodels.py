@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Floats, Ints
+from dissensus.core.items import Items
 from dissensus.core.outputs import atomic_file
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
@@ -134,10 +135,10 @@ class SubModels(Method[S]):
         self.rule, self.top = combining.choose(self.curves, settings.combine, settings.top)
         return self._combined(ranked[: self.top], validation.items, checked)
 
-    def predict(self, items: pl.DataFrame) -> Predictions:
+    def predict(self, items: Items) -> Predictions:
         with self._lock:
-            inputs = self.network.tokenize(items)
-            return self._combined(self.member_shares(inputs, self.top), items, inputs)
+            inputs = self.network.tokenize(items.frame)
+            return self._combined(self.member_shares(inputs, self.top), items.frame, inputs)
 
     def member_shares(self, inputs: Inputs, top: int) -> Floats:
         """Sub-models by items by levels, for the best `top`."""

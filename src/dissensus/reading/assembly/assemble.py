@@ -9,7 +9,8 @@ import polars as pl
 
 from dissensus.core.arrays import Bools, Ints
 from dissensus.core.errors import DissensusError, listed, warn
-from dissensus.core.ratings import Ratings, Receipt
+from dissensus.core.items import Items
+from dissensus.core.ratings import Raters, Ratings, Receipt
 from dissensus.reading.assembly.identity import Rows, find_items
 from dissensus.reading.assembly.levels import find_steps
 from dissensus.reading.assembly.people import find_groups, find_raters
@@ -48,10 +49,10 @@ def assemble(sheets: Sequence[Sheet], request: Request) -> Ratings:
     if len(repeats.replaced):
         votes = votes[np.delete(np.arange(votes.height), repeats.replaced)]
 
-    groups = None
+    attributes = {}
     if request.group:
         values = pl.concat([sheet.groups for sheet in sheets if sheet.groups is not None])
-        groups = find_groups(rater, values, len(names), request.group)
+        attributes[request.group] = find_groups(rater, values, len(names), request.group)
     notes = (
         *(note for sheet in sheets for note in sheet.notes),
         *identity.notes,
@@ -64,7 +65,8 @@ def assemble(sheets: Sequence[Sheet], request: Request) -> Ratings:
         dict(+(dropped + repeats.dropped)),
         tuple(dict.fromkeys(notes)),
     )
-    ratings = Ratings(levels.scale, identity.items, votes.drop("row"), tuple(names), earlier, groups, receipt)
+    people = Raters(tuple(names), attributes)
+    ratings = Ratings(levels.scale, Items(identity.items), votes.drop("row"), people, earlier, receipt)
     return with_enough_ratings(ratings, request.min_ratings)
 
 
@@ -88,8 +90,7 @@ def with_enough_ratings(ratings: Ratings, least: int) -> Ratings:
         ratings,
         table=ratings.table.with_columns(rater=number[ratings.rater_index]),
         repeats=ratings.repeats.with_columns(rater=number[ratings.repeats["rater"].to_numpy()]),
-        raters=tuple(np.array(ratings.raters, dtype=object)[active]),
-        rater_groups=ratings.rater_groups and tuple(np.array(ratings.rater_groups, dtype=object)[active]),
+        people=ratings.people.keep(active),
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from dissensus.core.errors import DissensusError, listed
-from dissensus.core.ratings import Columns
+from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import as_cell
 from dissensus.reading.cells.strings import loosely
 from dissensus.reading.containers.table import Table, matching

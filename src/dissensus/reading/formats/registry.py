@@ -6,7 +6,7 @@ from pathlib import PurePath
 import polars as pl
 
 from dissensus.core.errors import DissensusError, listed
-from dissensus.core.ratings import Columns
+from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import reach
 from dissensus.reading.containers.table import Table, matching
 from dissensus.reading.formats.datasets import DATASETS

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from dissensus.core.errors import DissensusError, listed
-from dissensus.core.ratings import Columns
+from dissensus.core.schema import Columns
 from dissensus.reading.containers.table import Table, filled, matching
 from dissensus.reading.formats.export import Export, Question, choose
 from dissensus.reading.request import Request

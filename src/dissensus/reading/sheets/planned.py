@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from dissensus.core.ratings import Columns
+from dissensus.core.schema import Columns
 from dissensus.reading.containers.table import Table, matching
 from dissensus.reading.formats.registry import open_export
 from dissensus.reading.request import Request

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.errors import DissensusError, listed
-from dissensus.core.ratings import Columns
 from dissensus.core.scale import level_key
+from dissensus.core.schema import Columns
 from dissensus.reading import layouts
 from dissensus.reading.cells.strings import distinct
 from dissensus.reading.containers.table import Table

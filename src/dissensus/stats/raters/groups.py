@@ -39,8 +39,8 @@ class Groups:
     ungrouped: int
 
 
-def compare_groups(ratings: Ratings, co: CoRatings, pools: Ints, seed: int) -> Groups:
-    labels = ratings.rater_groups or ()
+def compare_groups(ratings: Ratings, column: str, co: CoRatings, pools: Ints, seed: int) -> Groups:
+    labels = ratings.people.attributes[column]
     names = sorted({label for label in labels if label is not None})
     if not 2 <= len(names) <= MOST_GROUPS:
         raise DissensusError(

@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import polars as pl
 
-from dissensus.core.ratings import Ratings, Receipt
+from dissensus.core.items import Items
+from dissensus.core.ratings import Raters, Ratings, Receipt
 from dissensus.stats.raters.agreement import Agreement
 from dissensus.stats.raters.groups import Groups
 from dissensus.stats.raters.profiles import Consistency
@@ -90,9 +91,8 @@ class Audit:
         alias = pl.when(pl.col("raters") < _SMALLEST_NAMED_GROUP).then(pl.format("Group {}", number))
         ratings = replace(
             self.ratings,
-            items=self.ratings.items.with_columns(**hidden, context=pl.lit("")),
-            raters=tuple(str(position) for position in range(len(self.ratings.raters))),
-            rater_groups=None,
+            units=Items(self.ratings.items.with_columns(**hidden, context=pl.lit(""))),
+            people=Raters(tuple(str(position) for position in range(len(self.ratings.raters)))),
             receipt=Receipt(dropped=self.ratings.receipt.dropped),
         )
         return replace(

@@ -38,9 +38,9 @@ def audit(source: "Source | Ratings", *, group: str | None = None, **options: Un
     co_ratings = raters.CoRatings.of(ratings)
     profiles = raters.profiles(ratings, co_ratings)
     groups = None
-    if ratings.rater_groups is not None:
-        groups = compare_groups(ratings, co_ratings, profiles["pool"].fill_null(0).to_numpy(), _SEED)
-        profiles.insert_column(1, pl.Series("group", ratings.rater_groups, dtype=pl.String))
+    if column := group or next(iter(ratings.people.attributes), None):
+        groups = compare_groups(ratings, column, co_ratings, profiles["pool"].fill_null(0).to_numpy(), _SEED)
+        profiles.insert_column(1, pl.Series("group", ratings.people.attributes[column], dtype=pl.String))
 
     estimates, ceiling = None, NO_CEILING
     if (patterns.sizes > 1).any():

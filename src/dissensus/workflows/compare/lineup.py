@@ -8,6 +8,7 @@ from dissensus.core.errors import DissensusError, listed
 from dissensus.core.progress import log
 from dissensus.core.ratings import Ratings
 from dissensus.encoders import Encoder
+from dissensus.models.method import Ability
 from dissensus.models.registry import DEFAULT_METHOD, PAPER_OBJECTIVES, entry, method_type
 from dissensus.models.settings import build_settings
 
@@ -73,7 +74,7 @@ def _default_methods(encoder: str | None, ratings: Ratings) -> list[str]:
 
 
 def _check_suits(name: str, encoder: Encoder, ratings: Ratings) -> None:
-    if encoder.is_none and name != DEFAULT_METHOD:
+    if encoder.is_none and Ability.NO_ENCODER not in method_type(name).abilities:
         raise DissensusError(
             f"The method {name!r} needs an encoder. Only 'mixture' goes without: --set mixture.encoder=none"
         )

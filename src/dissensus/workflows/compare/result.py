@@ -202,7 +202,7 @@ class Comparison:
             row: {name: np.zeros(_RESAMPLES) for name in by} for row, by in self._by_seed.items()
         }
         for draw, weights in enumerate(
-            resample_weights(self.splits[0].test.fingerprints, _RESAMPLES, seed=0)
+            resample_weights(self.splits[0].test.units.groups, _RESAMPLES, seed=0)
         ):
             for split in self.splits:
                 for row, scorer in split.scorers.items():

@@ -9,6 +9,7 @@ from typing import Unpack
 
 import numpy as np
 
+from dissensus.core.digests import job_digest
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.options import PathArg, ReadOptions, Source
 from dissensus.core.outputs import check_folder, paths_in
@@ -16,6 +17,7 @@ from dissensus.core.progress import log, track
 from dissensus.core.ratings import Ratings
 from dissensus.models.constant import ALWAYS_DISAGREE, Constant
 from dissensus.models.fitting import fit_model
+from dissensus.models.method import Ability
 from dissensus.models.registry import method_type
 from dissensus.reading import as_ratings
 from dissensus.stats.scoring.ceiling import noise_ceiling
@@ -37,7 +39,7 @@ class _Parts:
 
     @cached_property
     def digest(self) -> str:
-        return saved_runs.data_digest(self.training, self.validation, self.test)
+        return job_digest(self.training, self.validation, self.test)
 
 
 def compare(
@@ -78,7 +80,7 @@ def compare(
         given = _Parts(ratings, _read(validation, options, ratings), _read(test, options, ratings))
         _warn_of_overlap(given)
         ratings = ratings.join(given.validation).join(given.test)
-    elif (texts := len(np.unique(ratings.fingerprints))) < _FEWEST_TEXTS:
+    elif (texts := len(np.unique(ratings.units.groups))) < _FEWEST_TEXTS:
         raise DissensusError(
             f"Splitting three ways takes at least {_FEWEST_TEXTS} distinct texts, and there are {texts}. "
             "Add items, or lower --min-ratings."
@@ -120,14 +122,14 @@ def _read(source: "Source | Ratings", options: ReadOptions, like: Ratings | None
 
 def _random_parts(ratings: Ratings, seed: int) -> _Parts:
     # In the order of their hashes, so that a file's own order of texts changes nothing.
-    order = np.argsort(ratings.fingerprints, kind="stable")
-    parts = split(ratings.fingerprints[order], _FRACTIONS, seed)
+    order = np.argsort(ratings.units.groups, kind="stable")
+    parts = split(ratings.units.groups[order], _FRACTIONS, seed)
     return _Parts(*(ratings.take(order[part]) for part in parts))
 
 
 def _warn_of_overlap(parts: _Parts) -> None:
-    seen = np.concatenate([parts.training.fingerprints, parts.validation.fingerprints])
-    if repeated := int(np.isin(parts.test.fingerprints, seen).sum()):
+    seen = np.concatenate([parts.training.units.groups, parts.validation.units.groups])
+    if repeated := int(np.isin(parts.test.units.groups, seen).sum()):
         warn(
             f"{repeated:,} of {len(parts.test):,} test items repeat the text of a training or validation "
             "item, which flatters the methods' scores."
@@ -157,11 +159,11 @@ def _run(contender: Contender, parts: _Parts, seed: int, checkpoints: Path | Non
     model = fit_model(
         parts.training,
         # A method that cross-fits would train on the validation items too, which the others cannot.
-        None if method_type(contender.name).cross_fits else parts.validation,
+        None if Ability.CROSS_FITTING in method_type(contender.name).abilities else parts.validation,
         method=contender.name,
         encoder=contender.encoder,
         seed=seed,
         settings=contender.settings,
         workspace=checkpoints,
     )
-    return Run(model.predict_items(parts.test.items), model.threshold)
+    return Run(model.predict_items(parts.test.units), model.threshold)

@@ -3,8 +3,6 @@
 A run's file is named by a digest of all that decides it, so other data or settings never find it.
 """
 
-import json
-from hashlib import blake2b
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,16 +11,17 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
+from dissensus.core.digests import job_digest
 from dissensus.core.errors import warn
 from dissensus.core.outputs import atomic_file, write_text
-from dissensus.core.predictions import Mixture, Predictions
+from dissensus.core.predictions import QUANTITIES, Mixture, Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.workflows.compare.lineup import Contender
 from dissensus.workflows.compare.result import Run
 
 _FORMAT_VERSION = 1
 _MARKER = ".dissensus-compare"
-_SCORED = ("shares", "variance", "opposition", "p_disagree")
+_SCORED = ("shares", *QUANTITIES)
 
 
 def is_study_folder(folder: Path) -> bool:
@@ -33,19 +32,8 @@ def claim(folder: Path) -> None:
     write_text(folder / _MARKER, "`dissensus compare` wrote this folder, and may replace its results.\n")
 
 
-def data_digest(*parts: Ratings) -> str:
-    """Covers the scale, the texts, the ratings and who gave them, but not the files' names."""
-    digest = blake2b()
-    for part in parts:
-        digest.update(json.dumps([part.scale.to_dict(), part.raters, len(part), part.table.height]).encode())
-        digest.update(json.dumps(part.items.select("text", "context").rows()).encode())
-        digest.update(np.stack([part.item_index, part.rater_index, part.steps]).astype("<i8").tobytes())
-    return digest.hexdigest()
-
-
 def run_path(folder: Path, data: str, contender: Contender, seed: int) -> Path:
-    decided_by = [_FORMAT_VERSION, version("dissensus"), data, contender.to_dict()]
-    digest = blake2b(json.dumps(decided_by, sort_keys=True).encode(), digest_size=12).hexdigest()
+    digest = job_digest(_FORMAT_VERSION, version("dissensus"), data, contender.to_dict())
     return folder / "runs" / f"{contender.name}-seed{seed}-{digest}.safetensors"
 
 

@@ -68,9 +68,9 @@ def evaluate(
             raise DissensusError(
                 "A model needs the texts. Name their column with --text, or their file with --texts."
             )
-        predictions = predictor.predict_items(ratings.items)
+        predictions = predictor.predict_items(ratings.units)
         constant, threshold = predictor.constant, predictor.threshold
-        overlap = int(np.isin(ratings.fingerprints, predictor.trained_on).sum())
+        overlap = int(np.isin(ratings.units.groups, predictor.trained_on).sum())
         if overlap:
             notes.append(
                 f"{overlap:,} of {len(ratings):,} items have a text and context that the model was trained "

@@ -13,7 +13,9 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from dissensus.core.digests import job_digest
 from dissensus.core.errors import DissensusError
+from dissensus.core.items import Items
 from dissensus.core.options import PathArg, ReadOptions, Source
 from dissensus.core.outputs import atomic_file, paths_in
 from dissensus.core.progress import log, track
@@ -51,7 +53,7 @@ def predict(
         )
     if cut is not None:
         loaded.scale.cut_step(cut)
-    batches = loaded.read_texts(
+    batches = loaded.read_items(
         source, options, keep=[keep] if isinstance(keep, str) else keep, by_rater=by_rater
     )
     if workers is None and scheduler is None:
@@ -71,10 +73,10 @@ def predict(
     return rows
 
 
-def _score(model: Model, batch: pl.DataFrame, cut: str | float | None, by_rater: bool) -> pl.DataFrame:
+def _score(model: Model, batch: Items, cut: str | float | None, by_rater: bool) -> pl.DataFrame:
     if by_rater:
         frame, predictions = model.predict_pairs(batch)
-        unknown = pl.Series(_UNKNOWN_RATER, ~model.method.knows_raters(batch["rater"].to_list()))
+        unknown = pl.Series(_UNKNOWN_RATER, ~model.method.knows_raters(batch.frame["rater"].to_list()))
         frame = frame.with_columns(unknown)
     else:
         predictions = model.predict_items(batch, cut)
@@ -114,24 +116,21 @@ class _Job:
     cut: str | float | None
     by_rater: bool
 
-    def __call__(self, batch: pl.DataFrame) -> pl.DataFrame:
+    def __call__(self, batch: Items) -> pl.DataFrame:
         return _score(_worker_model(self.folder, self.manifest_digest), batch, self.cut, self.by_rater)
 
-    def part_name(self, batch: pl.DataFrame) -> str:
+    def part_name(self, batch: Items) -> str:
         """By content, so that a changed input, model or option can never pick up a stale part."""
-        recipe = repr((self.manifest_digest, self.cut, self.by_rater, batch.schema))
-        return hashlib.sha256((recipe + batch.write_ndjson()).encode()).hexdigest()[:32] + ".arrow"
+        return job_digest(self.manifest_digest, self.cut, self.by_rater, batch) + ".arrow"
 
 
-def _resuming(
-    client: Any, job: _Job, batches: Iterable[pl.DataFrame], folder: Path
-) -> Iterator[pl.DataFrame]:
+def _resuming(client: Any, job: _Job, batches: Iterable[Items], folder: Path) -> Iterator[pl.DataFrame]:
     """Every part in order: read from `folder` if an earlier run finished it, or made on the cluster."""
     waiting: deque[tuple[Path, bool]] = deque()
 
-    def unfinished() -> Iterator[pl.DataFrame]:
+    def unfinished() -> Iterator[Items]:
         for batch in batches:
-            for piece in batch.iter_slices(_ROWS_A_PART):
+            for piece in batch.batches(_ROWS_A_PART):
                 part = folder / job.part_name(piece)
                 waiting.append((part, part.exists()))
                 if not waiting[-1][1]:

@@ -1,12 +1,12 @@
 """Read ratings, fit a model and, if asked, save it."""
 
-import hashlib
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Unpack
 
+from dissensus.core.digests import job_digest
 from dissensus.core.options import PathArg, ReadOptions, Source
 from dissensus.core.outputs import check_folder, paths_in
 from dissensus.core.ratings import Ratings
@@ -53,7 +53,7 @@ def train(
 
     workspace = None
     if output is not None:
-        job = _job_name(repr((method, frozen.name, seed, typed_settings)), training, held_back)
+        job = job_digest(method, frozen.identity, seed, typed_settings, training, held_back)
         target = Path(output).resolve()
         workspace = target.with_name(f".{target.name}.checkpoints") / job
     with encoding_on_cluster(frozen, workers, scheduler):
@@ -76,13 +76,3 @@ def train(
     with suppress(OSError):
         workspace.parent.rmdir()
     return load(output)
-
-
-def _job_name(recipe: str, *parts: Ratings | None) -> str:
-    """A digest of everything that decides the result, so that only the same job resumes a checkpoint."""
-    digest = hashlib.sha256(recipe.encode())
-    for ratings in parts:
-        if ratings is not None:
-            digest.update(repr((ratings.scale, ratings.raters)).encode())
-            digest.update(ratings.fingerprints.tobytes() + ratings.table.to_numpy().tobytes())
-    return digest.hexdigest()[:16]

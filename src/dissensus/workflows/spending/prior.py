@@ -1,15 +1,15 @@
 """What is believed of each item before its own ratings count: the start of `estimate` and `plan`."""
 
 import numpy as np
-import polars as pl
 
 from dissensus.core.errors import DissensusError, warn
+from dissensus.core.items import Items
 from dissensus.core.options import PathArg, ReadOptions, Source
 from dissensus.core.predictions import Mixture
 from dissensus.core.progress import log, showing, track
 from dissensus.core.ratings import Ratings
-from dissensus.models.default.method import MixtureMethod
 from dissensus.models.fitting import fit_model
+from dissensus.models.method import Ability
 from dissensus.models.model import Model, load
 from dissensus.reading import as_ratings
 from dissensus.stats.dirichlet.population import flat_prior, population_prior
@@ -27,7 +27,7 @@ def open_inputs(
     if encoder is not None:
         raise DissensusError("A model brings its own encoder. Give --model or --encoder, not both.")
     model = model if isinstance(model, Model) else load(model)
-    _mixture_method(model)
+    model.method.require(Ability.POSTERIOR, "Weighing ratings against a model")
     ratings = as_ratings(source, options, like=model.schema, keep_unrated=True)
     if not ratings.has_text:
         raise DissensusError(
@@ -51,10 +51,10 @@ def prior_for(ratings: Ratings, model: Model | None, encoder: str | None, seed: 
             "List them all with --scale a,b,c."
         )
     if model is not None:
-        return _predict_prior(model, ratings.items)
+        return _predict_prior(model, ratings.units)
     sizes = ratings.counts.sum(axis=1)
     rated = sizes > 0
-    texts = len(np.unique(ratings.fingerprints[rated])) if ratings.has_text else 0
+    texts = len(np.unique(ratings.units.groups[rated])) if ratings.has_text else 0
     if rated.sum() < FEWEST_ITEMS_TO_LEARN:
         warn(
             f"Learning from this file takes {FEWEST_ITEMS_TO_LEARN} rated items, and it has {rated.sum()}. "
@@ -74,24 +74,15 @@ def prior_for(ratings: Ratings, model: Model | None, encoder: str | None, seed: 
         )
         return population_prior(ratings.counts, seed)
     log.info(f"Fitting the default model on {rated.sum():,} rated items.")
-    return _predict_prior(fit_model(ratings.rated(), encoder=encoder, seed=seed), ratings.items)
+    return _predict_prior(fit_model(ratings.rated(), encoder=encoder, seed=seed), ratings.units)
 
 
-def _predict_prior(model: Model, items: pl.DataFrame) -> Mixture:
-    method, parts = _mixture_method(model), []
-    with track("Predicting from the texts", items.height) as advance, showing():
-        for batch in items.iter_slices(_ITEMS_AT_ONCE):
-            parts.append(method.prior(batch))
-            advance(batch.height)
+def _predict_prior(model: Model, items: Items) -> Mixture:
+    parts = []
+    with track("Predicting from the texts", len(items)) as advance, showing():
+        for batch in items.batches(_ITEMS_AT_ONCE):
+            parts.append(model.method.priors(batch))
+            advance(len(batch))
     return Mixture(
         np.concatenate([part.weights for part in parts]), np.concatenate([part.alphas for part in parts])
     )
-
-
-def _mixture_method(model: Model) -> MixtureMethod:
-    if not isinstance(model.method, MixtureMethod):
-        raise DissensusError(
-            f"This model's method, {model.method.name!r}, does not say how sure it is, so ratings cannot be "
-            "weighed against it. Train one with the default method, 'mixture', or leave out --model."
-        )
-    return model.method

@@ -85,7 +85,7 @@ def replay(
         training_ratings=learnt.table.height,
     )
     errors = _buy_back(prior, replayed.counts, learnt.counts, goal, setup, rng)
-    return summarise(setup, errors, _groups(replayed), seed)
+    return summarise(setup, errors, replayed.units.groups, seed)
 
 
 def _on_sale(sizes: Ints) -> int:
@@ -103,7 +103,7 @@ def _on_sale(sizes: Ints) -> int:
 
 def _set_aside(ratings: Ratings, on_sale: int, seed: int) -> tuple[Ratings, Ratings]:
     """Items to learn from and to replay. Those with too few ratings to replay are the first to teach."""
-    groups = _groups(ratings)
+    groups = ratings.units.groups
     able = ratings.counts.sum(axis=1) >= on_sale + _FEWEST_JUDGES
     teachers = min(len(ratings) / 2, _MOST_TRAINING_ITEMS)
     share = float(np.clip((teachers - (~able).sum()) / able.sum(), 0, 1))
@@ -113,19 +113,10 @@ def _set_aside(ratings: Ratings, on_sale: int, seed: int) -> tuple[Ratings, Rati
 
 
 def _without_overlap(training: Ratings, replayed: Ratings) -> Ratings:
-    if replayed.has_text:
-        shared = np.isin(training.fingerprints, replayed.fingerprints)
-    else:
-        shared = training.items["item"].is_in(replayed.items["item"].implode()).to_numpy()
+    shared = np.isin(training.units.groups, replayed.units.groups)
     if shared.any():
         warn(f"{shared.sum():,} training items are also replayed, so the model does not learn from them.")
     return training.take(~shared)
-
-
-def _groups(ratings: Ratings) -> Ints:
-    """Copies of one text are split and resampled together. An item without a text stands alone."""
-    blank = (ratings.items["text"] == "").to_numpy()
-    return np.where(blank, np.arange(len(ratings), dtype=np.uint64), ratings.fingerprints)
 
 
 def _sample(ratings: Ratings, most: int, rng: np.random.Generator) -> Ratings:
@@ -135,7 +126,7 @@ def _sample(ratings: Ratings, most: int, rng: np.random.Generator) -> Ratings:
 def _with_counts(ratings: Ratings, counts: Ints) -> Ratings:
     item, step = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), counts.shape[1])
     table = pl.DataFrame({"item": item, "rater": np.full(len(item), ANONYMOUS), "step": step}).cast(pl.Int32)
-    return Ratings(ratings.scale, ratings.items, table, receipt=ratings.receipt)
+    return Ratings(ratings.scale, ratings.units, table, receipt=ratings.receipt)
 
 
 def _buy_back(

@@ -9,10 +9,10 @@ import polars as pl
 
 from dissensus.core.arrays import Floats
 from dissensus.core.errors import DissensusError, warn
+from dissensus.core.items import Items
 from dissensus.core.options import PathArg, ReadOptions, Source
-from dissensus.core.ratings import fingerprints
 from dissensus.models.model import Model, load
-from dissensus.reading import iter_texts
+from dissensus.reading import iter_items
 from dissensus.workflows.survey.store import Pair, Survey, refuse_existing
 
 # Bars are labelled in whole percents, so a smaller gap cannot be seen.
@@ -38,12 +38,12 @@ def create_survey(
             f"The two models have different scales: {first.scale} and {second.scale}. Train both on the "
             "same ratings."
         )
-    items = _draw(iter_texts(source, reading, like=first.schema), count, seed)
+    items = _draw(iter_items(source, reading, like=first.schema), count, seed)
     shares = [_shares(model, name, items) for model, name in zip(models, names, strict=True)]
 
     if items.height < count:
         warn(f"There are only {items.height} distinct texts, so the survey has that many and not {count}.")
-    marks = fingerprints(items)
+    marks = Items(items).groups
     if seen := (np.isin(marks, first.trained_on) | np.isin(marks, second.trained_on)).sum():
         warn(f"A model was trained on {seen} of the {items.height} texts. Unseen texts make a fairer test.")
     if alike := (np.abs(shares[0] - shares[1]).max(axis=1) < _VISIBLE_GAP).sum():
@@ -67,14 +67,14 @@ def _names(folders: tuple[PathArg, PathArg], models: list[Model]) -> list[str]:
     ]
 
 
-def _draw(batches: Iterable[pl.DataFrame], count: int, seed: int) -> pl.DataFrame:
+def _draw(batches: Iterable[Items], count: int, seed: int) -> pl.DataFrame:
     """Keep the texts with the lowest seeded hashes: an even draw, in one pass, whatever the rows' order."""
     drawn = pl.DataFrame(
         schema={"item": pl.String, "text": pl.String, "context": pl.String, "lot": pl.Binary}
     )
     for batch in batches:
-        items = batch.select("item", "text", "context").filter(pl.col("text").str.strip_chars() != "")
-        lots = [blake2b(f"{seed}:{mark}".encode(), digest_size=8).digest() for mark in fingerprints(items)]
+        items = batch.frame.select("item", "text", "context").filter(pl.col("text").str.strip_chars() != "")
+        lots = [blake2b(f"{seed}:{mark}".encode(), digest_size=8).digest() for mark in Items(items).groups]
         entered = pl.concat([drawn, items.with_columns(pl.Series("lot", lots, dtype=pl.Binary))])
         drawn = entered.unique("lot", keep="first", maintain_order=True).sort("lot").head(count)
     if drawn.is_empty():
@@ -83,7 +83,7 @@ def _draw(batches: Iterable[pl.DataFrame], count: int, seed: int) -> pl.DataFram
 
 
 def _shares(model: Model, name: str, items: pl.DataFrame) -> Floats:
-    shares = model.predict_items(items).shares
+    shares = model.predict_items(Items(items)).shares
     if shares is None:
         raise DissensusError(
             f"The model {name} predicts no distribution, so it has no bars to show. Use a method that does, "

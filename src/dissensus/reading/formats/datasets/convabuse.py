@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from dissensus.core.ratings import Columns
+from dissensus.core.schema import Columns
 from dissensus.reading.containers.table import Table, matching
 from dissensus.reading.formats.datasets.declared import levels
 from dissensus.reading.formats.export import Export, Format, Question

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from dissensus.core.ratings import Columns
 from dissensus.core.scale import MAX_LEVELS, level_key
+from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import as_frame, decoded
 from dissensus.reading.containers.table import Table
 from dissensus.reading.formats.datasets.declared import levels

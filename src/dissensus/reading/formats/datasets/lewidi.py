@@ -1,6 +1,6 @@
 """Learning with Disagreements: in 2023 the ratings are a comma string, and in 2025 a mapping from raters."""
 
-from dissensus.core.ratings import Columns
+from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import decoded
 from dissensus.reading.containers.table import Table
 from dissensus.reading.formats.datasets.declared import levels

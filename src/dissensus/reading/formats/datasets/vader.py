@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from dissensus.core.errors import DissensusError
-from dissensus.core.ratings import Columns
+from dissensus.core.schema import Columns
 from dissensus.reading.containers import open_tables
 from dissensus.reading.containers.table import Table, stack
 from dissensus.reading.formats.datasets.declared import levels

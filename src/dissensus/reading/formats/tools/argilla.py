@@ -4,7 +4,7 @@ from collections import defaultdict
 from itertools import zip_longest
 from typing import Any
 
-from dissensus.core.ratings import Columns
+from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import decoded, split_lists
 from dissensus.reading.containers.table import Table
 from dissensus.reading.formats.export import VOID, Export, Format, mapping, objects, one_answer

@@ -2,7 +2,7 @@
 
 from pathlib import PurePath
 
-from dissensus.core.ratings import Columns
+from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import decoded
 from dissensus.reading.containers.table import Table
 from dissensus.reading.formats.export import Export, Format, Question, one_answer

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dissensus.core.ratings import Columns
+from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import decoded
 from dissensus.reading.containers.table import Table, filled, matching
 from dissensus.reading.formats.export import AMBIGUOUS, Export, Format, mapping, objects, one_answer

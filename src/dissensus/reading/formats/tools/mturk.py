@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from dissensus.core.ratings import Columns
+from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import decoded
 from dissensus.reading.containers.table import Table, filled, matching
 from dissensus.reading.formats.export import Export, Format, Question, mapping, objects, reasons

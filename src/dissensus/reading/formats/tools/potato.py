@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from dissensus.core.ratings import Columns
+from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import as_cell, decoded
 from dissensus.reading.containers.table import Table
 from dissensus.reading.formats.export import VOID, Export, Format, mapping, one_answer

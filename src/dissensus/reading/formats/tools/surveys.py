@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.errors import DissensusError
-from dissensus.core.ratings import Columns
+from dissensus.core.schema import Columns
 from dissensus.reading.cells.strings import shared_start, tidy
 from dissensus.reading.containers.table import Table, matching, name_key
 from dissensus.reading.formats.export import Export, Format, choose

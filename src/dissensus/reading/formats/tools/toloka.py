@@ -1,6 +1,6 @@
 """Toloka's assignments: a row for each task and worker."""
 
-from dissensus.core.ratings import Columns
+from dissensus.core.schema import Columns
 from dissensus.reading.containers.table import Table, filled, matching
 from dissensus.reading.formats.export import Export, Format, Question, reasons
 from dissensus.reading.request import Request

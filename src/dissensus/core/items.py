@@ -1,0 +1,129 @@
+"""Items, and all that is known of them before anyone rates them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from hashlib import blake2b
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from dissensus.core.arrays import Bools, Hashes, Ints
+from dissensus.core.schema import Input
+from dissensus.core.verdicts import Verdicts
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Items:
+    """Three things tell items apart, and they are separate.
+
+    An item's identity is its id, with its part. Its `groups` entry says which items stay together in a fold
+    or a resample. Its `input_keys` entry covers all that a model may read.
+
+    Attributes:
+        frame: A row an item: `item`, `text`, `context` (strings, empty when absent), then any columns that
+            only travel along, such as those of `--keep`.
+        features: By column: numbers (Float64), categories (String) or vectors (Array of Float32). Null where
+            an item has none.
+        verdicts: What machines said, on every criterion of the study.
+        parts: Each item's value of `--by`, under that column's name. One id in two parts is two items.
+    """
+
+    frame: pl.DataFrame
+    features: Mapping[str, pl.Series] = field(default_factory=dict)
+    verdicts: tuple[Verdicts, ...] = ()
+    parts: pl.Series | None = None
+
+    @classmethod
+    def of_texts(cls, texts: Sequence[str], contexts: Sequence[str] | None = None) -> Self:
+        """Numbered from 1."""
+        ids = [str(number) for number in range(1, len(texts) + 1)]
+        columns = {"item": ids, "text": texts, "context": contexts or [""] * len(texts)}
+        return cls(pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String)))
+
+    @classmethod
+    def concat(cls, sets: Sequence["Items"]) -> Self:
+        """An input that only some of the sets have is missing for the others."""
+        features = {name: values for each in sets for name, values in each.features.items()}
+        judges = {(one.judge, one.criterion): one for each in sets for one in each.verdicts}
+        parts = [each.parts for each in sets if each.parts is not None]
+        return cls(
+            pl.concat([each.frame for each in sets], how="diagonal_relaxed"),
+            {
+                name: pl.concat([each.features.get(name, like.clear(len(each))) for each in sets])
+                for name, like in features.items()
+            },
+            tuple(
+                Verdicts.concat([each.verdicts_of(*key) or like.blank(len(each)) for each in sets])
+                for key, like in judges.items()
+            ),
+            pl.concat(parts) if len(parts) == len(sets) else None,
+        )
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    @property
+    def has_text(self) -> bool:
+        return bool((self.frame["text"] != "").any())
+
+    @property
+    def has_context(self) -> bool:
+        return bool((self.frame["context"] != "").any())
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        """What they have beside a text."""
+        features = (Input(name, Input.kind_of(values)) for name, values in self.features.items())
+        return (*features, *(each.input for each in self.verdicts))
+
+    @cached_property
+    def groups(self) -> Hashes:
+        """Copies of one text and context are one group. An item without a text goes by its id.
+
+        Saved models hold these hashes.
+        """
+        rows = self.frame.select("item", "text", "context").iter_rows()
+        return _hashes(
+            (f"{text.strip()}\0{context.strip()}" if text else f"\0\0{item}").encode()
+            for item, text, context in rows
+        )
+
+    @cached_property
+    def input_keys(self) -> Hashes:
+        """Equal for items that no model could tell apart."""
+        categories = [values for values in self.features.values() if values.dtype == pl.String]
+        words = self.frame.select(pl.col("text", "context").str.strip_chars(), *_numbered(categories))
+        numbers = [values.to_numpy() for values in self.features.values() if values.dtype != pl.String]
+        numbers += [each.values for each in self.verdicts]
+        return _hashes(
+            b"".join([repr(row).encode(), *(values[at].tobytes() for values in numbers)])
+            for at, row in enumerate(words.iter_rows())
+        )
+
+    def verdicts_of(self, judge: str, criterion: str) -> Verdicts | None:
+        return next((one for one in self.verdicts if (one.judge, one.criterion) == (judge, criterion)), None)
+
+    def take(self, which: Ints | Bools | slice) -> Self:
+        rows = which if isinstance(which, slice) else np.arange(len(self))[which]
+        return type(self)(
+            self.frame[rows],
+            {name: values[rows] for name, values in self.features.items()},
+            tuple(each.take(rows) for each in self.verdicts),
+            None if self.parts is None else self.parts[rows],
+        )
+
+    def batches(self, size: int) -> Iterator[Self]:
+        return (self.take(slice(start, start + size)) for start in range(0, len(self), size))
+
+    def without_context(self) -> Self:
+        return replace(self, frame=self.frame.with_columns(context=pl.lit("")))
+
+
+def _numbered(columns: Sequence[pl.Series]) -> Iterator[pl.Series]:
+    return (values.alias(str(number)) for number, values in enumerate(columns))
+
+
+def _hashes(contents: Iterator[bytes]) -> Hashes:
+    return np.frombuffer(b"".join(blake2b(each, digest_size=8).digest() for each in contents), dtype="<u8")

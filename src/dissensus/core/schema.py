@@ -1,0 +1,65 @@
+"""What a model expects of its input, and where a file kept it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from dissensus.core.scale import Scale
+
+FeatureKind = Literal["number", "category", "vector"]
+VerdictKind = Literal["rating", "shares", "score"]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Where a file kept each thing. A model stores this, so that like files need no flags.
+
+    Attributes:
+        criterion: The column that says which question a row answers.
+        judges: The raters or columns of the ratings file that are machines.
+        round_to: The step that ratings were rounded to.
+    """
+
+    text: tuple[str, ...] = ()
+    item: tuple[str, ...] = ()
+    rating: tuple[str, ...] = ()
+    rater: str | None = None
+    layout: str | None = None
+    format: str | None = None
+    missing: tuple[str, ...] = ()
+    criterion: str | None = None
+    judges: tuple[str, ...] = ()
+    round_to: float | None = None
+
+
+@dataclass(frozen=True)
+class Input:
+    """An input beside the text: a feature's column, or a judge on one criterion and its scale."""
+
+    name: str
+    kind: FeatureKind | VerdictKind
+    criterion: str = ""
+    scale: Scale | None = None
+
+    @staticmethod
+    def kind_of(feature: pl.Series) -> FeatureKind:
+        return (
+            "vector" if feature.dtype == pl.Array else "category" if feature.dtype == pl.String else "number"
+        )
+
+    @property
+    def is_judge(self) -> bool:
+        return self.kind in ("rating", "shares", "score")
+
+
+@dataclass(frozen=True)
+class Schema:
+    """One criterion's scale, and the inputs that a model of it reads."""
+
+    scale: Scale
+    columns: Columns
+    has_context: bool
+    has_text: bool = True
+    inputs: tuple[Input, ...] = ()
+    criterion: str = ""
