@@ -7,7 +7,7 @@ demo: .venv-demo/installed
 	.venv-demo/bin/dissensus demo
 
 test: lint browser
-	.venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/installed
 	.venv/bin/ruff check .

@@ -110,7 +110,7 @@ def score(model, ratings):
     """A loss for each row of the table. Each rule takes its own best n, from one pass over the sub-models."""
     method = model.method
     if not isinstance(method, SubModels):
-        return [cross_entropy(ratings, model.predict_items(ratings.items).shares)]
+        return [cross_entropy(ratings, model.predict_items(ratings.units).shares)]
     tops = best_tops(method)
     members = method.member_shares(method.network.tokenize(ratings.items), max(tops.values()))
     return [
