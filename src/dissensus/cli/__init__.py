@@ -18,7 +18,6 @@ from dissensus.cli.commands.replay import replay
 from dissensus.cli.commands.serve import serve
 from dissensus.cli.commands.survey import survey
 from dissensus.cli.commands.train import train
-from dissensus.core.errors import DissensusError
 
 app = typer.Typer(
     help="Measure, predict and budget for disagreement among human raters of text.",
@@ -46,13 +45,5 @@ app.add_typer(survey, name="survey")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    try:
-        with terminal.reporting():
-            app(arguments, prog_name="dissensus")
-    except DissensusError as error:
-        terminal.note(f"Error: {error}", "red")
-        raise SystemExit(2) from None
-    except OSError as error:
-        cause = f"{error.strerror}: {error.filename}" if error.filename else error
-        terminal.note(f"Error: {cause}", "red")
-        raise SystemExit(2) from None
+    with terminal.reporting():
+        app(arguments, prog_name="dissensus")

@@ -1,9 +1,11 @@
 """Results go to stdout; progress, receipts and warnings to stderr. Users' text is never read as markup."""
 
+import io
 import json
 import logging
 import math
 import re
+import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +18,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 
 from dissensus.core import progress
-from dissensus.core.errors import DissensusWarning
+from dissensus.core.errors import DissensusError, DissensusWarning, naming_flags
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _SECONDS_BETWEEN_LOG_LINES = 30
@@ -101,14 +103,26 @@ class _Bars:
 
 @contextmanager
 def reporting() -> Iterator[None]:
-    """Show the library's notes, warnings and progress while a command runs."""
+    """Show the library's notes, warnings and progress while a command runs, and exit with 2 on its errors."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # On Windows, redirected output has a code page, which lacks most of the characters in users' texts.
+        sys.stdout.reconfigure(errors="backslashreplace")
     handler = _NoteHandler()
     progress.log.addHandler(handler)
     progress.log.setLevel(logging.INFO)
-    try:
-        with warnings.catch_warnings(), progress.showing(_Bars()):
-            warnings.simplefilter("default", DissensusWarning)
-            warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}", "yellow")
+    with naming_flags(), warnings.catch_warnings(), progress.showing(_Bars()):
+        warnings.simplefilter("default", DissensusWarning)
+        warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}", "yellow")
+        try:
             yield
-    finally:
-        progress.log.removeHandler(handler)
+        except (DissensusError, OSError) as error:
+            note(f"Error: {_cause(error)}", "red")
+            raise SystemExit(2) from None
+        finally:
+            progress.log.removeHandler(handler)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.strerror}: {error.filename}"
+    return str(error)
