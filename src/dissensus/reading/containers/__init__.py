@@ -1,6 +1,7 @@
 """Files and frames to tables of strings. Nothing here knows what a rating is."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -16,12 +17,14 @@ _PARQUET = (".parquet", ".pq")
 SUFFIXES = (*_DELIMITED, *_JSON, *_PARQUET, ".xlsx")
 
 
-def open_tables(source: Source, names: Sequence[str]) -> list[Table]:
+def open_tables(source: Source, names: Sequence[str], encoding: str | None = None) -> list[Table]:
     """A table for each file or frame. `names` are columns to expect, by which a header is found."""
-    return [stack(list(batches)) for batches in open_batches(source, names, None)]
+    return [stack(list(batches)) for batches in open_batches(source, names, None, encoding)]
 
 
-def open_batches(source: Source, names: Sequence[str], rows: int | None) -> list[Iterator[Table]]:
+def open_batches(
+    source: Source, names: Sequence[str], rows: int | None, encoding: str | None = None
+) -> list[Iterator[Table]]:
     """For each file or frame, its rows in batches: of about `rows`, where the container allows."""
     parts = list(source) if isinstance(source, Sequence) and not isinstance(source, str) else [source]
     if not parts:
@@ -39,7 +42,7 @@ def open_batches(source: Source, names: Sequence[str], rows: int | None) -> list
         if seen & paths:
             raise DissensusError(f"{part} is given twice. Give each file once.")
         seen |= paths
-        opened += [_batches(file, names, rows) for file in files]
+        opened += [_batches(replace(file, stated_encoding=encoding), names, rows) for file in files]
     return opened
 
 

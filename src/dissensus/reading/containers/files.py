@@ -21,6 +21,7 @@ _BLOCK_CHARACTERS = 2**21
 class File:
     path: Path
     member: str | None = None
+    stated_encoding: str | None = None
 
     def __str__(self) -> str:
         return str(self.path / (self.member or ""))
@@ -39,7 +40,9 @@ class File:
 
     @property
     def encoding(self) -> str:
-        """UTF-8, unless a byte-order mark says otherwise."""
+        """What the user stated, or else UTF-8 unless a byte-order mark says otherwise."""
+        if self.stated_encoding:
+            return self.stated_encoding
         with self.open() as stream:
             return json.detect_encoding(stream.read(4))
 
@@ -54,7 +57,14 @@ class File:
     @contextmanager
     def open_text(self, newline: str | None = None) -> Iterator[TextIO]:
         with self.open() as stream:
-            yield io.TextIOWrapper(stream, self.encoding, newline=newline)
+            try:
+                text = io.TextIOWrapper(stream, self.encoding, newline=newline)
+            except LookupError:
+                raise DissensusError(
+                    f"There is no text encoding {self.encoding!r}. Give --encoding one of Python's names, "
+                    "such as cp1252, latin-1 or shift_jis."
+                ) from None
+            yield text
 
     def path_or_bytes(self) -> Path | bytes:
         if not self.is_packed:
@@ -89,8 +99,8 @@ class File:
             yield
         except UnicodeError:
             raise DissensusError(
-                f"{self} is not UTF-8 text. In a spreadsheet, save it as 'CSV UTF-8' or as xlsx; elsewhere, "
-                "convert it, for example with: iconv -f cp1252 -t utf-8"
+                f"{self} is not {self.stated_encoding or 'UTF-8'} text. Name its encoding, as in --encoding "
+                "cp1252 for Excel in western Europe and the Americas, or save it as 'CSV UTF-8' or as xlsx."
             ) from None
         except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
             raise DissensusError(

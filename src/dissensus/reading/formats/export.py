@@ -27,12 +27,14 @@ class Question:
         offered: Labels that raters could choose, even if nobody did.
         scale: The levels from low to high, where the format says.
         recode: Each published label's level, where the two differ.
+        is_main: False for a data set's further questions, which are read only when they are named.
     """
 
     column: str
     offered: tuple[str, ...] = ()
     scale: tuple[str, ...] = ()
     recode: Mapping[str, str] = field(default_factory=dict)
+    is_main: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,7 @@ class Export:
         questions: By the names that `--rating` takes.
         void: For each row, the reason why its rating does not count, or null.
         submission: A column in which equal cells mark rows that a rater sent together.
+        seconds: A column with the seconds that each row's rating took, where the tool records them.
         ids_restart: Each of the format's files numbers its items afresh.
         texts: The format's own second file of texts.
         turned_from: The user's own columns, where a row a respondent was turned into the standard ones.
@@ -55,6 +58,7 @@ class Export:
     questions: Mapping[str, Question] = field(default_factory=dict)
     void: pl.Series | None = None
     submission: str | None = None
+    seconds: str | None = None
     ids_restart: bool = False
     texts: Table | None = None
     turned_from: Columns | None = None
