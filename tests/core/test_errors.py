@@ -16,16 +16,22 @@ def messages_name_flags():
     ("written", "seen"),
     [
         ("Pass --text tweet or --item id.", "Pass text='tweet' or item='id'."),
-        ("--text names the model's text, and --item the raters'.", "text= names the model's text, and item= the raters'."),
+        (
+            "--text names the model's text, and --item the raters'.",
+            "text= names the model's text, and item= the raters'.",
+        ),
         ("As in --rating ana --rating 'b en' --nominal.", "As in rating=['ana', 'b en'], nominal=True."),
         ("Pass --rating 'it'\"'\"'s' or --rating 007.", "Pass rating=\"it's\" or rating='007'."),
         ("Raise --min-ratings 3, or pass --missing VALUE.", "Raise min_ratings=3, or pass missing=VALUE."),
         ("--layout long takes one; pass --scale 1..10.", "layout='long' takes one; pass scale='1..10'."),
         ("Name them with --rating and a glob.", "Name them with rating= and a glob."),
         ("Use --set by=slot.", "Use settings={'by': 'slot'}."),
-        ("a --b.csv, a--b: run `dissensus cache --clear`.", "a --b.csv, a--b: run `dissensus cache --clear`."),
+        (
+            "a --b.csv, a--b: run `dissensus cache --clear`.",
+            "a --b.csv, a--b: run `dissensus cache --clear`.",
+        ),
     ],
-)  # fmt: skip
+)
 def test_flags_become_keywords(written, seen):
     assert with_keywords(written) == seen
 
