@@ -2,15 +2,16 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, overload
 
 import typer
 
 from dissensus.core.errors import DissensusError
-from dissensus.core.options import ReadOptions
-from dissensus.core.outputs import check_file, paths_in
+from dissensus.core.options import inputs_of as inputs_of  # noqa: PLC0414, RUF100
+from dissensus.core.options import scales_by_criterion
+from dissensus.core.outputs import check_file
 
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Rating files.", show_default=False)]
 ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `train` wrote.")]
@@ -44,35 +45,66 @@ _READING: dict[str, tuple[Any, str | None, str]] = {
     "rater": (str, "COLUMN", "Who gave the rating."),
     "item": (list[str], "COLUMN", "What identifies an item. Repeatable."),
     "texts": (Path, "FILE", "A second file with the texts, joined by id."),
-    "scale": (str, "A,B,C", "The levels, from low to high."),
+    "criterion": (str, "COLUMN", "Which question a row answers."),
+    "criteria": (
+        list[str],
+        "A,B",
+        "Columns or questions that each hold a criterion, or the values of --criterion to keep.",
+    ),
+    "scale": (
+        list[str],
+        "A,B,C",
+        "The levels from low to high, or a range: 0..100. For one of several criteria, CRITERION=A,B,C.",
+    ),
     "nominal": (bool, None, "The levels have no order."),
     "camps": (str, "LOW,HIGH", "For opposition: the low camp's last level and the high camp's first."),
     "missing": (list[str], "VALUE", "A value that means no rating. Repeatable."),
+    "round_to": (float, "STEP", "Round numeric ratings to this step."),
     "layout": (str, "NAME", "How the table is arranged, where its columns do not tell."),
     "format": (str, "NAME", "An annotation tool or a published data set."),
+    "encoding": (str, "NAME", "The files' text encoding, if it is not UTF-8."),
     "min_ratings": (int, "N", "Leave out items with fewer ratings."),
+    "drop_rater": (list[str], "RATER", "Leave out this rater's ratings. Repeatable."),
+    "verdicts": (list[Path], "FILE", "Machines' answers, joined by item. Repeatable."),
+    "judge": (list[str], "RATER", "A rater or column that is a machine. Repeatable; globs too."),
+    "feature": (list[str], "COLUMN", "An input beside the text. Repeatable; globs too."),
 }
 
+Command = Callable[..., None]
 
-def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the reading flags, and pass those that were set as its `reading` argument."""
+
+@overload
+def with_reading_options(command: Command, /) -> Command: ...
+@overload
+def with_reading_options(*, without: Collection[str]) -> Callable[[Command], Command]: ...
+def with_reading_options(command: Command | None = None, /, *, without: Collection[str] = ()) -> Any:
+    """Give a command the reading flags, and pass those that were set as its `reading` argument.
+
+    `without` names those that mean nothing to it.
+    """
+    if command is None:
+        return functools.partial(_with_flags, without=without)
+    return _with_flags(command, without)
+
+
+def _with_flags(command: Command, without: Collection[str]) -> Command:
+    offered = {name: described for name, described in _READING.items() if name not in without}
 
     @functools.wraps(command)
     def gather(**given: Any) -> None:
-        flags = {name: given.pop(name) for name in _READING}
+        flags = {name: given.pop(name) for name in offered}
         reading = {name: value for name, value in flags.items() if value is not None and value is not False}
+        if "scale" in reading:
+            reading["scale"] = scales_by_criterion(reading["scale"])
+        if "criteria" in reading:
+            reading["criteria"] = ",".join(reading["criteria"])
         command(**given, reading=reading)
 
     own = [each for each in inspect.signature(command).parameters.values() if each.name != "reading"]
-    parameters = own + [_reading_parameter(name, *described) for name, described in _READING.items()]
+    parameters = own + [_reading_parameter(name, *described) for name, described in offered.items()]
     gather.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     gather.__annotations__ = {each.name: each.annotation for each in parameters}
     return gather
-
-
-def inputs_of(reading: ReadOptions, *sources: object) -> list[Path]:
-    """Every path that a command reads, which its outputs must not replace."""
-    return paths_in(reading.get("texts"), *sources)
 
 
 def check_page(path: Path, inputs: list[Path], instead: str = "For the scores, use --json.") -> Path:

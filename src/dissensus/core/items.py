@@ -1,6 +1,6 @@
 """Items, and all that is known of them before anyone rates them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import blake2b
@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Bools, Hashes, Ints
+from dissensus.core.errors import DissensusError, listed
 from dissensus.core.schema import Input
 from dissensus.core.verdicts import Verdicts
 
@@ -75,7 +76,7 @@ class Items:
     @property
     def inputs(self) -> tuple[Input, ...]:
         """What they have beside a text."""
-        features = (Input(name, Input.kind_of(values)) for name, values in self.features.items())
+        features = (Input.of(name, values) for name, values in self.features.items())
         return (*features, *(each.input for each in self.verdicts))
 
     @cached_property
@@ -104,6 +105,26 @@ class Items:
 
     def verdicts_of(self, judge: str, criterion: str) -> Verdicts | None:
         return next((one for one in self.verdicts if (one.judge, one.criterion) == (judge, criterion)), None)
+
+    def require(self, inputs: Iterable[Input]) -> None:
+        """Refuse these items if a model's input is wholly absent. One that only some items lack is fine."""
+        wanted = list(inputs)
+        features = [each.name for each in wanted if not each.is_judge and each.name not in self.features]
+        judges = [
+            f"{each.name} on {each.criterion}" if each.criterion else each.name
+            for each in wanted
+            if each.is_judge and self.verdicts_of(each.name, each.criterion) is None
+        ]
+        problems = []
+        if features:
+            problems.append(f"The model reads the features {listed(features)}. Add a column for each.")
+        if judges:
+            problems.append(
+                f"The model reads the verdicts of {listed(judges)}. Give them with --verdicts FILE, where a "
+                "column 'judge', or else the file's name, says whose they are."
+            )
+        if problems:
+            raise DissensusError(f"Inputs are missing. {' '.join(problems)}")
 
     def take(self, which: Ints | Bools | slice) -> Self:
         rows = which if isinstance(which, slice) else np.arange(len(self))[which]

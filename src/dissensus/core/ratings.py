@@ -13,6 +13,7 @@ from dissensus.core.arrays import Bools, Ints
 from dissensus.core.items import Items
 from dissensus.core.scale import Scale
 from dissensus.core.schema import Columns, Schema
+from dissensus.core.verdicts import Verdicts
 
 ANONYMOUS = -1
 
@@ -95,6 +96,17 @@ class Ratings:
     @property
     def raters(self) -> tuple[str, ...]:
         return self.people.ids
+
+    @property
+    def own_verdicts(self) -> tuple[Verdicts, ...]:
+        """Each judge's verdicts on this criterion. All but scores are on this scale."""
+        by_judge = {
+            each.judge: each
+            for criterion in ("", self.criterion)
+            for each in self.units.verdicts
+            if each.criterion == criterion and (each.scale is None or each.scale.levels == self.scale.levels)
+        }
+        return tuple(by_judge.values())
 
     @property
     def item_index(self) -> Ints:

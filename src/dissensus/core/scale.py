@@ -1,6 +1,8 @@
 """The levels that a rater can choose from."""
 
+import csv
 import math
+import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -14,6 +16,7 @@ from dissensus.core.arrays import Floats
 from dissensus.core.errors import DissensusError, listed
 
 MAX_LEVELS = 101
+_RANGE = re.compile(r"\s*([-+]?\d{1,15})\s*\.\.\s*([-+]?\d{1,15})\s*")
 
 
 def as_number(label: str) -> float | None:
@@ -36,6 +39,30 @@ def level_key(level: object) -> str:
     """What two spellings of one level have in common."""
     words = " ".join(unicodedata.normalize("NFKC", spell(level)).casefold().split())
     return words.removesuffix(".") if words[-2:-1].isalpha() else words
+
+
+def rounded(label: str, step: float) -> str:
+    """A number at the nearest multiple of `step`, with halves going away from zero. A word stays."""
+    if as_number(label) is None:
+        return label
+    number, unit = Fraction(spell(label)), Fraction(spell(step))
+    multiples = math.floor(abs(number) / unit + Fraction(1, 2))
+    return spell(math.copysign(multiples * unit, number))
+
+
+def parse_levels(given: str | Iterable[object], *, ranges: bool = True) -> tuple[str, ...]:
+    """A string is a range of whole numbers, or a line of CSV: a level with a comma can stand in quotes."""
+    if not isinstance(given, str):
+        return tuple(map(str, given))
+    if ranges and (ends := _RANGE.fullmatch(given)):
+        first, last = int(ends[1]), int(ends[2])
+        if abs(last - first) >= MAX_LEVELS:
+            raise DissensusError(
+                f"--scale {given} has {abs(last - first) + 1:,} levels; the limit is {MAX_LEVELS}. Leave it "
+                "out, and round the ratings with --round-to STEP."
+            )
+        return tuple(map(str, range(first, last + 1) if first <= last else range(first, last - 1, -1)))
+    return tuple(next(csv.reader([" ".join(given.splitlines())], skipinitialspace=True)))
 
 
 @dataclass(frozen=True)
@@ -155,8 +182,8 @@ def _refuse_too_many(count: int) -> None:
     if count > MAX_LEVELS:
         raise DissensusError(
             f"The ratings take {count:,} different values; the limit is {MAX_LEVELS} levels. Check that "
-            "--rating names the right column. Bin continuous scores first: for scores from 0 to 1, "
-            "round(score * 10) gives 11 levels."
+            "--rating names the right column. Bin continuous scores with --round-to STEP: for scores from "
+            "0 to 1, a step of 0.1 gives 11 levels."
         )
 
 

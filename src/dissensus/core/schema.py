@@ -1,7 +1,7 @@
 """What a model expects of its input, and where a file kept it."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import polars as pl
 
@@ -35,12 +35,21 @@ class Columns:
 
 @dataclass(frozen=True)
 class Input:
-    """An input beside the text: a feature's column, or a judge on one criterion and its scale."""
+    """An input beside the text: a feature's column, or a judge on one criterion and its scale.
+
+    `width` is a vector's length.
+    """
 
     name: str
     kind: FeatureKind | VerdictKind
     criterion: str = ""
     scale: Scale | None = None
+    width: int = 0
+
+    @classmethod
+    def of(cls, name: str, feature: pl.Series) -> Self:
+        width = feature.dtype.size if isinstance(feature.dtype, pl.Array) else 0
+        return cls(name, cls.kind_of(feature), width=width)
 
     @staticmethod
     def kind_of(feature: pl.Series) -> FeatureKind:

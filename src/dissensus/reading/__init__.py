@@ -5,9 +5,9 @@ and says what it knows as an `Export`. The chosen columns and a layout turn that
 the sheets of all the files are assembled on one scale.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -19,7 +19,6 @@ from dissensus.core.options import ReadOptions, Source
 from dissensus.core.progress import log
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
-from dissensus.core.schema import Schema
 from dissensus.reading.assembly.assemble import assemble, with_enough_ratings
 from dissensus.reading.assembly.levels import final_scale
 from dissensus.reading.containers import open_tables
@@ -27,59 +26,71 @@ from dissensus.reading.containers.table import stack
 from dissensus.reading.formats.registry import PLAIN, check_format, open_export
 from dissensus.reading.formats.tools.label_studio import is_planned
 from dissensus.reading.receipt import receipt_lines
-from dissensus.reading.request import STANDARD_NAMES, Request
+from dissensus.reading.request import STANDARD_NAMES, Like, Request, chosen_criteria
 from dissensus.reading.sheets.entries import TextsFile
 from dissensus.reading.sheets.planned import read_planned
 from dissensus.reading.sheets.sheet import Purpose, read_sheet
 from dissensus.reading.sheets.unrated import noting_unused_texts, with_ids
 from dissensus.reading.streaming import rebatch, stream_texts, texts_by_rater, warn_of_no_context
 
-__all__ = ["as_ratings", "iter_items", "read", "read_criteria", "read_table", "receipt_lines"]
+__all__ = [
+    "as_ratings",
+    "chosen_criteria",
+    "iter_items",
+    "read",
+    "read_criteria",
+    "read_table",
+    "receipt_lines",
+]
 
 
-def read(source: Source, *, group: str | None = None, **options: Unpack[ReadOptions]) -> Ratings:
-    """Read ratings from a file, several files, or a pandas or Polars frame.
-
-    Columns named `item`, `text`, `context`, `rater`, `rating` or `ratings` need no option, and annotation
-    tools' exports are recognised. Items that have no rating yet are kept. What was read and what was dropped
-    is in `.receipt`, and is logged at INFO.
-
-    Args:
-        group: A column that describes raters, such as their age, for `audit`.
-        **options: The command line's reading flags: `text`, `rating`, `rater`, `item`, `texts`, `scale`,
-            `nominal`, `camps`, `missing`, `layout`, `format` and `min_ratings`.
-    """
-    return as_ratings(source, options, keep_unrated=True, group=group)
+def read(
+    source: Source,
+    *,
+    group: str | Sequence[str] | None = None,
+    by: str | None = None,
+    **options: Unpack[ReadOptions],
+) -> Any:
+    """Read ratings from a file, several files, or a pandas or Polars frame."""
+    groups = [group] if isinstance(group, str) else group or ()
+    return read_criteria(source, options, keep_unrated=True, groups=groups, by=by).unwrapped()
 
 
 def read_criteria(
     source: "Source | Ratings | Criteria[Ratings]",
     options: ReadOptions,
     *,
-    like: Mapping[str, Schema] | None = None,
+    like: Like = None,
     keep_unrated: bool = False,
-    group: str | None = None,
+    groups: Sequence[str] = (),
+    by: str | None = None,
 ) -> Criteria[Ratings]:
     """What a workflow was given, as each criterion's ratings. `like` holds a model's schema for each."""
-    given = source if isinstance(source, Criteria) else Criteria({"": source})
-    schema = Criteria(like).only("This command") if like else None
-    found = [
-        as_ratings(each, options, like=schema, keep_unrated=keep_unrated, group=group)
-        for each in given.values()
-    ]
+    request = Request.of(options, like, groups=groups, by=by)
+    given = chosen_criteria(source, options) if isinstance(source, Criteria) else {"": source}
+    found = [_one(each, request.about(name), keep_unrated) for name, each in given.items()]
     return Criteria({each.criterion: each for each in found})
 
 
 def as_ratings(
-    source: "Source | Ratings",
+    source: "Source | Ratings | Criteria[Ratings]",
     options: ReadOptions,
     *,
-    like: Schema | None = None,
+    like: Like = None,
     keep_unrated: bool = False,
+    groups: Sequence[str] = (),
+    by: str | None = None,
+    command: str = "This command",
     group: str | None = None,
 ) -> Ratings:
-    """What a workflow was given, as ratings. `like` sets the scale, and the columns that no flag names."""
-    request = Request.of(options, like, group)
+    """The one criterion that a command takes."""
+    groups = [group] if group else groups
+    found = read_criteria(source, options, like=like, keep_unrated=keep_unrated, groups=groups, by=by)
+    return found.only(command)
+
+
+def _one(source: "Source | Ratings", request: Request, keep_unrated: bool) -> Ratings:
+    like = request.like
     check_format(request)
     may_be_unrated = keep_unrated and like is not None
     ratings = _adapt(source, request) if isinstance(source, Ratings) else _read(source, request, keep_unrated)
@@ -103,7 +114,7 @@ def iter_items(
     source: Source,
     options: ReadOptions,
     *,
-    like: Schema | None = None,
+    like: Like = None,
     keep: Sequence[str] = (),
     by_rater: bool = False,
     batch_rows: int = 8192,

@@ -1,71 +1,117 @@
 """The reading options, checked and put in one shape."""
 
-import csv
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from numbers import Integral
-from typing import Self
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Integral, Real
+from typing import Any, Self, TypeAlias
 
 from dissensus.core.errors import DissensusError, listed
-from dissensus.core.options import ReadOptions, Source
-from dissensus.core.scale import Scale
-from dissensus.core.schema import Columns, Schema
+from dissensus.core.options import ReadOptions, Source, scales_by_criterion
+from dissensus.core.scale import Scale, as_number, parse_levels, rounded
+from dissensus.core.schema import Columns, Input, Schema
+from dissensus.reading.containers.table import matching
 
 STANDARD_NAMES = ("item", "text", "context", "rater", "rating", "ratings")
 LAYOUTS = ("long", "wide", "slots", "list", "counts", "one-hot", "respondents")
 
+# What a model or a training set expects: of its one criterion, or of each by name.
+Like: TypeAlias = Schema | Mapping[str, Schema] | None
+
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """What the user asked for (`flags` and the rest), and what a model or a training set expects (`like`)."""
+    """What the user asked for (`flags` and the rest), and what a model or a training set expects (`likes`).
+
+    Attributes:
+        criterion: The one that `scale` and `like` speak of; see `about`.
+        scales: By a criterion's name, or a glob.
+        features: The columns of `--feature`; `arrays` holds those that a Python caller gave as values.
+    """
 
     flags: Columns
-    like: Schema | None = None
-    texts: "Source | None" = None
-    scale: Scale | None = None
+    likes: Mapping[str, Schema] = field(default_factory=dict)
+    criteria: tuple[str, ...] = ()
+    criterion: str = ""
+    scales: Mapping[str, Scale] = field(default_factory=dict)
     nominal: bool = False
     camps: tuple[str, ...] = ()
+    texts: "Source | None" = None
+    verdicts: "Source | None" = None
+    features: tuple[str, ...] = ()
+    arrays: Mapping[str, Any] = field(default_factory=dict)
+    encoding: str | None = None
     min_ratings: int = 0
-    group: str | None = None
+    drop_raters: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    by: str | None = None
     keep: tuple[str, ...] = ()
 
     @classmethod
     def of(
         cls,
         options: ReadOptions,
-        like: Schema | None = None,
-        group: str | None = None,
+        like: Like = None,
+        *,
+        groups: str | Sequence[str] | None = (),
+        by: str | None = None,
         keep: Sequence[str] = (),
     ) -> Self:
         if unknown := [name for name in options if name not in ReadOptions.__annotations__]:
             raise DissensusError(
-                f"There is no option {listed(unknown)}. Reading takes {listed(ReadOptions.__annotations__)}."
+                f"There is no option {listed(unknown)}. "
+                f"Reading takes {listed(ReadOptions.__annotations__, 30)}."
             )
-        layout = options.get("layout") and options["layout"].lower().replace("_", "-")
-        if layout and layout not in LAYOUTS:
-            raise DissensusError(f"There is no layout {layout!r}. Choose from {listed(LAYOUTS)}.")
         least = options.get("min_ratings") or 0
         if not isinstance(least, Integral) or least < 0:
             raise DissensusError(f"--min-ratings takes a whole number of 0 or more, not {least!r}.")
-        flags = Columns(
-            text=_several(options.get("text")),
-            item=_several(options.get("item")),
-            rating=_several(options.get("rating")),
-            rater=next(iter(_several(options.get("rater"))), None),
-            layout=layout,
-            format=options.get("format") and options["format"].lower().replace("_", "-").replace(" ", "-"),
-            missing=_several(options.get("missing")),
-        )
-        given = options.get("scale")
-        if not isinstance(given, Scale | Iterable | None):
-            raise DissensusError(f"--scale takes the levels from low to high, as in 1,2,3, not {given!r}.")
-        nominal = bool(options.get("nominal")) or (isinstance(given, Scale) and not given.ordered)
-        levels = _levels(given)
-        scale = Scale(levels, ordered=not nominal) if levels else None
-        camps = _levels(options.get("camps") or (given.camps if isinstance(given, Scale) else None))
+        flags = _flags(options)
+        likes = {like.criterion: like} if isinstance(like, Schema) else like or {}
+        features, arrays = _features(options.get("feature"))
+        verdicts = options.get("verdicts")
         return cls(
-            flags, like, options.get("texts"), scale, nominal, camps, int(least), group, _several(keep)
+            flags,
+            chosen_criteria(likes, options),
+            criteria=_criteria(options),
+            scales=_scales(options),
+            nominal=bool(options.get("nominal")),
+            camps=parse_levels(options.get("camps") or ()),
+            texts=options.get("texts"),
+            verdicts=None if isinstance(verdicts, list | tuple) and not verdicts else verdicts,
+            features=features,
+            arrays=arrays,
+            encoding=options.get("encoding"),
+            min_ratings=int(least),
+            drop_raters=_several(options.get("drop_rater")),
+            groups=_several(groups),
+            by=by,
+            keep=_several(keep),
         )
+
+    def about(self, criterion: str) -> Self:
+        """The same request, with that criterion's `scale` and `like`."""
+        return replace(self, criterion=criterion)
+
+    @property
+    def like(self) -> Schema | None:
+        """Criteria share their columns, so any one's schema will do before the file is split among them."""
+        return self.likes.get(self.criterion) or next(iter(self.likes.values()), None)
+
+    @property
+    def scale(self) -> Scale | None:
+        """What `--scale` says. A name counts before a glob, and a longer glob before a shorter."""
+        patterns = [each for each in self.scales if each == "*" or matching(each, [self.criterion])]
+        if not patterns:
+            return None
+        scale = self.scales[max(patterns, key=lambda each: ("*" not in each, len(each)))]
+        if self.round_to and None not in map(as_number, scale.levels):
+            levels = dict.fromkeys(rounded(level, self.round_to) for level in scale.levels)
+            return replace(scale, levels=tuple(levels))
+        return scale
+
+    @property
+    def known_scale(self) -> Scale | None:
+        return self.scale or (self.like.scale if self.like else None)
 
     @property
     def remembered(self) -> Columns:
@@ -76,18 +122,114 @@ class Request:
         return tuple(dict.fromkeys(self.flags.missing + self.remembered.missing))
 
     @property
-    def known_scale(self) -> Scale | None:
-        return self.scale or (self.like.scale if self.like else None)
+    def judges(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.flags.judges + self.remembered.judges))
+
+    @property
+    def round_to(self) -> float | None:
+        return self.flags.round_to or self.remembered.round_to
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        """What the model reads beside a text, for any of its criteria."""
+        return tuple(dict.fromkeys(each for schema in self.likes.values() for each in schema.inputs))
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """The names and globs of the columns that are features."""
+        remembered = [each.name for each in self.inputs if not each.is_judge]
+        return tuple(name for name in dict.fromkeys([*self.features, *remembered]) if name not in self.arrays)
+
+    @property
+    def wanted_criteria(self) -> tuple[str, ...]:
+        """The names or globs of `--criteria`, or else the names of a model's."""
+        return tuple(name for name in self.likes if name) or self.criteria
+
+    @property
+    def questions(self) -> tuple[str, ...]:
+        """The names or globs of the questions to read, whichever way they were asked for."""
+        return self.flags.rating or self.wanted_criteria
+
+    @property
+    def carried(self) -> tuple[str, ...]:
+        """Columns that a format must keep, where they exist, when it rearranges a table."""
+        return tuple(filter(None, (*self.groups, self.by, *self.keep)))
+
+    @property
+    def group(self) -> str | None:
+        return next(iter(self.groups), None)
 
     @property
     def names(self) -> list[str]:
         """Every column name that could matter."""
         named = [
             name
-            for columns in (self.flags, self.remembered)
-            for name in (*columns.text, *columns.item, *columns.rating, columns.rater)
+            for columns in (self.flags, *(schema.columns for schema in self.likes.values()))
+            for name in (*columns.text, *columns.item, *columns.rating, columns.rater, columns.criterion)
         ]
-        return [name for name in (*named, self.group, *self.keep, *STANDARD_NAMES) if name]
+        named += [*self.wanted_criteria, *self.feature_names, *self.judges, *self.carried, *STANDARD_NAMES]
+        return list(dict.fromkeys(filter(None, named)))
+
+
+def chosen_criteria(by_name: Mapping[str, Any], options: ReadOptions) -> dict[str, Any]:
+    """Those of a model's criteria that `--criteria` asks for. One without a name answers to any."""
+    patterns = _criteria(options)
+    if not patterns or not any(by_name):
+        return dict(by_name)
+    if unknown := [pattern for pattern in patterns if not matching(pattern, by_name)]:
+        raise DissensusError(f"There is no criterion {listed(unknown)}. Choose from {listed(by_name, 40)}.")
+    return {name: by_name[name] for pattern in patterns for name in matching(pattern, by_name)}
+
+
+def _flags(options: ReadOptions) -> Columns:
+    layout = options.get("layout") and options["layout"].lower().replace("_", "-")
+    if layout and layout not in LAYOUTS:
+        raise DissensusError(f"There is no layout {layout!r}. Choose from {listed(LAYOUTS)}.")
+    step = options.get("round_to")
+    if step is not None and not (isinstance(step, Real) and 0 < float(step) < math.inf):
+        raise DissensusError(f"--round-to takes a number above 0, not {step!r}.")
+    return Columns(
+        text=_several(options.get("text")),
+        item=_several(options.get("item")),
+        rating=_several(options.get("rating")),
+        rater=next(iter(_several(options.get("rater"))), None),
+        layout=layout,
+        format=options.get("format") and options["format"].lower().replace("_", "-").replace(" ", "-"),
+        missing=_several(options.get("missing")),
+        criterion=next(iter(_several(options.get("criterion"))), None),
+        judges=_several(options.get("judge")),
+        round_to=None if step is None else float(step),
+    )
+
+
+def _criteria(options: ReadOptions) -> tuple[str, ...]:
+    given = options.get("criteria")
+    names = parse_levels(given, ranges=False) if isinstance(given, str) else _several(given)
+    return tuple(dict.fromkeys(filter(None, map(str.strip, names))))
+
+
+def _scales(options: ReadOptions) -> dict[str, Scale]:
+    given: Any = options.get("scale")
+    if not isinstance(given, Mapping):
+        given = scales_by_criterion([given]) if isinstance(given, str) else {"*": given}
+    scales = {}
+    for name, levels in given.items():
+        if not isinstance(levels, Scale | Iterable | None):
+            raise DissensusError(
+                f"--scale takes the levels from low to high, as in 1,2,3 or 1..3, not {levels!r}."
+            )
+        if isinstance(levels, Scale):
+            scales[str(name)] = Scale(levels.levels, ordered=False) if options.get("nominal") else levels
+        elif levels is not None and (parsed := parse_levels(levels)):
+            scales[str(name)] = Scale(parsed, ordered=not options.get("nominal"))
+    return scales
+
+
+def _features(given: Any) -> tuple[tuple[str, ...], dict[str, Any]]:
+    if isinstance(given, Mapping):
+        return (), {str(name): values for name, values in given.items()}
+    names = _several(given) if not hasattr(given, "dtype") or given.dtype.kind in "OU" else None
+    return ((), {"feature": given}) if names is None else (names, {})
 
 
 def _several(value: object) -> tuple[str, ...]:
@@ -95,12 +237,3 @@ def _several(value: object) -> tuple[str, ...]:
         return ()
     values = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     return tuple(dict.fromkeys(map(str, values)))
-
-
-def _levels(value: "str | Scale | Iterable[object] | None") -> tuple[str, ...]:
-    """A string is one line of CSV, so that a level with a comma can stand in quotes."""
-    if isinstance(value, str):
-        return tuple(next(csv.reader([" ".join(value.splitlines())], skipinitialspace=True)))
-    if isinstance(value, Scale):
-        return value.levels
-    return () if value is None else tuple(map(str, value))

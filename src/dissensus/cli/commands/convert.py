@@ -5,22 +5,22 @@ from typing import Annotated
 
 import typer
 
-from dissensus.cli.options import Files, inputs_of, with_reading_options
+from dissensus.cli.options import Files, with_reading_options
 from dissensus.cli.terminal import note
-from dissensus.core.options import ReadOptions
+from dissensus.core.options import ReadOptions, inputs_of
 
 Output = Annotated[
     Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv, .jsonl, .parquet or .xlsx file.")
 ]
 
 
-@with_reading_options
+@with_reading_options(without=("verdicts", "feature"))
 def convert(files: Files, output: Output, reading: ReadOptions) -> None:
     """Turn any rating file into a tidy table, with a row a rating."""
-    from dissensus.reading import as_ratings
+    from dissensus.reading import read_criteria
     from dissensus.writing import check_table, write_table
 
     check_table(output, inputs_of(reading, files))
-    table = as_ratings(files, reading).to_polars()
+    table = read_criteria(files, reading).to_polars()
     write_table(table, output)
     note(f"Wrote {table.height:,} ratings to {output}")

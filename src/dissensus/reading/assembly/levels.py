@@ -73,8 +73,10 @@ def find_steps(sheets: Sequence[Sheet], request: Request) -> Steps:
 def final_scale(scale: Scale, request: Request) -> Scale:
     if request.like is None:
         return scale.with_camps(request.camps) if request.camps else scale
-    own = request.like.scale
-    if (request.nominal and own.ordered) or (request.camps and own.with_camps(request.camps) != own):
+    own, stated = request.like.scale, request.scale
+    is_nominal = request.nominal or (stated is not None and not stated.ordered)
+    camps = request.camps or (stated and stated.camps)
+    if (is_nominal and own.ordered) or (camps and own.with_camps(camps) != own):
         warn("--nominal and --camps were ignored: a model keeps the scale that it was trained with.")
     return own
 
