@@ -1,5 +1,6 @@
 """What every method returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,16 +19,55 @@ QUANTITIES = ("mean", "variance", "opposition", "p_disagree", "p_majority")
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """For each item, a mixture of Dirichlet distributions over its true shares."""
+    """For each item, a mixture of Dirichlet distributions over its true shares.
 
-    weights: Floats  # items x components
-    alphas: Floats  # items x components x levels
+    Attributes:
+        weights: Items by components.
+        alphas: Components by levels where all items share them, or else items by components by levels.
+        counts: Items by levels, to add to every shared component. Kept apart, they take little memory.
+    """
+
+    weights: Floats
+    alphas: Floats
+    counts: Floats | Ints | None = None
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Mixture"]) -> "Mixture":
+        weights, first = np.concatenate([part.weights for part in parts]), parts[0].alphas
+        if first.ndim == 2 and all(p.counts is None and np.array_equal(p.alphas, first) for p in parts):
+            return cls(weights, first)
+        each = [part.totals(np.eye(first.shape[-1])) for part in parts]
+        whole = [np.broadcast_to(x, (len(part), *x.shape[1:])) for part, x in zip(parts, each, strict=True)]
+        return cls(weights, np.concatenate(whole))
 
     def __len__(self) -> int:
         return len(self.weights)
 
     def __getitem__(self, which: Ints | Bools | slice) -> "Mixture":
-        return Mixture(self.weights[which], self.alphas[which])
+        if self.is_uniform:
+            rows = len(np.empty((len(self), 0))[which])
+            return Mixture(np.broadcast_to(self.weights[:1], (rows, len(self.alphas))), self.alphas)
+        return Mixture(
+            self.weights[which],
+            self.alphas if self.is_shared else self.alphas[which],
+            None if self.counts is None else self.counts[which],
+        )
+
+    @property
+    def is_shared(self) -> bool:
+        return self.alphas.ndim == 2
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether one row of weights, broadcast, serves every item."""
+        return self.is_shared and self.counts is None and self.weights.strides[0] == 0
+
+    def totals(self, by_level: Floats | Ints | Bools) -> Floats:
+        """Each Dirichlet's parameters times `by_level`: items (or one, if they are alike) by components."""
+        totals = self.alphas @ by_level
+        if not self.is_shared:
+            return totals
+        return totals[None] if self.counts is None else totals + (self.counts @ by_level)[:, None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

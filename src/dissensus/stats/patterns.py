@@ -1,9 +1,10 @@
 """Items with the same counts have the same statistics, so each distinct row is worked out once."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dissensus.core.arrays import Ints
 
@@ -17,16 +18,19 @@ class Patterns:
     of_item: Ints
 
     @classmethod
-    def of(cls, counts: Ints) -> Self:
+    def of(cls, counts: NDArray[Any], frequency: Ints | None = None) -> Self:
+        """A row stands for `frequency` items. Counts may be fractions."""
         # Several times quicker than np.unique(axis=0), above all on narrow integers.
-        narrow = counts.astype(np.min_scalar_type(counts.max(initial=0)))
+        narrow = counts.astype(np.min_scalar_type(int(counts.max(initial=0))))
+        if counts.dtype.kind == "f" and (narrow != counts).any():
+            narrow = counts
         order = np.lexsort(narrow.T)
         in_order = narrow[order]
         is_new = np.ones(len(counts), dtype=bool)
         is_new[1:] = (in_order[1:] != in_order[:-1]).any(axis=1)
         of_item = np.empty(len(counts), dtype=np.intp)
         of_item[order] = is_new.cumsum() - 1
-        return cls(counts[order[is_new]], np.bincount(of_item), of_item)
+        return cls(counts[order[is_new]], np.bincount(of_item, frequency).astype(int), of_item)
 
     @property
     def sizes(self) -> Ints:

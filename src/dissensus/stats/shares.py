@@ -5,6 +5,9 @@ import numpy as np
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.scale import Scale
 
+# Two camps of a quarter and three quarters, with nobody between them, reach this opposition.
+POLARISED = 0.5
+
 
 def shares_of(counts: Ints | Floats) -> Floats:
     """Observed shares; NaN for an item without ratings."""
@@ -40,9 +43,17 @@ def camp_totals(values: Floats, scale: Scale) -> tuple[Floats, Floats]:
     return values[..., :low].sum(axis=-1), values[..., high:].sum(axis=-1)
 
 
+def camp_levels(scale: Scale) -> tuple[Floats, Floats]:
+    """Ones at the low camp's levels, and ones at the high camp's."""
+    return camp_totals(np.eye(len(scale)), scale)
+
+
 def opposition(shares: Floats, scale: Scale) -> Floats:
     """Zhang and Çöltekin's Opposition Index, 2 min(P_low, P_high) (1 - P_mid)."""
-    low, high = camp_totals(shares, scale)
+    return opposition_of_camps(*camp_totals(shares, scale))
+
+
+def opposition_of_camps(low: Floats, high: Floats) -> Floats:
     return 2 * np.minimum(low, high) * (low + high)
 
 

@@ -1,27 +1,36 @@
 """Each item's disagreement: as observed, and as estimated for all the raters who might have been asked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from dissensus.core.arrays import Floats, Ints
+from dissensus.core.cores import thread_map
+from dissensus.core.predictions import Mixture
 from dissensus.core.progress import track
 from dissensus.core.scale import Scale
 from dissensus.stats import shares as summaries
+from dissensus.stats.dirichlet import posterior
+from dissensus.stats.dirichlet.draws import Draws, Pool
 from dissensus.stats.dirichlet.item_kinds import ItemKinds
+from dissensus.stats.patterns import Patterns
 
 COVERAGE = 0.9
-# Two camps of a quarter and three quarters, with nobody between them, reach this opposition.
-POLARISED = 0.5
+POLARISED = summaries.POLARISED
 
 _CELLS_IN_ALL = 10_000_000
 _CELLS_AT_ONCE = 1_000_000
 _DRAWS = (200, 10_000)
 _PRECISION = 1e6
+_DRAWS_IN_ALL = 1_000_000
+_DRAWS_AN_ITEM = (200, 4000)
+_DRAWS_AT_ONCE = 100_000
 
 
 @dataclass(frozen=True, eq=False)
-class ItemEstimates:
+class OldEstimates:
     """A row for each row of counts.
 
     Attributes:
@@ -40,7 +49,7 @@ def observed(counts: Ints, scale: Scale) -> dict[str, Floats]:
     return measures | ({"variance": summaries.unbiased_variance(counts)} if scale.ordered else {})
 
 
-def estimate(counts: Ints, kinds: ItemKinds, scale: Scale, seed: int) -> ItemEstimates:
+def estimate(counts: Ints, kinds: ItemKinds, scale: Scale, seed: int) -> OldEstimates:
     """Posterior means and central intervals, by simulation."""
     rng = np.random.default_rng(seed)
     draws = int(np.clip(_CELLS_IN_ALL // counts.size, *_DRAWS))
@@ -58,7 +67,7 @@ def estimate(counts: Ints, kinds: ItemKinds, scale: Scale, seed: int) -> ItemEst
                 p_polarised[part] = (drawn["opposition"] >= POLARISED).mean(axis=1)
             p_differ[part] = 1 - np.einsum("ndk,ndk->n", shares, shares) / draws
             advance(len(shares))
-    return ItemEstimates(measures, p_polarised, p_differ)
+    return OldEstimates(measures, p_polarised, p_differ)
 
 
 def _measures(shares: Floats, scale: Scale) -> dict[str, Floats]:
@@ -81,3 +90,109 @@ def _summarise(values: Floats) -> Floats:
     mean = values.mean(axis=1).round(6)
     high = np.where(low == 0, np.maximum(high_from_zero, mean), high)
     return np.column_stack([mean, low, np.ceil(high * _PRECISION) / _PRECISION])
+
+
+@dataclass(frozen=True, eq=False)
+class ItemEstimates:
+    """A row for each row of counts.
+
+    Attributes:
+        measures: By name, rows by (estimate, low, high).
+        p_disagree: The chance that a new panel is not unanimous.
+        p_polarised: The chance that the true opposition is at least `POLARISED`; 0 on a nominal scale.
+        p_majority: The chance that most raters choose the level of the cut or a higher one.
+    """
+
+    measures: dict[str, Floats]
+    shares: Floats
+    p_disagree: Floats
+    p_polarised: Floats
+    p_majority: Floats | None
+
+
+def measures_of(scale: Scale) -> list[str]:
+    return ["mean", "variance", "opposition"] * scale.ordered + ["entropy", "minority_share"]
+
+
+def estimate_items(
+    prior: Mixture,
+    counts: Floats | Ints,
+    scale: Scale,
+    measures: Sequence[str],
+    *,
+    panel_size: int = 2,
+    cut_step: int | None = None,
+    seed: int = 0,
+) -> ItemEstimates:
+    """Posterior means, and 90% intervals by simulation, of some of `measures_of(scale)` and `scale.columns`.
+
+    An interval is uncertain about who else might have rated the item, and takes the prior as known.
+    """
+    of_item: Ints | slice = slice(None)
+    if prior.is_uniform:
+        # Reversed, the unrated come last, so that they change nothing for the others.
+        patterns = Patterns.of(counts)
+        counts, of_item = patterns.counts[::-1], len(patterns.counts) - 1 - patterns.of_item
+        prior = prior[: len(counts)]
+    drawn_rows = counts.any(axis=1).sum() if prior.is_uniform else len(counts)
+    draws = int(np.clip(_DRAWS_IN_ALL // max(drawn_rows, 1), *_DRAWS_AN_ITEM))
+    pool = Pool.shared_by(prior, scale, draws, np.random.default_rng(seed))
+    rows = max(1, _DRAWS_AT_ONCE // draws)
+    bounds = {name: np.empty((len(counts), 3)) for name in measures}
+    shares, (disagree, polarised, majority) = np.empty(counts.shape), np.zeros((3, len(counts)))
+
+    def work_out(start: int) -> int:
+        part = slice(start, start + rows)
+        belief = posterior.update(prior[part], counts[part])
+        drawn = Draws(belief, scale, draws, np.random.default_rng([seed, start, 1]), pool)
+        shares[part], disagree[part] = (
+            posterior.expected_shares(belief),
+            posterior.p_disagree(belief, panel_size),
+        )
+        for name in measures:
+            bounds[name][part] = _with_interval(*_measure(name, belief, shares[part], drawn, scale))
+        if scale.ordered:
+            polarised[part] = (drawn.opposition() >= summaries.POLARISED).mean(axis=1)
+        if cut_step is not None:
+            majority[part] = posterior.p_majority(belief, cut_step)
+        return len(belief)
+
+    with track("Estimating items", len(counts)) as advance, threadpool_limits(1):
+        for done in thread_map(work_out, range(0, len(counts), rows)):
+            advance(done)
+    return ItemEstimates(
+        {name: values[of_item] for name, values in bounds.items()},
+        shares[of_item],
+        disagree[of_item],
+        polarised[of_item],
+        None if cut_step is None else majority[of_item],
+    )
+
+
+def _measure(name: str, belief: Mixture, shares: Floats, drawn: Draws, scale: Scale) -> tuple[Floats, Floats]:
+    """The posterior mean, in closed form where there is one, and the draws."""
+    match name:
+        case "mean":
+            return shares @ scale.values, drawn.mean()
+        case "variance":
+            return posterior.expected_variance(belief), drawn.variance()
+        case "opposition":
+            return posterior.expected_opposition(belief, scale), drawn.opposition()
+        case "entropy" | "minority_share":
+            values = drawn.entropy() if name == "entropy" else drawn.minority_share()
+            return values.mean(axis=1), values
+        case _:
+            step = scale.columns.index(name)
+            return shares[:, step], drawn.share(step)
+
+
+def _with_interval(estimate: Floats, values: Floats) -> Floats:
+    tail, draws = (1 - COVERAGE) / 2, values.shape[1]
+    # A new draw falls below the k-th of n with a chance of k / (n + 1).
+    ranks = np.rint(np.array([tail, 1 - tail, COVERAGE]) * (draws + 1)).astype(int) - 1
+    low, high, high_from_zero = np.sort(values, axis=1)[:, ranks].T
+    # Rounding outwards lets an interval reach zero, which a Dirichlet never draws. It then leaves out no
+    # lower tail, so the whole of what it leaves out lies above.
+    high = np.where((low >= 0) & (low < 1 / _PRECISION), high_from_zero, high)
+    low = np.floor(np.minimum(low, estimate) * _PRECISION) / _PRECISION
+    return np.column_stack([estimate, low, np.ceil(np.maximum(high, estimate) * _PRECISION) / _PRECISION])

@@ -1,11 +1,12 @@
 """The scores of a model that knew every item's true shares, judged by panels as small as the real ones."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from dissensus.core.arrays import Floats, Ints
+from dissensus.core.predictions import Mixture
 from dissensus.core.scale import Scale
 from dissensus.stats import shares
 from dissensus.stats.dirichlet.item_kinds import ItemKinds, fit_kinds
@@ -29,6 +30,7 @@ class Ceiling:
     scores: dict[str, float]
     assumption: str = _ASSUMPTION
     warning: str | None = None
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -44,8 +46,10 @@ def noise_ceiling(counts: Ints, scale: Scale, *, seed: int = 0) -> Ceiling:
     return ceiling_of(patterns, fit_kinds(patterns, scale, seed), scale, seed)
 
 
-def ceiling_of(patterns: Patterns, kinds: ItemKinds, scale: Scale, seed: int) -> Ceiling:
+def ceiling_of(patterns: Patterns, kinds: ItemKinds | Mixture, scale: Scale, seed: int) -> Ceiling:
     """Draw true shares for each item, deal it a new panel of its real size, and score the truth on that."""
+    if isinstance(kinds, Mixture):
+        kinds = ItemKinds(kinds.weights[0], kinds.alphas)
     paired = np.repeat(patterns.sizes, patterns.frequency * (patterns.sizes > 1))
     panel = int(np.median(paired))
     rng = np.random.default_rng(seed)

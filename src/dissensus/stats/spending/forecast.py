@@ -5,6 +5,7 @@ from scipy.special import betainc, betaln
 
 from dissensus.core.arrays import Floats
 from dissensus.core.predictions import Mixture
+from dissensus.stats.dirichlet.posterior import concentration, expected_shares
 
 
 def distribution_errors(belief: Mixture, ordered: bool, most: int) -> Floats:
@@ -13,13 +14,23 @@ def distribution_errors(belief: Mixture, ordered: bool, most: int) -> Floats:
     Shares are cumulative on an ordered scale. The errors now and after one rating are exact. Later ones
     follow the hyperbola through those two, which is exact for a single Dirichlet.
     """
-    total = belief.alphas.sum(axis=2)
-    centres = belief.alphas / total[..., None]
-    shares = np.einsum("nc,nck->nk", belief.weights, centres)
-    scaled = centres * (belief.weights * total / (total + 1))[..., None]
-    covariance = scaled.transpose(0, 2, 1) @ centres - shares[:, :, None] * shares[:, None, :]
+    shares, total = expected_shares(belief), concentration(belief)
+    scaled = belief.weights / (total * (total + 1))
+    # Over one Dirichlet, the mean of p p' is (alpha alpha' + diag(alpha)) / (total (total + 1)).
+    if belief.is_shared:
+        alphas = belief.alphas
+        diagonal = scaled @ alphas
+        second = (alphas.T * scaled[:, None, :]) @ alphas
+        if (counts := belief.counts) is not None:
+            added = scaled.sum(axis=1, keepdims=True) * counts
+            cross = (diagonal + added / 2)[:, :, None] * counts[:, None, :]
+            second, diagonal = second + cross + cross.transpose(0, 2, 1), diagonal + added
+    else:
+        weighted = belief.alphas * scaled[..., None]
+        second, diagonal = weighted.transpose(0, 2, 1) @ belief.alphas, weighted.sum(axis=1)
+    covariance = second - shares[:, :, None] * shares[:, None, :]
     levels = np.arange(shares.shape[1])
-    covariance[:, levels, levels] += np.einsum("nc,nck->nk", belief.weights / (total + 1), centres)
+    covariance[:, levels, levels] += diagonal
 
     judged = np.tri(len(levels)).T if ordered else np.eye(len(levels))
     with_judged = covariance @ judged
@@ -49,8 +60,8 @@ def decision_errors(belief: Mixture, cut_step: int, most: int) -> tuple[Floats, 
 
 def _lead_by_outcome(belief: Mixture, cut_step: int, size: int) -> Floats:
     """For j = 0..size, by items: P(j new ratings are high, and yes) - P(j are high, and no)."""
-    above = belief.alphas[..., cut_step:].sum(axis=2)
-    below = belief.alphas[..., :cut_step].sum(axis=2)
+    is_above = np.arange(belief.alphas.shape[-1]) >= cut_step
+    above, below = belief.totals(is_above), belief.totals(~is_above)
     log_beta = betaln(above, below + size)
     log_chance = log_beta - betaln(above, below)
     below = below + size
@@ -59,7 +70,7 @@ def _lead_by_outcome(belief: Mixture, cut_step: int, size: int) -> Floats:
     log_density = -(above + below - 1) * np.log(2) - log_beta
     lead = np.empty((size + 1, len(belief)))
     for high in range(size + 1):
-        lead[high] = np.einsum("nc,nc->n", belief.weights * np.exp(log_chance), 2 * yes - 1)
+        lead[high] = (belief.weights * np.exp(log_chance) * (2 * yes - 1)).sum(axis=1)
         if high < size:
             yes += np.exp(log_density) / above
             log_odds = np.log(above / (below - 1))

@@ -45,7 +45,9 @@ def allocate(prior: Mixture, counts: Ints, goal: Goal, budget: int, least: Ints,
     longest, widest = int(most.max()), int((most - least).max())
     errors = np.empty((len(counts), longest + 1))
     worth = np.empty((len(counts), widest))
-    rows = max(1, _CELLS_AT_ONCE // max(prior.alphas[0].size, counts.shape[1] ** 2, longest))
+    rows = max(
+        1, _CELLS_AT_ONCE // max(prior.weights.shape[1] * counts.shape[1], counts.shape[1] ** 2, longest)
+    )
     chance = np.empty(len(counts))
 
     def appraise(start: int) -> None:

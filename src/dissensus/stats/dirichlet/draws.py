@@ -1,0 +1,150 @@
+"""Random draws of items' true shares, at a cost that does not grow with the number of levels.
+
+A Dirichlet draw is a row of gamma variates over its sum, and gamma variates add. So a posterior's draw is
+one from the prior, which many items can share, plus a variate at each of the few levels that hold a rating.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from dissensus.core.arrays import Floats, Ints
+from dissensus.core.predictions import Mixture
+from dissensus.core.scale import Scale
+from dissensus.stats import shares as summaries
+
+_POOLED_CELLS = 1_500_000
+_TINY = 1e-30
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Rows of gamma variates, with the sums over levels that the measures need."""
+
+    gammas: Floats
+    scale: Scale
+
+    @classmethod
+    def of(cls, alphas: Floats, scale: Scale, rng: np.random.Generator, copies: int = 1) -> Self:
+        """`copies` rows in a run for each row of `alphas`."""
+        gammas = rng.standard_gamma(alphas[:, None, :], (len(alphas), copies, len(scale)))
+        return cls(gammas.reshape(-1, len(scale)) + _TINY, scale)
+
+    @classmethod
+    def shared_by(cls, mixture: Mixture, scale: Scale, draws: int, rng: np.random.Generator) -> Self | None:
+        if not mixture.is_shared:
+            return None
+        return cls.of(mixture.alphas, scale, rng, min(draws, max(1, _POOLED_CELLS // mixture.alphas.size)))
+
+    @cached_property
+    def by_level(self) -> Floats:
+        """One, the level's value, its step, the step's square, and membership of each camp."""
+        steps = np.arange(len(self.scale))
+        return np.array([steps**0, self.scale.values, steps, steps**2, *summaries.camp_levels(self.scale)])
+
+    @cached_property
+    def sums(self) -> Floats:
+        return self.by_level @ self.gammas.T
+
+    @cached_property
+    def sum_x_log_x(self) -> Floats:
+        return _x_log_x(self.gammas).sum(axis=1)
+
+    @cached_property
+    def largest(self) -> Floats:
+        return self.gammas.max(axis=1)
+
+
+class Draws:
+    """Each measure is an array of items by draws."""
+
+    def __init__(
+        self, belief: Mixture, scale: Scale, draws: int, rng: np.random.Generator, pool: Pool | None = None
+    ) -> None:
+        """Batches of one prior may share a `pool`."""
+        component = _choose_components(belief.weights, draws)
+        if belief.is_shared:
+            pool = pool or Pool.shared_by(belief, scale, draws, rng)
+            assert pool is not None
+            copies = len(pool.gammas) // len(belief.alphas)
+            self._rows = component * copies + np.arange(draws) % copies
+        else:
+            alphas = belief.alphas[np.arange(len(belief))[:, None], component]
+            pool = Pool.of(alphas.reshape(-1, len(scale)), scale, rng)
+            self._rows = np.arange(component.size).reshape(component.shape)
+        self._pool = pool
+        counts = np.zeros((len(belief), 0)) if belief.counts is None else belief.counts
+        self._levels, self._gained = _rated_cells(counts, draws, rng)
+
+    def mean(self) -> Floats:
+        return self._moments[0]
+
+    def variance(self) -> Floats:
+        return np.maximum(self._moments[2] - self._moments[1] ** 2, 0.0)
+
+    def opposition(self) -> Floats:
+        return summaries.opposition_of_camps(*self._moments[3:])
+
+    def entropy(self) -> Floats:
+        gained = (_x_log_x(self._after) - _x_log_x(self._before)).sum(axis=1)
+        total = self._sums[0]
+        return np.maximum(np.log(total) - (self._pool.sum_x_log_x[self._rows] + gained) / total, 0.0)
+
+    def minority_share(self) -> Floats:
+        largest = np.maximum(self._pool.largest[self._rows], self._after.max(axis=1, initial=0))
+        return np.maximum(1 - largest / self._sums[0], 0.0)
+
+    def share(self, step: int) -> Floats:
+        gammas = self._pool.gammas[:, step][self._rows]
+        row, slot = np.nonzero(self._levels == step)
+        gammas[row] += self._gained[row, slot]
+        return gammas / self._sums[0]
+
+    def shares(self) -> Floats:
+        """Items by draws by levels."""
+        return np.stack([self.share(step) for step in range(len(self._pool.scale))], axis=2)
+
+    @cached_property
+    def _sums(self) -> Floats:
+        gained = self._pool.by_level[:, self._levels].transpose(1, 0, 2) @ self._gained
+        return self._pool.sums.take(self._rows, axis=1) + gained.transpose(1, 0, 2)
+
+    @cached_property
+    def _moments(self) -> Floats:
+        return self._sums[1:] / self._sums[0]
+
+    @cached_property
+    def _before(self) -> Floats:
+        return self._pool.gammas.take(
+            self._rows[:, None, :] * len(self._pool.scale) + self._levels[..., None]
+        )
+
+    @cached_property
+    def _after(self) -> Floats:
+        return self._before + self._gained
+
+
+def _choose_components(weights: Floats, draws: int) -> Ints:
+    """Evenly spaced points along each item's weights, which leaves less noise than random ones would."""
+    passed = (weights.cumsum(axis=1) * draws + 0.5).astype(np.intp)
+    passed[:, -1] = draws
+    times = np.diff(passed, axis=1, prepend=0)
+    row, component = np.nonzero(times)
+    return np.repeat(component, times[row, component]).reshape(len(weights), draws)
+
+
+def _rated_cells(counts: Floats | Ints, draws: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """Items by slots: the levels that hold ratings, padded with others. Then by draws: their variates."""
+    slots = (counts > 0).sum(axis=1).max(initial=0)
+    levels = np.argsort(counts == 0, axis=1, kind="stable")[:, :slots]
+    # Items share the variates of a slot and count, as they share the pool.
+    cells = np.take_along_axis(counts, levels, axis=1) + 1j * np.arange(slots)
+    distinct, cell = np.unique(cells.ravel(), return_inverse=True)
+    gammas = rng.standard_gamma(distinct.real[:, None], (len(distinct), draws))
+    return levels, gammas[cell.reshape(cells.shape)]
+
+
+def _x_log_x(values: Floats) -> Floats:
+    return values * np.log(values)
