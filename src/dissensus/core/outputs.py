@@ -1,12 +1,11 @@
 """Outputs appear whole or not at all, and never replace what is not ours."""
 
 import os
-import secrets
-import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from dissensus.core.drafts import draft_for
 from dissensus.core.errors import DissensusError
 from dissensus.core.options import PathArg
 
@@ -49,13 +48,10 @@ def check_folder(path: PathArg, is_ours: Callable[[Path], bool], inputs: Iterabl
 def atomic_file(path: PathArg) -> Iterator[Path]:
     """Yield a draft beside `path`, which takes its place if the block ends well."""
     target = check_file(path).resolve()
-    draft = _draft_for(target)
-    try:
+    with draft_for(target, path) as draft:
         yield draft
         _flush(draft)
         draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_text(path: PathArg, text: str) -> None:
@@ -69,32 +65,20 @@ def atomic_folder(path: PathArg, is_ours: Callable[[Path], bool]) -> Iterator[Pa
     target = check_folder(path, is_ours).resolve()
     if Path.cwd().is_relative_to(target):
         raise DissensusError(f"{path} is the working folder, which cannot be replaced. Name one inside it.")
-    draft = _draft_for(target)
-    earlier = draft.with_suffix(".earlier")
-    draft.mkdir()
-    try:
+    with draft_for(target, path) as draft:
+        draft.mkdir()
         yield draft
         for file in draft.rglob("*"):
             if file.is_file():
                 _flush(file)
         # A folder cannot be renamed over another, so the earlier one steps aside until the new one stands.
         if target.exists():
-            target.rename(earlier)
+            target.rename(draft.with_suffix(".earlier"))
         draft.rename(target)
-    finally:
-        if earlier.exists() and not target.exists():
-            earlier.rename(target)
-        shutil.rmtree(draft, ignore_errors=True)
-        shutil.rmtree(earlier, ignore_errors=True)
 
 
 def _holds(outer: Path, inner: Path) -> bool:
     return outer.samefile(inner) or inner.resolve().is_relative_to(outer.resolve())
-
-
-def _draft_for(target: Path) -> Path:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    return target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.draft")
 
 
 def _flush(file: Path) -> None:
