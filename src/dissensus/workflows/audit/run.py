@@ -11,12 +11,13 @@ from dissensus.core.options import ReadOptions, Source
 from dissensus.core.ratings import Ratings
 from dissensus.reading import as_ratings
 from dissensus.stats.dirichlet import items
-from dissensus.stats.dirichlet.item_kinds import fit_kinds
+from dissensus.stats.dirichlet.population import fit_population
 from dissensus.stats.patterns import Patterns
 from dissensus.stats.raters import profiles as raters
 from dissensus.stats.raters.agreement import agreement
 from dissensus.stats.raters.groups import compare_groups
 from dissensus.stats.scoring.ceiling import NO_CEILING, ceiling_of
+from dissensus.stats.shares import POLARISED
 from dissensus.workflows.audit.result import Audit, Splits
 
 _SEED = 0
@@ -31,7 +32,7 @@ def audit(source: "Source | Ratings", *, group: str | None = None, **options: Un
         group: A column that holds a rater attribute, to compare groups of raters by.
         **options: As for `read`.
     """
-    ratings = as_ratings(source, options, group=group)
+    ratings = as_ratings(source, options, groups=[group] if group else (), command="audit")
     if not len(ratings):
         raise DissensusError("There are no ratings to audit. Check --rating, --missing and --min-ratings.")
     scale, patterns = ratings.scale, Patterns.of(ratings.counts)
@@ -44,9 +45,9 @@ def audit(source: "Source | Ratings", *, group: str | None = None, **options: Un
 
     estimates, ceiling = None, NO_CEILING
     if (patterns.sizes > 1).any():
-        kinds = fit_kinds(patterns, scale, _SEED)
-        estimates = items.estimate(patterns.counts, kinds, scale, _SEED)
-        ceiling = ceiling_of(patterns, kinds, scale, _SEED)
+        prior = fit_population(patterns.counts, scale, patterns.frequency)
+        estimates = items.estimate_items(prior, patterns.counts, scale, items.measures_of(scale), seed=_SEED)
+        ceiling = ceiling_of(patterns, prior, scale, _SEED)
 
     result = Audit(
         ratings=ratings,
@@ -81,13 +82,11 @@ def _splits(ratings: Ratings, patterns: Patterns, estimates: items.ItemEstimates
     seen, frequency = items.observed(patterns.counts, ratings.scale), patterns.frequency
     paired = patterns.sizes > 1
     unanimous = frequency * (paired & (seen["minority_share"] == 0))
-    polarised = frequency * (
-        paired & (seen.get("opposition", np.zeros(len(paired))) >= items.POLARISED - 1e-9)
-    )
+    polarised = frequency * (paired & (seen.get("opposition", np.zeros(len(paired))) >= POLARISED - 1e-9))
     ordered = ratings.scale.ordered
     return Splits(
         unanimous=int(unanimous.sum()),
-        unanimous_would_differ=float(unanimous @ estimates.p_differ / unanimous.sum())
+        unanimous_would_differ=float(unanimous @ estimates.p_disagree / unanimous.sum())
         if unanimous.any()
         else None,
         look_polarised=int(polarised.sum()) if ordered else None,
