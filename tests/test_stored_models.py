@@ -34,3 +34,11 @@ def test_it_predicts_what_it_did_and_again_once_saved_anew(name, tmp_path):
         table = each.predict(SAVED["texts"], **ARGUMENTS.get(name, {})).to_polars().drop("item", "text")
         assert table.columns == list(expected)
         np.testing.assert_allclose(table.to_numpy().T, list(expected.values()), atol=2e-4)
+
+
+def test_a_format_1_model_keeps_its_camps_and_format_2_spells_them_out(tmp_path):
+    model = open_fixture("mixture-wide", tmp_path)
+    assert model.scale.camp_bounds == (5, 6)
+    model.save(tmp_path / "anew")
+    saved = json.loads((tmp_path / "anew/manifest.json").read_text())
+    assert saved["criteria"][0]["scale"]["camps"] == ["4", "6"]

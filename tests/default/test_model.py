@@ -120,9 +120,17 @@ def test_fewer_landmarks_than_items_still_learn():
     assert model.held_out.scores["cross_entropy"].value < 0.6 * model.held_out.baseline["cross_entropy"]
 
 
-def test_a_string_is_a_path_and_never_a_text():
-    with pytest.raises(DissensusError, match="put it in a list"):
-        dissensus.load(FORMAT_1).predict("a kind note")
+@pytest.mark.filterwarnings("ignore:This model was trained with contexts")
+@pytest.mark.parametrize("text", ["a kind note", "brilliant!", "Kind and/or cruel.", "long " * 2000])
+def test_a_string_that_is_plainly_no_path_is_one_text(text):
+    model = dissensus.load(FORMAT_1)
+    assert model.predict(text).to_polars().equals(model.predict([text]).to_polars())
+
+
+@pytest.mark.parametrize("path", ["new.cvs", "my data/new texts.xlsx", "data/new", "~/my texts", "new_texts"])
+def test_a_mistyped_path_is_never_a_text(path):
+    with pytest.raises(DissensusError, match="There is no file"):
+        dissensus.load(FORMAT_1).predict(path)
 
 
 def test_a_model_saved_in_format_1_predicts_as_it_did():

@@ -9,6 +9,7 @@ import pytest
 from samples import study
 
 import dissensus
+from dissensus.models.card_edits import keep_edits
 from dissensus.models.default.method import MixtureMethod
 from dissensus.tour.lexicon import lexicon_ratings
 
@@ -72,11 +73,11 @@ def test_long_texts_are_counted(cli):
     [
         ("", (), "empty"),
         ("body,rating\na,1\n", ("--text", "post"), "'body'"),
-        ("text,rating\na,1\nb,7\n", ("--scale", "1,2,3"), "3"),
+        ("text,rating\na,1\nb,7\n", ("--scale", "1,2,3"), "'7'"),
         ("text,rating\na,1\na,2\nb,1\n", (), "Too few items"),
         ("text,rating\na,1\n", ("--method", "forest"), "'mixture'"),
         ("text,rating\na,1\n", ("--set", "depth=3"), "'components'"),
-        ("text,rating\na,1\n", ("--set", "components=many"), "a whole number"),
+        ("text,rating\na,1\n", ("--set", "components=many"), "should be a valid integer, not 'many'"),
     ],
 )
 def test_mistakes_in_training_are_explained(cli, content, flags, message):
@@ -118,6 +119,38 @@ def test_an_interrupted_train_leaves_the_earlier_model_whole(saved_model, monkey
         dissensus.train(study(items=20), encoder="none", output="model")
     assert dissensus.load("model").data_size["items"] == 120
     assert [entry.name for entry in Path().iterdir()] == ["model"]
+
+
+@pytest.mark.parametrize("manifest", ["{", '{"format": "dissensus-model"}', None])
+def test_training_again_mends_a_damaged_manifest(cli, saved_model, manifest):
+    study(items=20).write_csv("ratings.csv")
+    damaged = shutil.copytree(saved_model, Path("model")) / "manifest.json"
+    damaged.unlink() if manifest is None else damaged.write_text(manifest)
+    Path("model/mine.safetensors").write_text("mine")
+    assert "did not write" in cli(*TRAIN, code=2).err
+    Path("model/mine.safetensors").unlink()
+    cli(*TRAIN)
+    assert Path("model/README.md").read_text(encoding="utf-8") == dissensus.load("model").card
+
+
+@pytest.mark.parametrize("format_1", [False, True])
+def test_training_again_keeps_edits_to_the_card_and_renews_its_figures(cli, saved_model, format_1):
+    study(items=20).write_csv("ratings.csv")
+    earlier = Path(__file__).parents[1] / "fixtures/model-format-1" if format_1 else saved_model
+    card = shutil.copytree(earlier, Path("model")) / "README.md"
+    notes = "## Use\n\nOnly for the 2 forums.\n\n## Held-out"
+    card.write_text(card.read_text().replace("## Held-out", notes) + "Ask Trust and Safety.\n")
+    for _ in range(2):
+        assert "Kept your edits" in cli(*TRAIN).err
+        fresh = dissensus.load("model").card
+        assert card.read_text() == fresh.replace("## Held-out", notes) + "Ask Trust and Safety.\n"
+
+
+def test_a_line_that_the_user_replaced_stays_replaced_unless_the_new_model_changes_it():
+    merged = keep_edits(
+        "Toxicity\n\nscore 1 (poor)\n\nend\n", "Title\n\nscore 1\n\nend\n", "Title\n\nscore 2\n\nend\n"
+    )
+    assert merged == "Toxicity\n\nscore 1 (poor)\n\nscore 2\n\nend\n"
 
 
 def test_nothing_of_the_users_is_overwritten(cli, saved_model):

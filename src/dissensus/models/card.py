@@ -1,43 +1,62 @@
 """The model card: what a saved model is, how good it is and what it reveals."""
 
 import re
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from dissensus.models.needs import title
+
 if TYPE_CHECKING:
-    from dissensus.models.model import Model
+    from dissensus.models.model import Model, Models
 
 
-def write_card(model: "Model") -> str:
-    method, scale = model.method, model.scale
-    encoder = method.encoder
-    facts = {
-        "Method": method.name,
-        "Encoder": encoder.name + (f" at revision {encoder.revision}" if encoder.revision else ""),
-        "Scale": ("" if scale.ordered else "nominal: ") + ", ".join(scale.levels),
-        "Input": "a text and its context" if model.schema.has_context else "a text",
-        "Data": f"{model.data_size['items']:,} items with {model.data_size['ratings']:,} ratings",
-        "Panel size for p_disagree": str(model.panel_size),
-        "Seed": str(method.seed),
-    }
+def write_card(models: "Models") -> str:
+    method = next(iter(models.values())).method
     sections = [
         "# A dissensus model",
         "It predicts how the raters of its training data would rate a new text. Other people, or texts of "
         "another kind, may be rated differently: check with `dissensus evaluate` before relying on it.",
-        "\n".join(f"- **{name}:** {_escape(value)}" for name, value in facts.items()),
-        *map(_escape, method.details()),
-        "## Held-out figures",
-        model.held_out_basis,
-        "\n".join(
-            "| " + " | ".join(row) + " |"
-            for row in [("Metric", "Score", "95% interval", "Constant"), ("---",) * 4, *model.held_out.rows()]
-        ),
-        model.held_out.verdict,
+    ]
+    for name, model in models.items():
+        sections += [f"## {_escape(name)}", *_about(model, "###")] if len(models) > 1 else _about(model, "##")
+    reveals = dict.fromkeys(sentence for model in models.values() for sentence in model.method.reveals())
+    held, one = ("training text", "a text") if method.schema.has_text else ("item id", "an id")
+    sections += [
         "## What this folder reveals",
-        "It holds no training text as such, but it is not anonymous. It has a hash of each one, so anyone "
-        f"can check whether a text that they know was trained on. {method.reveals} Share it as you would "
-        "share the data.",
+        f"It holds no {held} as such, but it is not anonymous. It has a hash of each one, so anyone "
+        f"can check whether {one} that they know was trained on. "
+        f"{_escape(' '.join(reveals))} Share it as you would share the data.",
     ]
     return "\n\n".join(sections) + "\n"
+
+
+def _about(model: "Model", heading: str) -> list[str]:
+    method, scale, schema = model.method, model.scale, model.schema
+    text = ["a text and its context" if schema.has_context else "a text"] if schema.has_text else []
+    facts = {
+        "Method": method.name,
+        "Encoder": "; ".join(
+            each.name + (f" at revision {each.revision}" if each.revision else "") for each in method.encoders
+        ),
+        "Scale": ("" if scale.ordered else "nominal: ") + ", ".join(scale.levels),
+        "Input": ", ".join(dict.fromkeys([*text, *map(title, schema.inputs)])),
+        "Data": f"{model.data_size['items']:,} items with {model.data_size['ratings']:,} ratings",
+        "Panel size for p_disagree": str(model.panel_size),
+        "Seed": str(method.seed),
+    }
+    return [
+        "\n".join(f"- **{name}:** {_escape(value)}" for name, value in facts.items()),
+        *map(_escape, method.details()),
+        f"{heading} Held-out figures",
+        model.held_out_basis,
+        _table(("Metric", "Score", "95% interval", "Constant"), model.held_out.rows()),
+        model.held_out.verdict,
+    ]
+
+
+def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [headers, ["---"] * len(headers), *rows]
+    return "\n".join("| " + " | ".join(map(_escape, row)) + " |" for row in lines)
 
 
 def _escape(text: str) -> str:

@@ -3,25 +3,73 @@
 import shutil
 import tempfile
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
+from dissensus.core.criteria import Criteria
 from dissensus.core.errors import DissensusError, warn
+from dissensus.core.options import PathArg
 from dissensus.core.ratings import Ratings
 from dissensus.encoders import Encoder
 from dissensus.models import registry
 from dissensus.models.assessment import assess
 from dissensus.models.constant import Constant
 from dissensus.models.method import Ability
-from dissensus.models.model import Model
+from dissensus.models.model import Model, Models
 from dissensus.models.settings import build_settings
+from dissensus.models.sharing import sharing
 from dissensus.stats.scoring.metrics import best_threshold
 from dissensus.stats.splits import split
 
+EncoderArg = PathArg | Encoder | Sequence[PathArg | Encoder] | None
+
 MIN_TEXTS = 10
 _VALIDATION_SHARE = 0.2
+
+
+def fit_models(
+    training: Criteria[Ratings],
+    validation: Mapping[str, Ratings] | None = None,
+    *,
+    method: str = registry.DEFAULT_METHOD,
+    encoder: EncoderArg = None,
+    seed: int = 0,
+    settings: Mapping[str, object] | None = None,
+    workspace: Path | None = None,
+) -> Models:
+    """`fit_model` for each criterion. Each text is encoded once."""
+    encoders = open_encoders(encoder, method, any(ratings.has_text for ratings in training.values()))
+
+    def fit(ratings: Ratings) -> Model:
+        number = list(training.values()).index(ratings)
+        return fit_model(
+            ratings,
+            (validation or {}).get(list(training)[number]),
+            method=method,
+            encoder=encoders,
+            seed=seed,
+            settings=settings,
+            workspace=workspace and workspace / str(number),
+        )
+
+    with sharing(encoders, len(training)):
+        return Models(training.map(fit))
+
+
+def open_encoders(encoder: EncoderArg, method: str, has_text: bool = True) -> tuple[Encoder, ...]:
+    """At least one: the method's own where none is named, and `none` where there is no text."""
+    given = [encoder] if encoder is None or isinstance(encoder, str | PathLike | Encoder) else encoder
+    opened = [each if isinstance(each, Encoder) else Encoder(str(each)) for each in given if each]
+    if not has_text:
+        return (Encoder("none"),)
+    if len(opened) > 1 and any(each.is_none for each in opened):
+        raise DissensusError("--encoder none goes alone. Leave it out: the n-grams are always read.")
+    if len({each.name for each in opened}) < len(opened):
+        raise DissensusError("--encoder names one encoder twice.")
+    return tuple(opened) or (Encoder(registry.entry(method).default_encoder),)
 
 
 def fit_model(
@@ -29,7 +77,7 @@ def fit_model(
     validation: Ratings | None = None,
     *,
     method: str = registry.DEFAULT_METHOD,
-    encoder: str | Encoder | None = None,
+    encoder: EncoderArg = None,
     seed: int = 0,
     settings: Mapping[str, object] | None = None,
     workspace: Path | None = None,
@@ -37,8 +85,7 @@ def fit_model(
     """Every item must have a rating. Without a `workspace`, checkpoints last as long as the model."""
     method_type = registry.method_type(method)
     typed_settings = build_settings(method_type.settings_type, settings or {})
-    if not isinstance(encoder, Encoder):
-        encoder = Encoder(encoder or registry.entry(method).default_encoder)
+    encoders = open_encoders(encoder, method, training.has_text)
     everything = training if validation is None else training.join(validation)
     cross_fits = Ability.CROSS_FITTING in method_type.abilities
     _check_learnable(everything if cross_fits else training)
@@ -52,7 +99,9 @@ def fit_model(
             f"On {len(validation):,} validation items. They also guided training, so these flatter a little."
         )
 
-    fitted = method_type(method, training.scale, typed_settings, encoder, seed, training.panel_size)
+    fitted = method_type(method, everything.schema, typed_settings, encoders, seed, training.panel_size)
+    if everything.units.inputs or len(encoders) > 1:
+        fitted.require(Ability.SIDE_INPUTS, "--verdicts, --judge, --feature or a second --encoder")
     if workspace is None:
         workspace = Path(tempfile.mkdtemp(prefix="dissensus-"))
         weakref.finalize(fitted, shutil.rmtree, workspace, ignore_errors=True)

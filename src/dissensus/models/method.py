@@ -15,6 +15,7 @@ from dissensus.core.items import Items
 from dissensus.core.predictions import Mixture, Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
+from dissensus.core.schema import Schema
 from dissensus.encoders import Encoder
 
 S = TypeVar("S")
@@ -38,21 +39,28 @@ class Method(ABC, Generic[S]):
     Attributes:
         name: Its entry in the registry; one class may serve several.
         settings: A frozen dataclass of type `settings_type`, whose fields `--set` can change.
-        encoder: Loaded on first use, so a method that tunes its own network just takes the name.
+        encoders: Loaded on first use, so a method that tunes its own network just takes the name. Only a
+            method with `Ability.SIDE_INPUTS` gets more than one.
         panel_size: The panel that `p_disagree` speaks of.
     """
 
     name: str
-    scale: Scale
+    schema: Schema
     settings: S
-    encoder: Encoder
+    encoders: tuple[Encoder, ...]
     seed: int
     panel_size: int
 
     settings_type: ClassVar[type[Any]]
     abilities: ClassVar[frozenset[Ability]] = frozenset()
-    # For the model card: what the saved files give away.
-    reveals: ClassVar[str] = "Its weights may have memorised parts of the texts and of their ratings."
+
+    @property
+    def scale(self) -> Scale:
+        return self.schema.scale
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.encoders[0]
 
     @abstractmethod
     def fit(self, training: Ratings, validation: Ratings | None, workspace: Path) -> Predictions:
@@ -95,3 +103,7 @@ class Method(ABC, Generic[S]):
     def details(self) -> list[str]:
         """Sentences about this fit, for the end of `train` and the model card."""
         return []
+
+    def reveals(self) -> list[str]:
+        """Sentences for the model card, on what the saved files give away."""
+        return ["Its weights may have memorised parts of the texts and of their ratings."]

@@ -1,48 +1,51 @@
 """A trained model, whatever its method: predict, save and load."""
 
-import os
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Unpack, cast
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
-from dissensus.core.criteria import Criteria
+from dissensus.core.arrays import Hashes
+from dissensus.core.criteria import Criteria, stack
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.items import Items
-from dissensus.core.options import PathArg, ReadOptions, Source, TableOptions
+from dissensus.core.options import PathArg, ReadOptions, Source
 from dissensus.core.predictions import QUANTITIES, Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
-from dissensus.core.schema import Columns, Schema
+from dissensus.core.schema import Schema
 from dissensus.encoders import Encoder
-from dissensus.models import registry, store
+from dissensus.models import manifest, registry, store
+from dissensus.models.arguments import is_file_or_frame, items_of_texts
 from dissensus.models.assessment import Assessment
 from dissensus.models.card import write_card
 from dissensus.models.constant import Constant
 from dissensus.models.method import Ability, Method
-from dissensus.models.settings import build_settings
-from dissensus.reading import iter_items
+from dissensus.models.needs import Gaps
+from dissensus.models.settings import build_settings, settings_by_key
+from dissensus.models.sharing import sharing
+from dissensus.reading import chosen_criteria, iter_items
 from dissensus.stats import shares
 from dissensus.stats.dirichlet import posterior
 
-_TRAINED_ON = "trained-on.safetensors"
+Cut = str | float | None
 
 
 @dataclass(eq=False, repr=False)
 class Model:
-    """Made by `dissensus.train` or `dissensus.load`.
+    """One criterion's model. Made by `dissensus.train` or `dissensus.load`.
 
     Attributes:
         held_out: The figures that training ended with.
         held_out_basis: Which items those figures come from, in a sentence.
         threshold: The predicted variance above which the disagree F1 expects disagreement.
         trained_on: The hashes of the texts that the model learnt from or was stopped on.
+        name: That of the folder that it was loaded from, if any.
     """
 
     method: Method[Any]
@@ -51,11 +54,22 @@ class Model:
     threshold: float | None
     held_out: Assessment
     held_out_basis: str
-    trained_on: NDArray[np.uint64]
+    trained_on: Hashes
     data_size: dict[str, int]
+    name: str = ""
 
     def __repr__(self) -> str:
-        return f"Model(method {self.method.name}, encoder {self.method.encoder.name}, scale {self.scale})"
+        return f"Model({self.description}; scale {self.scale})"
+
+    @property
+    def description(self) -> str:
+        """Such as "mixture on all-MiniLM-L6-v2, with 6 judges and 1 feature"."""
+        names = ["n-grams" if each.is_none else Path(each.name).name for each in self.method.encoders]
+        judges = {each.name for each in self.schema.inputs if each.is_judge}
+        counts = {"judge": len(judges), "feature": sum(not each.is_judge for each in self.schema.inputs)}
+        side = " and ".join(f"{count:,} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count)
+        read = [" and ".join(names)] if self.schema.has_text else []
+        return f"{self.method.name} on {', with '.join([*read, side] if side else read)}"
 
     @property
     def scale(self) -> Scale:
@@ -68,60 +82,35 @@ class Model:
     @property
     def card(self) -> str:
         """The model card, in Markdown."""
-        return write_card(self)
+        return open_models(self).card
 
     def predict(
         self,
         texts: "Sequence[str] | Source | Ratings",
         *,
-        contexts: Sequence[str | None] | None = None,
-        cut: str | float | None = None,
+        contexts: str | Sequence[str | None] | None = None,
+        cut: Cut = None,
         keep: Sequence[str] = (),
-        **options: Unpack[TableOptions],
+        **options: Unpack[ReadOptions],
     ) -> Predictions:
-        """Predict for a list of texts, a file, a frame or rated items. `cut` adds `p_majority`."""
-        if isinstance(texts, str) and not os.path.exists(texts):  # noqa: PTH110 (a long text is no OSError here)
-            raise DissensusError(f"There is no file {texts[:80]!r}. To predict one text, put it in a list.")
-        if isinstance(texts, Ratings):
-            texts = (
-                texts.items if self.schema.has_context and texts.has_context else texts.items.drop("context")
-            )
-        if _is_file_or_frame(texts):
-            if contexts is not None:
-                raise DissensusError(
-                    "`contexts` goes with a list of texts. For a table, name its column in `text`."
-                )
-            items = Items.concat(list(self.read_items(texts, cast("ReadOptions", options), keep=keep)))
-        else:
-            if keep or options:
-                raise DissensusError("`keep` and the reading options go with a file or a frame, not a list.")
-            items = _items_from_lists(list(cast("Sequence[str]", texts)), contexts)
-            if self.schema.has_context and contexts is None:
-                warn("This model was trained with contexts, and got none. Pass them as `contexts`.")
-            if contexts is not None and not self.schema.has_context:
-                warn("This model was trained without contexts, so it ignores them.")
-        return self.predict_items(items, cut)
+        """Predict for a text, a list of them, a file, a frame or rated items. `cut` adds `p_majority`."""
+        predicted = open_models(self).predict(texts, contexts=contexts, cut=cut, keep=keep, **options)
+        return predicted[self.schema.criterion]
 
     def predict_by_rater(self, source: Source, **options: Unpack[ReadOptions]) -> pl.DataFrame:
         """Each named rater's distribution for each item that the file or frame pairs them with."""
-        pairs = Items.concat(list(self.read_items(source, options, by_rater=True)))
-        return self.predict_pairs(pairs)[0]
+        return open_models(self).predict_by_rater(source, **options)
 
     def save(self, path: PathArg) -> None:
         """Write a folder, atomically. It may replace an earlier model, and nothing else."""
-        store.write_folder(path, self._write_files, self.card)
+        open_models(self).save(path)
 
-    def read_items(
-        self, source: Source, options: ReadOptions, *, keep: Sequence[str] = (), by_rater: bool = False
-    ) -> Iterator[Items]:
-        written = {*self.scale.columns, *QUANTITIES, "predicted"}
-        if clashes := written.intersection(keep):
-            raise DissensusError(
-                f"--keep {min(clashes)} would collide with a predicted column. Rename it first."
-            )
-        return iter_items(source, options, like=self.schema, keep=keep, by_rater=by_rater)
+    def check_inputs(self, items: Items) -> None:
+        """For a whole data set: refuse it if no item has some input, and log how many lack one."""
+        open_models(self).check_inputs(items)
 
-    def predict_items(self, items: Items, cut: str | float | None = None) -> Predictions:
+    def predict_items(self, items: Items, cut: Cut = None) -> Predictions:
+        """An input may be blank for any of the items, or all; `check_inputs` tells the user."""
         step = None if cut is None else self.scale.cut_step(cut)
         if step is not None:
             self.method.require(Ability.POSTERIOR, "--cut")
@@ -134,96 +123,217 @@ class Model:
             predictions, items=items.frame, p_majority=posterior.p_majority(predictions.mixture, step)
         )
 
-    def predict_pairs(self, items: Items) -> tuple[pl.DataFrame, Predictions]:
-        """The raters' table and the population's predictions. Without an order, `predicted` is the mode."""
+    def raters_table(self, population: Predictions) -> pl.DataFrame:
+        """For items that each name a `rater`. Without an order, `predicted` is the mode."""
         self.method.require(Ability.RATERS, "--by-rater")
-        population, pairs = self.predict_items(items), items.frame
+        pairs = population.items
         by_level = self.method.predict_raters(population, pairs["rater"].to_list())
         steps = shares.median_step(by_level) if self.scale.ordered else by_level.argmax(axis=1)
         predicted = pl.Series("predicted", self.scale.levels).gather(steps)
         kept = pairs.drop("item", "text", "context", "rater")
         columns = pl.DataFrame(by_level, schema=self.scale.columns, orient="row")
-        return pairs.select("item", "text", "rater").hstack([*columns, predicted, *kept]), population
+        return pairs.select("item", "text", "rater").hstack([*columns, predicted, *kept])
+
+
+class CriteriaPredictions(Criteria[Predictions]):
+    """Each criterion's predictions for the same items."""
+
+    def to_polars(self) -> pl.DataFrame:
+        """The table that `dissensus predict` writes."""
+        return item_by_item({name: each.to_polars() for name, each in self.items()})
+
+
+class Models(Criteria[Model]):
+    """What one folder holds: a model for each criterion, with one method and the same encoders."""
+
+    @property
+    def schemas(self) -> dict[str, Schema]:
+        return {name: model.schema for name, model in self.items()}
+
+    @property
+    def encoders(self) -> tuple[Encoder, ...]:
+        return tuple(dict.fromkeys(each for model in self.values() for each in model.method.encoders))
+
+    @property
+    def card(self) -> str:
+        """The model card, in Markdown."""
+        return write_card(self)
+
+    def predict(
+        self,
+        texts: "Sequence[str] | Source | Ratings",
+        *,
+        contexts: str | Sequence[str | None] | None = None,
+        cut: Cut = None,
+        keep: Sequence[str] = (),
+        **options: Unpack[ReadOptions],
+    ) -> CriteriaPredictions:
+        """As `Model.predict`, for each criterion."""
+        asked = Models(chosen_criteria(self, options))
+        items = asked._items(texts, contexts, keep, options)
+        asked.check_inputs(items)
+        return asked.predict_items(items, cut)
+
+    def predict_by_rater(self, source: Source, **options: Unpack[ReadOptions]) -> pl.DataFrame:
+        """As `Model.predict_by_rater`, with a row for each criterion."""
+        asked = Models(chosen_criteria(self, options))
+        pairs = Items.concat(list(asked.read_items(source, options, by_rater=True)))
+        asked.check_inputs(pairs)
+        population = asked.predict_items(pairs)
+        return item_by_item({name: model.raters_table(population[name]) for name, model in asked.items()})
+
+    def save(self, path: PathArg) -> None:
+        """Write a folder, atomically. It may replace an earlier model, and nothing else."""
+        store.write_folder(path, self._write_files, self.card)
+
+    def read_items(
+        self, source: Source, options: ReadOptions, *, keep: Sequence[str] = (), by_rater: bool = False
+    ) -> Iterator[Items]:
+        written = {*(column for model in self.values() for column in model.scale.columns), *QUANTITIES}
+        written |= {"predicted", "criterion"} if len(self) > 1 else {"predicted"}
+        if clashes := written.intersection(keep):
+            raise DissensusError(
+                f"--keep {min(clashes)} would collide with a predicted column. Rename it first."
+            )
+        return iter_items(source, options, like=self.schemas, keep=keep, by_rater=by_rater)
+
+    def check_inputs(self, items: Items) -> None:
+        gaps = Gaps(list(self.schemas.values()))
+        gaps.count(items)
+        gaps.report()
+
+    def cut_for(self, cut: Cut) -> dict[str, Cut]:
+        """The cut, for the criteria whose scale it divides, and None for the others. It must suit one."""
+        suits = [
+            name
+            for name, model in self.items()
+            if cut is not None and model.scale.ordered and model.scale.find(cut)
+        ]
+        if cut is not None and not suits:
+            self.map(lambda model: model.scale.cut_step(cut))
+        return {name: cut if name in suits else None for name in self}
+
+    def predict_items(self, items: Items, cut: Cut = None) -> CriteriaPredictions:
+        """Each text is encoded once. A criterion that the cut does not suit gets no `p_majority`."""
+        cuts = self.cut_for(cut)
+        with sharing(self.encoders, len(self)):
+            return CriteriaPredictions(
+                {name: model.predict_items(items, cut=cuts[name]) for name, model in self.items()}
+            )
+
+    def _items(
+        self,
+        texts: Any,
+        contexts: str | Sequence[str | None] | None,
+        keep: Sequence[str],
+        options: ReadOptions,
+    ) -> Items:
+        reads_context = any(schema.has_context for schema in self.schemas.values())
+        if isinstance(texts, Criteria):
+            texts = max(texts.values(), key=len)
+        if isinstance(texts, Ratings):
+            if not keep and not options and contexts is None:
+                if reads_context and not texts.has_context:
+                    warn("This model was trained with contexts, and these ratings have none.")
+                return replace(texts.units, frame=texts.items.select("item", "text", "context"))
+            texts = texts.items if reads_context and texts.has_context else texts.items.drop("context")
+        if is_file_or_frame(texts):
+            if contexts is not None:
+                raise DissensusError(
+                    "`contexts` goes with a list of texts. For a table, name its column in `text`."
+                )
+            return Items.concat(list(self.read_items(texts, options, keep=keep)))
+        if keep or options:
+            raise DissensusError("`keep` and the reading options go with a file or a frame, not a list.")
+        items = items_of_texts(texts, contexts)
+        if reads_context and contexts is None:
+            warn("This model was trained with contexts, and got none. Pass them as `contexts`.")
+        if contexts is not None and not reads_context:
+            warn("This model was trained without contexts, so it ignores them.")
+        return items
 
     def _write_files(self, folder: Path) -> dict[str, Any]:
-        save_file({"hashes": self.trained_on}, folder / _TRAINED_ON)
-        state = self.method.save(folder)
+        method = next(iter(self.values())).method
+        criteria = [
+            _write_criterion(model, store.criterion_folder(folder, number, len(self)))
+            for number, model in enumerate(self.values())
+        ]
         return {
             "written_by": f"dissensus {version('dissensus')}",
-            "method": self.method.name,
-            "scale": self.scale.to_dict(),
-            "columns": asdict(self.schema.columns),
-            "has_context": self.schema.has_context,
-            "encoder": {"name": self.method.encoder.name, "revision": self.method.encoder.revision},
-            "settings": asdict(self.method.settings),
-            "seed": self.method.seed,
-            "panel_size": self.panel_size,
-            "disagree_threshold": self.threshold,
-            "constant": asdict(self.constant),
-            "data_size": self.data_size,
-            "held_out": self.held_out.to_dict(),
-            "held_out_basis": self.held_out_basis,
-            "state": state,
+            "method": method.name,
+            "encoders": [{"name": each.name, "revision": each.revision} for each in method.encoders],
+            "settings": settings_by_key(method.settings),
+            "seed": method.seed,
+            "criteria": criteria,
         }
 
 
-def load(path: PathArg) -> Model:
-    """Open a saved model. It holds only data: loading runs none of its content."""
-    folder = Path(path).resolve()
-    manifest = store.read_manifest(Path(path))
-    try:
-        return _assemble(folder, manifest)
-    except (KeyError, TypeError, AttributeError) as error:
-        raise store.damaged(Path(path), f"its manifest lacks an entry or has a wrong one ({error})") from None
+def load(path: PathArg) -> Model | Models:
+    """Open a saved model; with several criteria, a mapping of them. Loading runs nothing from the folder."""
+    return _open_folder(Path(path)).unwrapped()
 
 
-def _assemble(folder: Path, manifest: dict[str, Any]) -> Model:
-    scale = Scale.from_dict(manifest["scale"])
-    method_type = registry.method_type(manifest["method"])
-    method = method_type(
-        manifest["method"],
-        scale,
-        build_settings(method_type.settings_type, manifest["settings"]),
-        Encoder(manifest["encoder"]["name"], manifest["encoder"]["revision"]),
-        manifest["seed"],
-        manifest["panel_size"],
-    )
-    method.restore(folder, manifest["state"])
-    columns: dict[str, Any] = {
-        name: tuple(value) if isinstance(value, list) else value
-        for name, value in manifest["columns"].items()
+def open_models(model: "Model | Criteria[Model] | PathArg") -> Models:
+    """What a workflow was given, as each criterion's model."""
+    if isinstance(model, Model):
+        return Models({model.schema.criterion: model})
+    return Models(model) if isinstance(model, Criteria) else _open_folder(Path(model))
+
+
+def item_by_item(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+    """The criteria's tables of the same items, with an item's rows together whatever the batches were."""
+    table = stack(tables)
+    return table[np.arange(table.height).reshape(len(tables), -1).T.ravel()] if len(tables) > 1 else table
+
+
+def _write_criterion(model: Model, folder: Path) -> manifest.Entry:
+    folder.mkdir(exist_ok=True)
+    store.write_arrays(folder / store.TRAINED_ON, {"hashes": model.trained_on})
+    return manifest.schema_entry(model.schema) | {
+        "panel_size": model.panel_size,
+        "disagree_threshold": model.threshold,
+        "constant": manifest.constant_entry(model.constant),
+        "data_size": model.data_size,
+        "held_out": model.held_out.to_dict(),
+        "held_out_basis": model.held_out_basis,
+        "state": model.method.save(folder),
     }
+
+
+def _open_folder(path: Path) -> Models:
+    try:
+        saved = store.read_manifest(path)
+        encoders = tuple(Encoder(each["name"], each["revision"]) for each in saved["encoders"])
+        folders = [
+            store.criterion_folder(path.resolve(), number, len(saved["criteria"]))
+            for number in range(len(saved["criteria"]))
+        ]
+        models = [
+            replace(_read_criterion(saved, entry, encoders, folder), name=path.resolve().name)
+            for entry, folder in zip(saved["criteria"], folders, strict=True)
+        ]
+        if not models or not encoders:
+            raise KeyError("criteria" if encoders else "encoders")
+    except (LookupError, TypeError, AttributeError, FileNotFoundError) as error:
+        raise store.damaged(path, f"its manifest lacks an entry or has a wrong one ({error})") from None
+    return Models({model.schema.criterion: model for model in models})
+
+
+def _read_criterion(
+    saved: manifest.Entry, entry: manifest.Entry, encoders: tuple[Encoder, ...], folder: Path
+) -> Model:
+    schema = manifest.read_schema(entry)
+    method_type = registry.method_type(saved["method"])
+    settings = build_settings(method_type.settings_type, saved["settings"])
+    method = method_type(saved["method"], schema, settings, encoders, saved["seed"], entry["panel_size"])
+    method.restore(folder, entry["state"])
     return Model(
         method,
-        Schema(scale, Columns(**columns), manifest["has_context"]),
-        Constant(**manifest["constant"]),
-        manifest["disagree_threshold"],
-        Assessment.from_dict(manifest["held_out"]),
-        manifest["held_out_basis"],
-        load_file(folder / _TRAINED_ON)["hashes"],
-        manifest["data_size"],
+        schema,
+        manifest.read_constant(entry["constant"]),
+        entry["disagree_threshold"],
+        Assessment.from_dict(entry["held_out"]),
+        entry["held_out_basis"],
+        load_file(folder / store.TRAINED_ON)["hashes"],
+        entry["data_size"],
     )
-
-
-def _is_file_or_frame(source: object) -> bool:
-    if isinstance(source, list | tuple):
-        return any(isinstance(one, os.PathLike) for one in source)
-    return isinstance(source, str | os.PathLike) or hasattr(type(source), "columns")
-
-
-def _items_from_lists(texts: list[str], contexts: Sequence[str | None] | None) -> Items:
-    if isinstance(contexts, str):
-        raise DissensusError("`contexts` takes a list, with one context for each text.")
-    contexts = [""] * len(texts) if contexts is None else ["" if each is None else each for each in contexts]
-    if len(contexts) != len(texts):
-        raise DissensusError(f"There are {len(texts)} texts and {len(contexts)} contexts. Give one for each.")
-    for position, pair in enumerate(zip(texts, contexts, strict=True)):
-        if not all(isinstance(part, str) for part in pair):
-            raise DissensusError(f"The text or context at position {position} is not a string: {pair!r:.80}.")
-    return Items.of_texts(texts, contexts)
-
-
-def open_models(model: "Model | Criteria[Model] | PathArg") -> Criteria[Model]:
-    """What a workflow was given, as each criterion's model."""
-    opened = model if isinstance(model, Model | Criteria) else load(model)
-    return opened if isinstance(opened, Criteria) else Criteria({opened.schema.criterion: opened})

@@ -1,34 +1,31 @@
 """Turn `--set KEY=VALUE` strings, Python values or a manifest's JSON into a method's typed settings."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import fields
-from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from dataclasses import Field, fields
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 from dissensus.core.errors import DissensusError, listed
 
 S = TypeVar("S")
 
-_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-
 
 def build_settings(settings_type: type[S], given: Mapping[str, object]) -> S:
     """Fields may be bool, int, float, str, a Literal, a tuple of one of those, or optional."""
-    hints = get_type_hints(settings_type)
-    known = [field.name for field in fields(settings_type)]  # type: ignore[arg-type]
+    hints, known = get_type_hints(settings_type), _by_key(settings_type)
     values = {}
     for key, value in given.items():
-        name = key.replace("-", "_")
-        if name not in known:
+        field = known.get(key.replace("-", "_"))
+        if field is None:
             raise DissensusError(f"This method has no setting {key!r}. It has {listed(known, most=30)}.")
-        try:
-            values[name] = _convert(value, hints[name])
-        except (KeyError, TypeError, ValueError):
-            raise DissensusError(
-                f"The setting {key!r} takes {_describe(hints[name])}, not {value!r}."
-            ) from None
+        # Importing pydantic takes a tenth of a second, which a model with default settings is spared.
+        if repr(value) != repr(field.default):
+            values[field.name] = _validated(key, value, hints[field.name])
     return settings_type(**values)
+
+
+def settings_by_key(settings: Any) -> dict[str, Any]:
+    """Undo `build_settings`."""
+    return {key: getattr(settings, field.name) for key, field in _by_key(type(settings)).items()}
 
 
 def require(holds: bool, setting: str, rule: str) -> None:
@@ -37,34 +34,23 @@ def require(holds: bool, setting: str, rule: str) -> None:
         raise DissensusError(f"The setting {setting!r} must be {rule}.")
 
 
-def _convert(value: Any, hint: Any) -> Any:
-    origin, options = get_origin(hint), get_args(hint)
-    if origin in (Union, UnionType):
-        unset = value is None or str(value).lower() == "none"
-        return None if unset else _convert(value, _without_none(hint))
-    if origin is Literal:
-        return {option: option for option in options}[value]
-    if origin is tuple:
-        parts = value if isinstance(value, list | tuple) else str(value).split(",")
-        return tuple(_convert(part, options[0]) for part in parts)
-    if hint is bool:
-        return _TRUTH[str(value).lower()]
-    converted = hint(str(value))
-    if hint is float and not math.isfinite(converted):
-        raise ValueError(value)
-    return converted
+def _by_key(settings_type: type[Any]) -> dict[str, Field[Any]]:
+    """`--set` and saved models go by the key. A field that is renamed keeps it as `metadata={"key": ...}`."""
+    return {field.metadata.get("key", field.name): field for field in fields(settings_type)}
 
 
-def _without_none(hint: Any) -> Any:
-    return next(option for option in get_args(hint) if option is not NoneType)
+def _validated(key: str, value: object, hint: Any) -> Any:
+    from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-
-def _describe(hint: Any) -> str:
-    origin = get_origin(hint)
-    if origin in (Union, UnionType):
-        return f"{_describe(_without_none(hint))} or 'none'"
-    if origin is Literal:
-        return f"one of {listed(get_args(hint))}"
-    if origin is tuple:
-        return f"values separated by commas, each {_describe(get_args(hint)[0])}"
-    return {bool: "true or false", int: "a whole number", float: "a number", str: "text"}[hint]
+    kinds = (hint, *get_args(hint))
+    if type(None) in kinds and str(value).lower() == "none":
+        return None
+    typed = value
+    if tuple in map(get_origin, kinds) and not isinstance(value, list | tuple):
+        typed = str(value).split(",")
+    config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
+    try:
+        return TypeAdapter(hint, config=config).validate_python(typed)
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"].removeprefix("Input ").partition(", unable")[0]
+        raise DissensusError(f"The setting {key!r} {cause}, not {value!r}.") from None

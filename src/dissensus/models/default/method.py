@@ -52,11 +52,6 @@ class OutOfFold:
 class MixtureMethod(Method[Settings]):
     settings_type = Settings
     abilities = frozenset(Ability)
-    reveals = (
-        "It also holds the embeddings of up to a few thousand of them, from which much of their wording can "
-        "be recovered; hashes of their words and word pieces; and, where raters had ids, each one's habits "
-        "under a salted hash, which anyone who guesses an id can check."
-    )
 
     scorer: TextScorer
     # One head fitted without each fold, and a last one fitted on every item.
@@ -122,6 +117,13 @@ class MixtureMethod(Method[Settings]):
         ]
         self.out_of_fold = OutOfFold(**load_file(folder / "out-of-fold.safetensors"))
         self.raters = None if state["raters"] is None else RaterEffects.restore(folder, state["raters"])
+
+    def reveals(self) -> list[str]:
+        return [
+            "It also holds the embeddings of up to a few thousand of them, from which much of their wording "
+            "can be recovered; hashes of their words and word pieces; and, where raters had ids, each one's "
+            "habits under a salted hash, which anyone who guesses an id can check."
+        ]
 
     def _embed(self, items: pl.DataFrame, with_context: bool) -> list[Embedded]:
         if self.encoder.is_none:

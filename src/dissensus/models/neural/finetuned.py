@@ -1,7 +1,7 @@
 """`majority` and `soft`: one fine-tuned encoder, trained on majority labels or on the rating shares."""
 
 from abc import abstractmethod
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -80,13 +80,13 @@ class _FineTuned(Method[S]):
     def save(self, folder: Path) -> dict[str, Any]:
         self.network.save_encoder(folder)
         save_file(checkpoint.snapshot(self.network.head), folder / _HEAD_FILE)
-        return {"with_context": self.network.with_context, "history": asdict(self.history)}
+        return {"with_context": self.network.with_context, "history": self.history.to_dict()}
 
     def restore(self, folder: Path, state: dict[str, Any]) -> None:
         source = Source(str(folder / ENCODER_FOLDER))
         self.network = Classifier(source, len(self.scale), self.settings, state["with_context"])
         checkpoint.put(self.network.head, load_file(folder / _HEAD_FILE))
-        self.history = History(**state["history"])
+        self.history = History.from_dict(state["history"])
 
     def details(self) -> list[str]:
         return [self.history.describe()]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -144,10 +144,15 @@ class FrozenHead(Method[HeadSettings]):
 
     def save(self, folder: Path) -> dict[str, Any]:
         (folder / _WEIGHTS).write_bytes(save(self.network.state_dict()))
-        return asdict(self.fitted)
+        return {
+            "inputs": self.fitted.inputs,
+            "with_context": self.fitted.with_context,
+            "mean_variance": self.fitted.mean_variance,
+            "summary": self.fitted.summary,
+        }
 
     def restore(self, folder: Path, state: dict[str, Any]) -> None:
-        self.fitted = _Fit(**state)
+        self.fitted = _Fit(state["inputs"], state["with_context"], state["mean_variance"], state["summary"])
         self.network = self._new_network().eval()
         self.network.load_state_dict(load_file(folder / _WEIGHTS))
 

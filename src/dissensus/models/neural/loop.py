@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -59,6 +59,13 @@ class History:
     def best_epoch(self) -> int:
         """Counted from 1."""
         return 1 + self.validation.index(min(self.validation))
+
+    def to_dict(self) -> dict[str, list[float]]:
+        return {"training": self.training, "validation": self.validation}
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "History":
+        return cls(saved["training"], saved["validation"])
 
     def describe(self) -> str:
         return f"Kept epoch {self.best_epoch} of {len(self.validation)}, the best on validation items."
@@ -204,14 +211,14 @@ class _Run:
         facts = {
             "step": self.step,
             "epoch_loss": float(self.epoch_loss),
-            "history": asdict(self.history),
+            "history": self.history.to_dict(),
             "scaler": self.scaler.state_dict(),
         }
         checkpoint.write(path, groups, facts)
 
     def load(self, path: Path) -> None:
         facts = checkpoint.read_facts(path)
-        self.step, self.history = facts["step"], History(**facts["history"])
+        self.step, self.history = facts["step"], History.from_dict(facts["history"])
         self.epoch_loss.fill_(facts["epoch_loss"])
         if facts["scaler"]:
             self.scaler.load_state_dict(facts["scaler"])

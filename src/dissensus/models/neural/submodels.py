@@ -64,11 +64,6 @@ class SubModels(Method[S]):
         members: Their weights, in that order. A saved model keeps only the first `top`.
     """
 
-    reveals = (
-        "Its weights may have memorised parts of the texts and of their ratings. Where sub-models follow "
-        "raters, it names them, and each sub-model imitates one person."
-    )
-
     network: TextNetwork
     with_context: bool
     prior: Floats
@@ -168,6 +163,10 @@ class SubModels(Method[S]):
         self.curves, self.rule, self.top = state["curves"], state["combine"], state["top"]
         self.members = [WeightsFile(_member_path(folder, rank + 1)) for rank in range(self.top)]
         self.network, self._lock = self._build(folder), threading.Lock()
+
+    def reveals(self) -> list[str]:
+        named = "Where sub-models follow raters, it names them, and each sub-model imitates one person."
+        return [*super().reveals(), named]
 
     def details(self) -> list[str]:
         def curve(values: list[float]) -> str:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -107,7 +107,7 @@ def tune(
     """Train, and keep the weights in `result`. A run that was interrupted or finished is not repeated."""
     if result.exists():
         checkpoint.put(network.eval(), checkpoint.read(result, "weights"))
-        return loop.History(**checkpoint.read_facts(result))
+        return loop.History.from_dict(checkpoint.read_facts(result))
 
     inputs, lengths = training.inputs, training.inputs.lengths
     copies = np.bincount(inputs.which)
@@ -145,7 +145,7 @@ def tune(
         description=description,
         resume=unfinished,
     )
-    checkpoint.write(result, {"weights": checkpoint.trained_parameters(network)}, asdict(history))
+    checkpoint.write(result, {"weights": checkpoint.trained_parameters(network)}, history.to_dict())
     unfinished.unlink(missing_ok=True)
     return history
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
 from typing import Any, TypeVar
@@ -69,18 +69,22 @@ def ordered_map(client: Any, function: Callable[[T], R], jobs: Iterable[T]) -> I
 
 
 @contextmanager
-def encoding_on_cluster(encoder: Encoder, workers: int | None, scheduler: str | None) -> Iterator[None]:
+def encoding_on_cluster(
+    encoders: Sequence[Encoder], workers: int | None, scheduler: str | None
+) -> Iterator[None]:
     if workers is None and scheduler is None:
         yield
         return
     with connect(workers, scheduler) as client:
-        encoder.remote = lambda name, revision, parts: ordered_map(
-            client, partial(_encode, name, revision), parts
-        )
+        for encoder in encoders:
+            encoder.remote = lambda name, revision, parts: ordered_map(
+                client, partial(_encode, name, revision), parts
+            )
         try:
             yield
         finally:
-            encoder.remote = None
+            for encoder in encoders:
+                encoder.remote = None
 
 
 def _encode(name: str, revision: str, texts: list[str]) -> Embedded:

@@ -11,16 +11,21 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Unpack
 
+import numpy as np
 import polars as pl
 
+from dissensus.core.criteria import Criteria
 from dissensus.core.digests import job_digest
-from dissensus.core.errors import DissensusError
+from dissensus.core.errors import DissensusError, listed
 from dissensus.core.items import Items
-from dissensus.core.options import PathArg, ReadOptions, Source
-from dissensus.core.outputs import atomic_file, paths_in
+from dissensus.core.options import PathArg, ReadOptions, Source, inputs_of
+from dissensus.core.outputs import atomic_file
+from dissensus.core.predictions import Predictions
 from dissensus.core.progress import log, track
 from dissensus.models import store
-from dissensus.models.model import Model, load
+from dissensus.models.model import Cut, Model, Models, item_by_item, open_models
+from dissensus.models.needs import Gaps
+from dissensus.reading import chosen_criteria
 from dissensus.workflows.modelling.cluster import connect, ordered_map
 from dissensus.writing import check_table, write_batches
 
@@ -30,12 +35,12 @@ _TRUNCATED, _UNKNOWN_RATER = "\0truncated", "\0unknown rater"
 
 
 def predict(
-    model: "Model | PathArg",
+    model: "Model | Criteria[Model] | PathArg",
     source: Source,
     output: PathArg,
     *,
     keep: Sequence[str] = (),
-    cut: str | float | None = None,
+    cut: Cut = None,
     by_rater: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -45,48 +50,64 @@ def predict(
 
     On a cluster, finished parts are kept beside the output until it is whole, so that a rerun resumes.
     """
-    target = check_table(output, paths_in(model, source, options.get("texts")))
-    loaded = model if isinstance(model, Model) else load(model)
+    target = check_table(output, inputs_of(options, model, source))
+    models = Models(chosen_criteria(open_models(model), options))
+    request = _Request(tuple(models), cut, by_rater)
     if by_rater and cut is not None:
         raise DissensusError(
             "--cut is about most raters and --by-rater about one. Use them in separate runs."
         )
-    if cut is not None:
-        loaded.scale.cut_step(cut)
-    batches = loaded.read_items(
+    if cut is not None and (uncut := [name for name, its in models.cut_for(cut).items() if its is None]):
+        log.info(f"--cut {cut} does not divide the scale of {listed(uncut)}, whose p_majority stays empty.")
+    batches = models.read_items(
         source, options, keep=[keep] if isinstance(keep, str) else keep, by_rater=by_rater
     )
+    gaps = Gaps(list(models.schemas.values()))
+    batches = map(gaps.count, batches)
     if workers is None and scheduler is None:
-        return _write((_score(loaded, batch, cut, by_rater) for batch in batches), target)
+        return _write((request.score(models, batch) for batch in batches), target, gaps)
 
     parts = target.with_name(f".{target.name}.parts")
     with ExitStack() as stack:
-        if isinstance(model, Model):
+        if isinstance(model, Model | Criteria):
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()), "model")
-            model.save(folder)
+            models.save(folder)
         else:
             folder = Path(model).resolve()
-        job = _Job(folder, _manifest_digest(folder), cut, by_rater)
+        job = _Job(folder, _manifest_digest(folder), request)
         client = stack.enter_context(connect(workers, scheduler))
-        rows = _write(_resuming(client, job, batches, parts), target)
+        rows = _write(_resuming(client, job, batches, parts), target, gaps)
     shutil.rmtree(parts, ignore_errors=True)
     return rows
 
 
-def _score(model: Model, batch: Items, cut: str | float | None, by_rater: bool) -> pl.DataFrame:
-    if by_rater:
-        frame, predictions = model.predict_pairs(batch)
-        unknown = pl.Series(_UNKNOWN_RATER, ~model.method.knows_raters(batch.frame["rater"].to_list()))
-        frame = frame.with_columns(unknown)
-    else:
-        predictions = model.predict_items(batch, cut)
-        frame = predictions.to_polars().with_columns(pl.lit(False).alias(_UNKNOWN_RATER))
-    truncated = pl.lit(False) if predictions.truncated is None else pl.Series(predictions.truncated)
-    return frame.with_columns(truncated.alias(_TRUNCATED))
+@dataclass(frozen=True)
+class _Request:
+    """What is asked of each batch."""
+
+    criteria: tuple[str, ...]
+    cut: Cut
+    by_rater: bool
+
+    def score(self, models: Models, batch: Items) -> pl.DataFrame:
+        asked = Models({name: models[name] for name in self.criteria})
+        predicted = asked.predict_items(batch, self.cut)
+        return item_by_item({name: self._table(asked[name], predicted[name]) for name in asked})
+
+    def _table(self, model: Model, predictions: Predictions) -> pl.DataFrame:
+        unknown = np.zeros(len(predictions), dtype=bool)
+        truncated = unknown if predictions.truncated is None else predictions.truncated
+        if self.by_rater:
+            table = model.raters_table(predictions)
+            unknown = ~model.method.knows_raters(table["rater"].to_list())
+        else:
+            table = predictions.to_polars()
+        return table.with_columns(pl.Series(_UNKNOWN_RATER, unknown), pl.Series(_TRUNCATED, truncated))
 
 
-def _write(scored: Iterable[pl.DataFrame], target: Path) -> int:
+def _write(scored: Iterable[pl.DataFrame], target: Path, gaps: Gaps) -> int:
     flagged = dict.fromkeys((_TRUNCATED, _UNKNOWN_RATER), 0)
+    criteria = len(gaps.schemas)
     with track("Predicting", None) as advance:
 
         def frames() -> Iterator[pl.DataFrame]:
@@ -94,11 +115,13 @@ def _write(scored: Iterable[pl.DataFrame], target: Path) -> int:
                 for flag in flagged:
                     flagged[flag] += int(frame[flag].sum())
                 yield frame.drop(flagged)
-                advance(frame.height)
+                advance(frame.height // criteria)
+            # Before the output takes its place, since an input that no item had is an error.
+            gaps.report()
 
         rows = write_batches(frames(), target)
-    if flagged[_TRUNCATED]:
-        log.info(f"{flagged[_TRUNCATED]:,} of {rows:,} texts were cut at the encoder's length.")
+    if truncated := flagged[_TRUNCATED] // criteria:
+        log.info(f"{truncated:,} of {gaps.items:,} texts were cut at the encoder's length.")
     if flagged[_UNKNOWN_RATER]:
         log.info(
             f"{flagged[_UNKNOWN_RATER]:,} of {rows:,} rows name an unknown rater, "
@@ -113,15 +136,14 @@ class _Job:
 
     folder: Path
     manifest_digest: str
-    cut: str | float | None
-    by_rater: bool
+    request: _Request
 
     def __call__(self, batch: Items) -> pl.DataFrame:
-        return _score(_worker_model(self.folder, self.manifest_digest), batch, self.cut, self.by_rater)
+        return self.request.score(_worker_model(self.folder, self.manifest_digest), batch)
 
     def part_name(self, batch: Items) -> str:
         """By content, so that a changed input, model or option can never pick up a stale part."""
-        return job_digest(self.manifest_digest, self.cut, self.by_rater, batch) + ".arrow"
+        return job_digest(self.manifest_digest, self.request, batch) + ".arrow"
 
 
 def _resuming(client: Any, job: _Job, batches: Iterable[Items], folder: Path) -> Iterator[pl.DataFrame]:
@@ -155,12 +177,12 @@ def _resuming(client: Any, job: _Job, batches: Iterable[Items], folder: Path) ->
 
 
 @lru_cache(maxsize=1)
-def _worker_model(folder: Path, manifest_digest: str) -> Model:
+def _worker_model(folder: Path, manifest_digest: str) -> Models:
     if not (folder / store.MANIFEST).is_file() or _manifest_digest(folder) != manifest_digest:
         raise DissensusError(
             f"A worker does not have this model at {folder}. Share or copy the folder to that path."
         )
-    return load(folder)
+    return open_models(folder)
 
 
 def _manifest_digest(folder: Path) -> str:

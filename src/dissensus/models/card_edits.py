@@ -1,0 +1,42 @@
+"""Carry a user's edits over from a model's card to that of the model that replaces it."""
+
+import re
+from collections import defaultdict
+from difflib import SequenceMatcher
+
+
+def keep_edits(edited: str, generated: str | None, fresh: str) -> str:
+    """A three-way merge by lines. Where the user and the new model both changed a line, both stay.
+
+    `generated` is the card before the edits; None where its folder does not say.
+    """
+    theirs, new = _lines(edited), _lines(fresh)
+    if generated is None:
+        shapes = set(map(_shape, new))
+        base = [line for line in theirs if _shape(line) in shapes]
+    else:
+        base = _lines(generated)
+    blocks = SequenceMatcher(None, base, new, autojunk=False).get_matching_blocks()
+    place = {old + step: at + step for old, at, size in blocks for step in range(size)}
+    removed: set[int | None] = set()
+    added: dict[int, list[str]] = defaultdict(list)
+    for change, start, end, first, last in SequenceMatcher(None, base, theirs, autojunk=False).get_opcodes():
+        if change != "equal":
+            removed |= {place.get(line) for line in range(start, end)}
+            before = next((place[line] for line in range(start, len(base)) if line in place), len(new))
+            added[before] += theirs[first:last]
+    lines = []
+    for number, line in enumerate(new):
+        lines += added[number] + ([] if number in removed else [line])
+    return "".join(lines + added[len(new)]).lstrip("\n") + "\n"
+
+
+def _lines(card: str) -> list[str]:
+    """Each with the line breaks before it, since blank lines alone would match one another anywhere."""
+    return re.findall(r"\n+[^\n]+", "\n\n" + card)
+
+
+def _shape(line: str) -> str:
+    """What a generated line has in common with its like in another model's card."""
+    label = re.match(r"- \*\*[^*]+\*\*|\| [^|]+ \||The model (?=beats|does not beat)", line.strip())
+    return label.group() if label else re.sub(r"[\d,.]+", "", line)

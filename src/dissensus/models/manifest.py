@@ -1,0 +1,97 @@
+"""The manifest's entries. Every key is spelt out here, so that renaming a field changes no format."""
+
+from dataclasses import replace
+from typing import Any
+
+from dissensus.core.scale import Scale
+from dissensus.core.schema import Columns, Input, Schema
+from dissensus.models.constant import Constant
+
+Entry = dict[str, Any]
+
+
+def schema_entry(schema: Schema) -> Entry:
+    columns = schema.columns
+    return {
+        "name": schema.criterion,
+        "scale": _scale_entry(schema.scale),
+        "columns": {
+            "text": columns.text,
+            "item": columns.item,
+            "rating": columns.rating,
+            "rater": columns.rater,
+            "layout": columns.layout,
+            "format": columns.format,
+            "missing": columns.missing,
+            "criterion": columns.criterion,
+            "judges": columns.judges,
+            "round_to": columns.round_to,
+        },
+        "has_text": schema.has_text,
+        "has_context": schema.has_context,
+        "inputs": [
+            {
+                "name": each.name,
+                "kind": each.kind,
+                "criterion": each.criterion,
+                "scale": None if each.scale is None else _scale_entry(each.scale),
+                "width": each.width,
+            }
+            for each in schema.inputs
+        ],
+    }
+
+
+def read_schema(entry: Entry) -> Schema:
+    columns = entry["columns"]
+    return Schema(
+        scale=_read_scale(entry["scale"]),
+        columns=Columns(
+            text=tuple(columns["text"]),
+            item=tuple(columns["item"]),
+            rating=tuple(columns["rating"]),
+            rater=columns["rater"],
+            layout=columns["layout"],
+            format=columns["format"],
+            missing=tuple(columns["missing"]),
+            criterion=columns["criterion"],
+            judges=tuple(columns["judges"]),
+            round_to=columns["round_to"],
+        ),
+        has_context=entry["has_context"],
+        has_text=entry["has_text"],
+        inputs=tuple(map(_read_input, entry["inputs"])),
+        criterion=entry["name"],
+    )
+
+
+def constant_entry(constant: Constant) -> Entry:
+    return {
+        "shares": constant.shares,
+        "variance": constant.variance,
+        "opposition": constant.opposition,
+        "p_disagree": constant.p_disagree,
+    }
+
+
+def read_constant(entry: Entry) -> Constant:
+    return Constant(entry["shares"], entry["variance"], entry["opposition"], entry["p_disagree"])
+
+
+def _read_input(entry: Entry) -> Input:
+    scale = entry["scale"] and _read_scale(entry["scale"])
+    return Input(entry["name"], entry["kind"], entry["criterion"], scale, entry["width"])
+
+
+def _scale_entry(scale: Scale) -> Entry:
+    """With the camps in force, so that a change of the default leaves a saved model's alone."""
+    low, high = scale.camp_bounds
+    camps = [scale.levels[low - 1], scale.levels[high]] if scale.ordered and len(scale) > 1 else None
+    return {"levels": scale.levels, "ordered": scale.ordered, "camps": camps}
+
+
+def _read_scale(entry: Entry) -> Scale:
+    """Camps that are still the default stay unsaid, so that the scale equals one read from a file."""
+    scale = Scale(tuple(entry["levels"]), entry["ordered"], entry["camps"] and tuple(entry["camps"]))
+    plain = replace(scale, camps=None)
+    return plain if plain.camp_bounds == scale.camp_bounds else scale

@@ -1,0 +1,77 @@
+"""Whether items have the inputs that a model reads."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dissensus.core.arrays import Bools
+from dissensus.core.errors import DissensusError
+from dissensus.core.items import Items
+from dissensus.core.progress import log
+from dissensus.core.schema import Input, Schema
+
+TEXT = "the text"
+
+
+def title(of: Input) -> str:
+    """A judge goes by one name on all criteria."""
+    return f"{'judge' if of.is_judge else 'feature'} {of.name!r}"
+
+
+def present(of: Input, items: Items) -> Bools:
+    if verdicts := of.is_judge and items.verdicts_of(of.name, of.criterion):
+        return verdicts.answered
+    values = items.features[of.name]
+    if of.kind == "category":
+        return values.is_not_null().to_numpy()
+    return np.isfinite(values.to_numpy()).reshape(len(items), -1).all(axis=1)
+
+
+def has_words(items: Items) -> Bools:
+    return ((items.frame["text"] != "") | (items.frame["context"] != "")).to_numpy()
+
+
+@dataclass
+class Gaps:
+    """A tally, batch by batch, of the inputs that items lack."""
+
+    schemas: Sequence[Schema]
+    items: int = 0
+    incomplete: int = 0
+    lacking: Counter[str] = field(default_factory=Counter)
+
+    def count(self, items: Items) -> Items:
+        inputs = list(dict.fromkeys(each for schema in self.schemas for each in schema.inputs))
+        items.require(inputs)
+        has = {_exact_title(each): present(each, items) for each in inputs}
+        if any(schema.has_text and schema.inputs for schema in self.schemas):
+            has[TEXT] = has_words(items)
+        lacks = {name: ~rows for name, rows in has.items()}
+        self.items += len(items)
+        self.incomplete += int(np.any(list(lacks.values()), axis=0).sum())
+        self.lacking.update({name: int(rows.sum()) for name, rows in lacks.items()})
+        return items
+
+    def report(self) -> None:
+        if not self.incomplete:
+            return
+        if blank := [name for name, count in self.lacking.items() if count == self.items]:
+            raise DissensusError(
+                f"The model reads inputs that are blank for every item: {_first(blank, 12)}. Check their "
+                "values and the items' ids, or train a model without them."
+            )
+        most = [f"{name} ({count:,})" for name, count in self.lacking.most_common() if count]
+        log.info(
+            f"{self.incomplete:,} of {self.items:,} items lack an input, and get a wider prediction: "
+            f"{_first(most, 6)}."
+        )
+
+
+def _exact_title(of: Input) -> str:
+    return title(of) + (f" on {of.criterion!r}" if of.criterion else "")
+
+
+def _first(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
