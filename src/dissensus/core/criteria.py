@@ -7,13 +7,16 @@ from typing import Any, Self, TypeVar
 import polars as pl
 
 from dissensus.core.errors import DissensusError, about, listed
+from dissensus.core.reported import Reported
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-class Criteria(Mapping[str, T]):
+class Criteria(Mapping[str, T], Reported):
     """By each criterion's name: the ratings, the model or the result that it alone would give."""
+
+    report = "criteria"
 
     def __init__(self, by_name: Mapping[str, T]) -> None:
         self._by_name = dict(by_name)

@@ -7,6 +7,7 @@ space after the comma, short rows), streams, and can say which row is at fault.
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 
@@ -26,8 +27,10 @@ from dissensus.reading.containers.grid import (
     without_trimmings,
 )
 from dissensus.reading.containers.table import Table, filled, stack
+from dissensus.reading.containers.vectors import SEPARATE_COLUMNS, Features
 
 _BATCH_ROWS = 16_384
+_BATCH_CELLS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Dialect:
     has_quotes: bool = True
 
 
-def read(file: File, names: Sequence[str], rows: int | None) -> Iterator[Table]:
+def read(file: File, names: Sequence[str], rows: int | None, features: Features) -> Iterator[Table]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
     head = list(islice(io.StringIO(next(file.blocks(""), ""), newline=""), 20 * SAMPLE_ROWS))
     dialect = _sniff(file, head, names)
@@ -46,6 +49,8 @@ def read(file: File, names: Sequence[str], rows: int | None) -> Iterator[Table]:
         raise DissensusError(f"{file} is empty. Check the export.")
     if file.suffix == ".txt" and dialect.header.known < (1 if dialect.separator == "\t" else 2):
         yield from _lines(file)
+    elif any(len(columns) > SEPARATE_COLUMNS for columns in features(dialect.header.cells).values()):
+        yield from (_finish(batch, dialect) for batch in _wide_batches(file, dialect, head))
     elif rows is None:
         whole = _with_polars(file, dialect, head)
         if whole is None:
@@ -74,12 +79,16 @@ def _sniff(file: File, head: list[str], names: Sequence[str]) -> Dialect | None:
     return best
 
 
+def _suits_polars(file: File, dialect: Dialect, head: list[str]) -> bool:
+    above = "".join(head[: dialect.header.position])
+    has_old_line_ends = any(line.endswith("\r") for line in head)
+    return file.encoding.startswith("utf-8") and not (dialect.is_padded or has_old_line_ends or '"' in above)
+
+
 def _with_polars(file: File, dialect: Dialect, head: list[str]) -> Table | None:
     """None if the file is not regular enough."""
     header = dialect.header
-    above = "".join(head[: header.position])
-    has_old_line_ends = any(line.endswith("\r") for line in head)
-    if dialect.is_padded or has_old_line_ends or '"' in above or not file.encoding.startswith("utf-8"):
+    if not _suits_polars(file, dialect, head):
         return None
     try:
         cells = pl.read_csv(
@@ -97,6 +106,29 @@ def _with_polars(file: File, dialect: Dialect, head: list[str]) -> Table | None:
         return None
     skip = 0 if is_data(header, str(file)) else 1
     return under_header(str(file), header, cells.slice(skip), header.position + 1 + skip)
+
+
+def _wide_batches(file: File, dialect: Dialect, head: list[str]) -> Iterator[Table]:
+    """A file with a column for each number of a vector is too large to hold as strings."""
+    header = dialect.header
+    rows = max(1, _BATCH_CELLS // len(header.cells))
+    next_row = header.position + 1
+    if _suits_polars(file, dialect, head) and dialect.separator != "\t" and not file.is_packed:
+        scan = pl.scan_csv(
+            file.path_or_bytes(),
+            has_header=False,
+            separator=dialect.separator,
+            skip_lines=header.position,
+            infer_schema=False,
+            glob=False,
+        )
+        with suppress(pl.exceptions.PolarsError):
+            for cells in scan.collect_batches(chunk_size=rows):
+                skip = next_row == header.position + 1
+                yield under_header(str(file), header, cells.slice(skip), next_row + skip)
+                next_row += cells.height
+            return
+    yield from (batch.take(batch.numbers >= next_row) for batch in _with_csv(file, dialect, rows))
 
 
 def _with_csv(file: File, dialect: Dialect, rows: int) -> Iterator[Table]:

@@ -51,6 +51,9 @@ class Table:
         twins: Column names that the header has more than once. Later ones are named `name (2)`.
         is_lines: The file is plain text, whose lines are the one column, `text`.
         dropped: Rows that were left out, by reason.
+        vectors: The values of columns that hold a feature's vectors, and so are empty in `frame`.
+        orders: The levels, from low to high, of columns whose type has them.
+        is_matrix: The source is a bare matrix of items by raters, whose columns are numbered from 1.
     """
 
     name: str
@@ -62,6 +65,9 @@ class Table:
     has_decimal_commas: bool = False
     dropped: Mapping[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    vectors: Mapping[str, pl.Series] = field(default_factory=dict)
+    orders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    is_matrix: bool = False
 
     def __post_init__(self) -> None:
         # Polars takes these names for patterns. With a space they are plain, and `find` ignores it.
@@ -126,7 +132,8 @@ class Table:
 
     def take(self, which: Ints | Bools) -> Self:
         positions = np.arange(len(self))[which]
-        return replace(self, frame=self.frame[positions], numbers=self.numbers[positions])
+        vectors = {name: values[positions] for name, values in self.vectors.items()}
+        return replace(self, frame=self.frame[positions], numbers=self.numbers[positions], vectors=vectors)
 
     def without(self, mask: pl.Series | Bools, reason: str) -> Self:
         unwanted = np.asarray(mask.fill_null(False) if isinstance(mask, pl.Series) else mask)
@@ -153,4 +160,15 @@ def stack(parts: Sequence[Table]) -> Table:
         numbers=np.concatenate([part.numbers for part in parts]),
         dropped=sum((Counter(part.dropped) for part in parts), Counter()),
         notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        vectors={name: _stacked(parts, name) for name in {name for part in parts for name in part.vectors}},
     )
+
+
+def _stacked(parts: Sequence[Table], name: str) -> pl.Series:
+    have = [part for part in parts if name in part.vectors and part.vectors[name].count()]
+    first = (have or [part for part in parts if name in part.vectors])[0].vectors[name]
+    if other := next((part for part in have if part.vectors[name].dtype != first.dtype), None):
+        raise DissensusError(
+            f"From {other.place(0)} on, the vectors in {name!r} have another length. They must be of one."
+        )
+    return pl.concat([part.vectors[name] if part in have else first.clear(len(part)) for part in parts])
