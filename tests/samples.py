@@ -6,7 +6,7 @@ import polars as pl
 from dissensus.core.items import Items
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
-from dissensus.encoders.embedded import Embedded, unit_rows
+from dissensus.encoders.embedded import Embedded
 
 SHARES = {
     "kind": [0.9, 0.1, 0.0, 0.0, 0.0],
@@ -49,4 +49,4 @@ class WordBackend:
     def encode(self, texts, advance):
         self.encoded += texts
         vectors = np.array([[0.1, *(word in text for word in SHARES)] for text in texts], dtype=np.float32)
-        return Embedded(unit_rows(vectors), vectors[:, :0], np.zeros(len(texts), dtype=bool))
+        return Embedded.of(vectors, None, np.zeros(len(texts), dtype=bool))

@@ -1,17 +1,22 @@
 import os
+import socket
 import subprocess
 import sys
 
 import huggingface_hub
 import numpy as np
+import onnx
 import pytest
+from onnx.numpy_helper import to_array
 from tiny_models import tiny_bert
 
 from dissensus import DissensusError, DissensusWarning
-from dissensus.encoders import Encoder
+from dissensus.encoders import Encoder, minilm
 from dissensus.encoders.cache import VectorCache, configured_cache
-from dissensus.encoders.locate import ONNX_MINILM
+from dissensus.encoders.locate import MINILM, ONNX_MINILM, ONNX_MINILM_COMMIT, snapshot
 from dissensus.encoders.onnx import OnnxBackend
+
+FILE = "onnx/model_quantized.onnx"
 
 
 @pytest.fixture(autouse=True)
@@ -40,15 +45,15 @@ def test_onnx_agrees_with_sentence_transformers():
 
 
 def test_each_distinct_text_is_encoded_once_and_not_stored(encoded):
-    first = Encoder(ONNX_MINILM).embed(["confidential", "other", "confidential"])
-    second = Encoder(ONNX_MINILM).embed(["third", "confidential"])
+    first = Encoder(MINILM).embed(["confidential", "other", "confidential"])
+    second = Encoder(MINILM).embed(["third", "confidential"])
     assert sorted(encoded) == ["confidential", "other", "third"]
     np.testing.assert_array_equal(first.inner[2], second.inner[1])
     assert b"confidential" not in configured_cache().file.read_bytes()
 
 
 def test_the_cache_can_be_cleared_or_turned_off(encoded, cli, monkeypatch):
-    encoder = Encoder(ONNX_MINILM)
+    encoder = Encoder(MINILM)
     encoder.embed(["a"])
     assert "1 vectors" in cli("cache").out
     cli("cache", "--clear")
@@ -63,7 +68,7 @@ def test_a_damaged_cache_costs_a_warning_and_nothing_else():
     file.parent.mkdir()
     file.write_text("not a database" * 100)
     with pytest.warns(DissensusWarning, match="cache --clear"):
-        assert Encoder(ONNX_MINILM).embed(["a"]).vectors.shape == (1, 384)
+        assert Encoder(MINILM).embed(["a"]).vectors.shape == (1, 384)
 
 
 def test_the_cache_drops_its_oldest_entries_at_its_limit(tmp_path):
@@ -94,7 +99,7 @@ def test_no_network_is_a_clear_error(monkeypatch):
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *arguments, **options: None)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", unreachable)
     with pytest.raises(DissensusError, match=r"network.*--encoder none"):
-        Encoder(ONNX_MINILM).embed(["a"])
+        Encoder(MINILM).embed(["a"])
 
 
 def test_a_mistyped_folder_is_not_looked_up_on_the_hub():
@@ -109,3 +114,95 @@ def test_a_folder_that_has_changed_is_refused(tmp_path):
     (tmp_path / "bert/extra.json").write_text("{}")
     with pytest.raises(DissensusError, match="has changed"):
         Encoder(str(folder), first.revision).embed(["a kind note"])
+
+
+def test_the_8_bit_encoder_is_minilm_and_no_text_moves_another(monkeypatch):
+    monkeypatch.setenv("DISSENSUS_CACHE", "off")
+    texts = ["Well, that was rude.", "Thanks, that was kind.", "#$%&*?", "", "word " * 300]
+    encoder = Encoder(MINILM)
+    ours, full = encoder.embed(texts), Encoder(ONNX_MINILM).embed(texts)
+    assert (ours.inner * full.inner).sum(axis=1).min() > 0.95
+    assert ours.truncated.tolist() == [False] * 4 + [True]
+    for row, text in enumerate(texts):
+        np.testing.assert_allclose(encoder.embed([text]).vectors[0], ours.vectors[row], atol=1e-6)
+
+
+def test_no_8_bit_weight_can_saturate_a_kernel_without_vnni():
+    published = onnx.load(snapshot(ONNX_MINILM, ONNX_MINILM_COMMIT, (FILE,)) / FILE)
+    matrices = [array for array in map(to_array, published.graph.initializer) if array.ndim == 2]
+    largest = [np.abs(array.astype(int)).max() for array in matrices if array.dtype == np.int8]
+    assert len(largest) == 36 and 2 * 255 * max(largest) <= 32767
+
+
+def test_the_two_precisions_do_not_share_cached_vectors(encoded):
+    for name in (MINILM, ONNX_MINILM, MINILM, ONNX_MINILM):
+        Encoder(name).embed(["a"])
+    assert encoded == ["a", "a"]
+
+
+def test_a_model_notices_an_encoder_that_computes_differently(monkeypatch):
+    saved = Encoder(MINILM).to_dict()
+    Encoder.from_dict(saved).embed(["here it is the same"])
+    # Clipping the largest inputs does what a saturating kernel does to the largest sums.
+    clipped = [[(low / 4, high / 4) for low, high in layer] for layer in minilm._RANGES]
+    monkeypatch.setattr(minilm, "_RANGES", clipped)
+    with pytest.raises(DissensusError, match="computes differently"):
+        Encoder.from_dict(saved).embed(["here it is not"])
+
+
+def test_a_cache_that_lost_its_end_gives_the_same_vectors():
+    encoder, texts = Encoder(MINILM), [f"text {number}" for number in range(12)]
+    before = encoder.embed(texts)
+    file = configured_cache().file
+    file.write_bytes(file.read_bytes()[:-1500])
+    with pytest.warns(DissensusWarning, match=r"damaged|cache --clear"):
+        np.testing.assert_array_equal(encoder.embed(texts).inner, before.inner)
+
+
+def test_a_remembering_encoder_encodes_once_without_the_cache(encoded, monkeypatch):
+    monkeypatch.setenv("DISSENSUS_CACHE", "off")
+    encoder = Encoder(MINILM)
+    with encoder.remembering():
+        encoder.embed(["a"])
+        with encoder.remembering():
+            encoder.embed(["a", "b"])
+        encoder.embed(["b"])
+    encoder.embed(["a"])
+    assert encoded == ["a", "b", "a"]
+
+
+def test_a_cached_model_does_not_ask_the_hub(monkeypatch):
+    from transformers import AutoModel
+
+    from dissensus.encoders.pretrained import Source
+
+    name, asked = "sentence-transformers/all-MiniLM-L6-v2", []
+    monkeypatch.setenv("DISSENSUS_CACHE", "off")
+    online = Encoder(name)
+    before = online.embed(["a"])
+    huggingface_hub.close_session()
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *address, **_: asked.append(address) or 1 / 0)
+    np.testing.assert_array_equal(Encoder(name).embed(["a"]).vectors, before.vectors)
+    source = Source(name, online.revision)
+    source.config(), source.tokenizer(), source.network(AutoModel)
+    assert not asked
+
+
+def test_a_classifier_gives_its_logits_and_what_they_are_made_from(tmp_path):
+    import torch
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    folder, texts = tiny_bert(tmp_path / "bert"), ["a kind note", "a very very cruel reply", "a " * 300]
+    network = AutoModelForSequenceClassification.from_pretrained(folder, num_labels=3).eval()
+    network.save_pretrained(folder)
+    encoder = Encoder(str(folder))
+    ours = encoder.embed(texts)
+    tokens = AutoTokenizer.from_pretrained(folder)(texts[0], return_tensors="pt")
+    with torch.no_grad():
+        np.testing.assert_allclose(ours.logits[0], network(**tokens).logits[0], atol=1e-6)
+        pooled = network.bert(**tokens).pooler_output[0]
+    np.testing.assert_allclose(ours.vectors[0], pooled / pooled.norm(), atol=1e-5)
+    assert ours.truncated.tolist() == [False, False, True]
+    assert Encoder.from_dict(encoder.to_dict()).embed(texts).logits.shape == (3, 3)
+    # A model of format 1 pooled its tokens, and must go on doing so.
+    assert Encoder.from_dict({"name": encoder.name, "revision": encoder.revision}).embed(texts).inner.size

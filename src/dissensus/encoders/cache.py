@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from dissensus.core.errors import DissensusError
+from dissensus.core.errors import DissensusError, warn
 
 DEFAULT_MEGABYTES = 2000
 _KEYS_A_QUERY = 500
@@ -17,7 +18,10 @@ _KEYS_A_QUERY = 500
 
 @dataclass(frozen=True)
 class VectorCache:
-    """Bytes by key. Past its limit, the oldest entries go first."""
+    """Bytes by key. Past its limit, the oldest entries go first.
+
+    SQLite reads the lost end of a file as zeros, without an error, so each entry has a checksum.
+    """
 
     file: Path
     limit_bytes: int
@@ -29,11 +33,15 @@ class VectorCache:
                 part = keys[start : start + _KEYS_A_QUERY]
                 marks = ",".join("?" * len(part))
                 found.update(database.execute(f"SELECT key, value FROM vectors WHERE key IN ({marks})", part))
-        return found
+        whole = {key: value[4:] for key, value in found.items() if value == _sealed(key, (value or b"")[4:])}
+        if len(whole) < len(found):
+            warn(f"{len(found) - len(whole):,} vectors in {self.file} are damaged, and are worked out again.")
+        return whole
 
     def put(self, entries: Mapping[bytes, bytes]) -> None:
         with self._connect() as database, database:
-            database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", entries.items())
+            sealed = ((key, _sealed(key, value)) for key, value in entries.items())
+            database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", sealed)
             while (used := _used_bytes(database)) > self.limit_bytes:
                 (first,), (last,) = (
                     database.execute(f"SELECT {end}(rowid) FROM vectors").fetchone() for end in ("min", "max")
@@ -77,6 +85,10 @@ def configured_cache() -> VectorCache | None:
     if not megabytes.isdecimal():
         raise DissensusError(f"DISSENSUS_CACHE_MB must be a whole number of megabytes, not {megabytes!r}.")
     return VectorCache(Path(folder).expanduser() / "embeddings.sqlite", int(megabytes) * 1_000_000)
+
+
+def _sealed(key: bytes, value: bytes) -> bytes:
+    return zlib.crc32(value, zlib.crc32(key)).to_bytes(4) + value
 
 
 def _used_bytes(database: sqlite3.Connection) -> int:

@@ -1,11 +1,12 @@
 """A frozen sentence encoder: loaded on first use, with each distinct text encoded once."""
 
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from hashlib import blake2b
 from pathlib import Path
+from typing import Any, Self
 
 import polars as pl
 
@@ -13,9 +14,12 @@ from dissensus.core.errors import DissensusError, require_extra, warn
 from dissensus.core.progress import Advance, track
 from dissensus.encoders import locate
 from dissensus.encoders.cache import configured_cache
-from dissensus.encoders.embedded import Embedded
-from dissensus.encoders.onnx import OnnxBackend
+from dissensus.encoders.embedded import Backend, Embedded
+from dissensus.encoders.minilm import minilm_backend
+from dissensus.encoders.onnx import exported_backend
+from dissensus.encoders.probe import check_probe, probe_of
 from dissensus.encoders.sentence import SentenceBackend
+from dissensus.encoders.static import StaticBackend
 
 # Each part is cached as it ends, so an interruption loses little.
 _TEXTS_A_PART = 4096
@@ -25,7 +29,7 @@ Remote = Callable[[str, str, list[list[str]]], Iterable[Embedded]]
 
 
 class Encoder:
-    """`name` is a model on the Hugging Face Hub, a folder, or `none`.
+    """`name` is `minilm`, `static`, `none`, a model on the Hugging Face Hub, or a folder.
 
     Attributes:
         revision: The Hub commit, or a digest of the folder. If not given, it is set on first use.
@@ -39,19 +43,52 @@ class Encoder:
         self.cache = True
         self.remote: Remote | None = None
         self._remembered: dict[bytes, bytes] | None = {} if remember else None
+        self._classifier: bool | None = None
+        self._probe: list[float] | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """What a saved model keeps."""
+        if self.name in locate.OWN_REVISIONS:
+            self._probe = self._probe or probe_of(self.backend)
+            return {"name": self.name, "revision": self.pinned_revision, "probe": self._probe}
+        return {"name": self.name, "revision": self.revision, "classifier": bool(self._classifier)}
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> Self:
+        encoder = cls(saved["name"], saved["revision"])
+        # Format 1 has neither key: it pooled a classifier's tokens like any other network's.
+        encoder._classifier, encoder._probe = saved.get("classifier", False), saved.get("probe")
+        return encoder
 
     @property
     def is_none(self) -> bool:
-        return self.name == "none"
+        return self.name == locate.NONE
+
+    @property
+    def is_static(self) -> bool:
+        return self.name == locate.STATIC
 
     @property
     def identity(self) -> tuple[str, str | None]:
         """All that decides its vectors, for a job's digest."""
         return self.name, None if self.is_none else self.pinned_revision
 
+    @contextmanager
+    def remembering(self) -> Iterator[None]:
+        """Within the block each text is encoded once, even with the cache off."""
+        outer = self._remembered
+        self._remembered = {} if outer is None else outer
+        try:
+            yield
+        finally:
+            self._remembered = outer
+
     def embed(self, texts: Sequence[str]) -> Embedded:
         """A row for each of at least one text."""
-        source = f"{self.name}\0{self.pinned_revision}\0"
+        if self.is_static:
+            # Looking its tokens up is quicker than any cache.
+            return self.backend.encode(texts, lambda done: None)
+        source = f"{self.name}\0{self.pinned_revision}\0{self._reads_as_classifier()}\0"
         key_of = {text: blake2b((source + text).encode(), digest_size=16).digest() for text in set(texts)}
         known = self._recall(list(key_of.values()))
         # Sorted, so that a part holds texts of like length, which batch well.
@@ -63,8 +100,8 @@ class Encoder:
                 fresh = dict(zip((key_of[text] for text in part), embedded.to_records(), strict=True))
                 self._store(fresh)
                 known |= fresh
-        if self._remembered is not None:
-            self._remembered |= known
+        if (memory := self._remembered) is not None:
+            memory |= known
         return Embedded.from_records([known[key_of[text]] for text in texts])
 
     def embed_items(self, items: pl.DataFrame, with_context: bool) -> tuple[Embedded, Embedded | None]:
@@ -74,24 +111,37 @@ class Encoder:
         both = self.embed(items["text"].to_list() + items["context"].to_list())
         text, context = both.take(slice(items.height)), both.take(slice(items.height, None))
         empty = (items["context"] == "").to_numpy()
-        context.vectors[empty] = context.inner[empty] = 0
+        context.vectors[empty] = context.inner[empty] = context.logits[empty] = 0
         return text, context
 
     @cached_property
-    def backend(self) -> OnnxBackend | SentenceBackend:
-        revision, on_disk = self.pinned_revision, locate.is_folder(self.name)
-        if not locate.is_onnx(self.name):
-            return SentenceBackend(self.name, None if on_disk else revision)
-        folder = Path(self.name) if on_disk else locate.snapshot(self.name, revision, locate.ONNX_FILES)
-        try:
-            return OnnxBackend(folder)
-        except Exception as error:  # Neither tokenizers nor onnxruntime has a common base for its errors.
-            raise locate.unavailable(self.name, error) from None
+    def backend(self) -> Backend:
+        revision = self.pinned_revision
+        if self.name in locate.OWN_REVISIONS:
+            backend = StaticBackend() if self.is_static else minilm_backend()
+            if self._probe is not None:
+                check_probe(backend, self._probe, self.name)
+            return backend
+        on_disk = locate.is_folder(self.name)
+        if locate.is_onnx(self.name):
+            folder = Path(self.name) if on_disk else locate.snapshot(self.name, revision, locate.ONNX_FILES)
+            try:
+                return exported_backend(folder)
+            except Exception as error:  # Neither tokenizers nor onnxruntime has a common base for its errors.
+                raise locate.unavailable(self.name, error) from None
+        if self._reads_as_classifier():
+            from dissensus.encoders.classifier import ClassifierBackend
+
+            return ClassifierBackend(self.name, None if on_disk else revision)
+        return SentenceBackend(self.name, None if on_disk else revision)
 
     @cached_property
     def pinned_revision(self) -> str:
         if self.is_none:
             raise DissensusError("This method needs an encoder; --encoder none is for `mixture` alone.")
+        if self.name in locate.OWN_REVISIONS:
+            self.revision = locate.OWN_REVISIONS[self.name]
+            return self.revision
         if not locate.is_onnx(self.name):
             require_extra("torch", f"The encoder {self.name!r}")
         if locate.is_folder(self.name):
@@ -103,9 +153,18 @@ class Encoder:
                 )
             self.revision = found
         elif self.revision is None:
-            probe = "tokenizer.json" if locate.is_onnx(self.name) else "config.json"
-            self.revision = locate.snapshot(self.name, None, (probe,)).name
+            self.revision = (
+                locate.ONNX_MINILM_COMMIT
+                if self.name == locate.ONNX_MINILM
+                else locate.snapshot(self.name, None, ("config.json",)).name
+            )
         return self.revision
+
+    def _reads_as_classifier(self) -> bool:
+        if self._classifier is None:
+            runs_on_torch = self.name not in locate.OWN_REVISIONS and not locate.is_onnx(self.name)
+            self._classifier = runs_on_torch and locate.is_classifier(self.name, self.pinned_revision)
+        return self._classifier
 
     def _encode(self, texts: list[str], advance: Advance) -> Iterator[tuple[list[str], Embedded]]:
         size = _TEXTS_A_PART if self.remote is None else _TEXTS_A_PART // 16

@@ -1,21 +1,36 @@
 """Find an encoder's files: in a folder, in the Hugging Face cache or, the first time, on the Hub."""
 
 import hashlib
+import json
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from dissensus.core.errors import DissensusError
 from dissensus.core.progress import log
 
 ONNX_MINILM = "Xenova/all-MiniLM-L6-v2"
 ONNX_FILES = ("tokenizer.json", "onnx/model.onnx")
+ONNX_MINILM_COMMIT = "751bff37182d3f1213fa05d7196b954e230abad9"
 
+# The encoders that dissensus makes itself, and their revisions. Saved models depend on the vectors: to
+# change those, add a name.
+NONE, STATIC, MINILM = "none", "static", "minilm"
+OWN_REVISIONS = {STATIC: ONNX_MINILM_COMMIT, MINILM: ONNX_MINILM_COMMIT}
+
+T = TypeVar("T")
+
+_CONFIG = "config.json"
 _WEIGHTS_AND_SETTINGS = {".onnx", ".safetensors", ".bin", ".json", ".txt", ".model"}
 
 
 def canonical_name(name: str) -> str:
     """A folder as an absolute path, so that a saved model finds it from anywhere."""
     folder = Path(name).expanduser()
-    return "none" if name.lower() == "none" else str(folder.resolve()) if folder.is_dir() else name
+    if name.lower() in (NONE, STATIC, MINILM):
+        return name.lower()
+    return str(folder.resolve()) if folder.is_dir() else name
 
 
 def is_folder(name: str) -> bool:
@@ -34,6 +49,17 @@ def is_onnx(name: str) -> bool:
         return name == ONNX_MINILM
     folder = Path(name)
     return all((folder / file).is_file() for file in ONNX_FILES) and not (folder / "modules.json").exists()
+
+
+def is_classifier(name: str, revision: str) -> bool:
+    folder = Path(name) if is_folder(name) else snapshot(name, revision, (_CONFIG,))
+    if (folder / "modules.json").exists() or not (folder / _CONFIG).exists():
+        return False
+    try:
+        kinds = json.loads((folder / _CONFIG).read_bytes()).get("architectures") or ()
+    except (ValueError, AttributeError) as error:
+        raise unavailable(name, error) from None
+    return any(kind.endswith("ForSequenceClassification") for kind in kinds)
 
 
 def folder_revision(folder: Path) -> str:
@@ -61,6 +87,22 @@ def snapshot(name: str, revision: str | None, files: tuple[str, ...]) -> Path:
             raise unavailable(name, error) from None
         folder = Path(found).parents[file.count("/")]
     return folder
+
+
+def cache_first(load: Callable[..., T], name: str, revision: str | None, needed: str) -> T:
+    """`load` from the cached folder if the model was loaded in this way before, and else by name.
+
+    Given a name, the libraries ask the Hub even when all is cached. Given a folder, they make do without a
+    file such as `needed`, so the cache must hold that one, or know that the model has none.
+    """
+    from huggingface_hub import try_to_load_from_cache
+
+    if not is_folder(name):
+        config, known = (try_to_load_from_cache(name, file, revision=revision) for file in (_CONFIG, needed))
+        if isinstance(config, str) and known is not None:
+            with suppress(Exception):  # An earlier download may have stopped halfway.
+                return load(str(Path(config).parent))
+    return load(name, revision=revision)
 
 
 def unavailable(name: str, error: Exception) -> DissensusError:

@@ -1,79 +1,109 @@
-"""A BERT-style ONNX encoder with mean pooling, on onnxruntime."""
+"""Encoders that run on onnxruntime, and the plain export of a BERT-style network among them."""
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from dissensus.core.arrays import Floats, Ints
+from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.cores import thread_map
+from dissensus.core.errors import warn
 from dissensus.core.progress import Advance
-from dissensus.encoders.embedded import Embedded, middle_layers, unit_rows
+from dissensus.encoders.embedded import Embedded, middle_layers
 
 MAX_TOKENS = 256
 # The tokenizer reads a whole text before it cuts, at a great cost in memory for a very long one.
-_MAX_CHARACTERS = 100 * MAX_TOKENS
+MAX_CHARACTERS = 100 * MAX_TOKENS
 # Small enough that a batch's activations stay in a core's own cache.
 _BATCH_TOKENS = 512
-_LAYER_OUTPUT = re.compile(rb"/encoder/layer\.(\d+)/output/LayerNorm/(?:Add_1|LayerNormalization)_output_0")
+_LAYER_OUTPUT = re.compile(r"/encoder/layer\.(\d+)/output/LayerNorm/(?:Add_1|LayerNormalization)_output_0")
+
+# From texts by token ids to each text's last and middle vectors.
+Network = Callable[[Ints], tuple[Floats, Floats]]
+
+
+class Tokens:
+    def __init__(self, folder: Path) -> None:
+        from tokenizers import Tokenizer
+
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.tokenizer.no_padding()
+        self.tokenizer.enable_truncation(MAX_TOKENS)
+
+    def __call__(self, texts: Sequence[str]) -> tuple[list[list[int]], Bools]:
+        """Each text's ids, and whether it was cut."""
+        encodings = self.tokenizer.encode_batch_fast([text[:MAX_CHARACTERS] for text in texts])
+        too_long = np.array([len(text) > MAX_CHARACTERS for text in texts])
+        return [each.ids for each in encodings], too_long | [bool(each.overflowing) for each in encodings]
 
 
 class OnnxBackend:
     """Each core runs batches of its own, which is faster than sharing one batch among cores."""
 
-    def __init__(self, folder: Path) -> None:
-        # Users' texts are sensitive, and onnxruntime reads this only while it is imported.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
-        from tokenizers import Tokenizer
-
-        onnxruntime.disable_telemetry_events()
-        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self.tokenizer.no_padding()
-        self.tokenizer.enable_truncation(MAX_TOKENS)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        graph = (folder / "onnx/model.onnx").read_bytes()
-        middle = _middle_outputs(graph)
-        graph += b"".join(map(_extra_output, middle))
-        self.session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-        self.inputs = [each.name for each in self.session.get_inputs()]
-        self.outputs = [self.session.get_outputs()[0].name, *(name.decode() for name in middle)]
+    def __init__(self, tokens: Tokens, network: Network) -> None:
+        self.tokens, self.network = tokens, network
 
     def encode(self, texts: Sequence[str], advance: Advance) -> Embedded:
-        encodings = self.tokenizer.encode_batch_fast([text[:_MAX_CHARACTERS] for text in texts])
-        tokens = [encoding.ids for encoding in encodings]
+        tokens, truncated = self.tokens(texts)
+        return Embedded.of(*self.pool(tokens, advance), truncated)
+
+    def pool(self, tokens: list[list[int]], advance: Advance) -> tuple[Floats, Floats]:
         batches = list(_batches(np.array([len(ids) for ids in tokens])))
         pooled = []
-        for both in thread_map(lambda rows: self._run([tokens[row] for row in rows]), batches):
+        for both in thread_map(lambda rows: self.network(np.array([tokens[row] for row in rows])), batches):
             pooled.append(both)
             advance(len(both[0]))
         back = np.argsort(np.concatenate(batches))
-        vectors, inner = (unit_rows(np.concatenate(part))[back] for part in zip(*pooled, strict=True))
-        too_long = np.array([len(text) > _MAX_CHARACTERS for text in texts])
-        return Embedded(vectors, inner, too_long | [bool(encoding.overflowing) for encoding in encodings])
+        last, middle = (np.concatenate(part)[back] for part in zip(*pooled, strict=True))
+        return last, middle
 
-    def _run(self, tokens: list[list[int]]) -> tuple[Floats, Floats]:
-        ids = np.array(tokens, dtype=np.int64)
+
+def open_session(model: Any) -> Any:
+    # Users' texts are sensitive, and onnxruntime reads this only while it is imported.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(
+        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+    )
+
+
+def exported_backend(folder: Path) -> OnnxBackend:
+    """`onnx/model.onnx`, with mean pooling."""
+    import onnx
+
+    model = onnx.load(folder / "onnx/model.onnx")
+    middle = _middle_outputs([name for node in model.graph.node for name in node.output])
+    if not middle:
+        warn(
+            f"The middle layers of the encoder in {folder} are not named as by PyTorch's exporter, so "
+            "only its last layer is read. That tells less of a text's tone."
+        )
+    outputs = [model.graph.output[0].name, *middle]
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in middle)
+    session = open_session(model)
+    inputs = [each.name for each in session.get_inputs()]
+
+    def network(ids: Ints) -> tuple[Floats, Floats]:
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        layers = self.session.run(self.outputs, {name: feed[name] for name in self.inputs})
-        last, *middle = (layer.mean(axis=1) for layer in layers)
-        return last, np.sum(middle, axis=0) if middle else last[:, :0]
+        last, *inner = (
+            layer.mean(axis=1) for layer in session.run(outputs, {key: feed[key] for key in inputs})
+        )
+        return last, np.sum(inner, axis=0) if inner else last[:, :0]
+
+    return OnnxBackend(Tokens(folder), network)
 
 
-def _middle_outputs(graph: bytes) -> list[bytes]:
+def _middle_outputs(tensors: list[str]) -> list[str]:
     """The middle layers' tensors, as PyTorch's exporter names them. The last layer's is named apart."""
-    names = {int(found[1]) + 1: found[0] for found in _LAYER_OUTPUT.finditer(graph)}
+    names = {int(found[1]) + 1: found[0] for found in map(_LAYER_OUTPUT.search, tensors) if found}
     return [names[layer] for layer in sorted(set(middle_layers(len(names) + 1))) if layer in names]
-
-
-def _extra_output(name: bytes) -> bytes:
-    """A model with only `graph.output.name` set (fields 7, 12 and 1). Protocol buffers merge when joined."""
-    for field in (1, 12, 7):
-        name = bytes([field << 3 | 2, len(name)]) + name
-    return name
 
 
 def _batches(lengths: Ints) -> Iterator[Ints]:

@@ -1,14 +1,14 @@
 """Any sentence-transformers model, on a GPU when there is one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from dissensus.core.errors import require_extra
 from dissensus.core.progress import Advance
-from dissensus.encoders.embedded import Embedded, middle_layers, unit_rows
-from dissensus.encoders.locate import unavailable
+from dissensus.encoders.embedded import Embedded, middle_layers
+from dissensus.encoders.locate import cache_first, unavailable
 from dissensus.encoders.quiet import quiet
 
 _BATCH_TEXTS = 32
@@ -21,7 +21,7 @@ class SentenceBackend:
 
         try:
             with quiet():
-                self.model = SentenceTransformer(name, revision=revision)
+                self.model = cache_first(SentenceTransformer, name, revision, "modules.json")
         except Exception as error:  # Any of several libraries may be the one to refuse.
             raise unavailable(name, error) from None
         if hasattr(network := self.model[0], "auto_model"):
@@ -29,12 +29,7 @@ class SentenceBackend:
             network.register_forward_hook(_pool_middle_layers)
 
     def encode(self, texts: Sequence[str], advance: Advance) -> Embedded:
-        order = np.argsort([len(text) for text in texts], kind="stable")
-        batches = []
-        for start in range(0, len(texts), _BATCH_TEXTS):
-            batches.append(self._encode_batch([texts[row] for row in order[start : start + _BATCH_TEXTS]]))
-            advance(len(batches[-1].vectors))
-        return Embedded(*map(np.concatenate, zip(*batches, strict=True))).take(np.argsort(order))
+        return in_batches(self._encode_batch, texts, advance)
 
     def _encode_batch(self, texts: list[str]) -> Embedded:
         vectors, inner = [], []
@@ -43,9 +38,7 @@ class SentenceBackend:
         ):
             vectors.append(row["sentence_embedding"].float().cpu().numpy())
             inner.append(row["inner"].float().cpu().numpy() if "inner" in row else vectors[-1][:0])
-        return Embedded(
-            unit_rows(np.stack(vectors)), unit_rows(np.stack(inner)), np.array(self._too_long(texts))
-        )
+        return Embedded.of(np.stack(vectors), np.stack(inner), np.array(self._too_long(texts)))
 
     def _too_long(self, texts: list[str]) -> list[bool]:
         limit = self.model.max_seq_length
@@ -54,6 +47,16 @@ class SentenceBackend:
             return [False] * len(texts)
         tokens = self.model.tokenizer(texts, truncation=True, max_length=limit + 1)["input_ids"]
         return [len(ids) > limit for ids in tokens]
+
+
+def in_batches(encode: Callable[[list[str]], Embedded], texts: Sequence[str], advance: Advance) -> Embedded:
+    """Texts of like length go together, so that little is padded."""
+    order = np.argsort([len(text) for text in texts], kind="stable")
+    batches = []
+    for start in range(0, len(texts), _BATCH_TEXTS):
+        batches.append(encode([texts[row] for row in order[start : start + _BATCH_TEXTS]]))
+        advance(len(batches[-1].vectors))
+    return Embedded.concat(batches).take(np.argsort(order))
 
 
 def _pool_middle_layers(module: Any, arguments: Any, features: dict[str, Any]) -> None:
