@@ -39,7 +39,7 @@ class Embedded(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, rows: Ints | slice) -> "Embedded":
-        return Embedded(*(part[rows] for part in self))
+        return Embedded(self.vectors[rows], self.inner[rows], self.truncated[rows], self.logits[rows])
 
     def to_records(self) -> list[bytes]:
         widths = np.tile([self.vectors.shape[1], self.inner.shape[1]], (len(self.vectors), 1))

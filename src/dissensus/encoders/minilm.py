@@ -96,8 +96,8 @@ class _Graph:
         scale, bias = (self.weights[f"{module}.LayerNorm.{part}"] for part in ("weight", "bias"))
         return self._add("LayerNormalization", state, scale, bias, epsilon=_EPSILON)
 
-    def mean(self, state: str, *, as_token: bool = False) -> str:
-        return self._add("ReduceMean", state, axes=[1], keepdims=int(as_token))
+    def mean(self, state: str) -> str:
+        return self._add("ReduceMean", state, axes=[1], keepdims=0)
 
     def model(self, outputs: Sequence[str]) -> Any:
         from onnx import TensorProto, ValueInfoProto, helper
