@@ -23,7 +23,7 @@ from measure import DISSENSUS, print_table, run
 import dissensus
 from dissensus.encoders import Embedded, Encoder
 from dissensus.encoders.embedded import unit_rows
-from dissensus.encoders.locate import ONNX_MINILM
+from dissensus.encoders.locate import MINILM
 
 
 def make_input(real, size: int, file: Path, *, for_training: bool, real_embeddings: bool = False) -> None:
@@ -37,7 +37,7 @@ def make_input(real, size: int, file: Path, *, for_training: bool, real_embeddin
     if for_training:
         lists = pl.Series([json.dumps(np.repeat(range(len(row)), row).tolist()) for row in real.counts])
         table = table.with_columns(ratings=lists.gather(first))
-        encoder = Encoder(ONNX_MINILM)
+        encoder = Encoder(MINILM)
         if not real_embeddings:
             sources = encoder.embed(real.items["text"].to_list())
             place = {text: row for row, text in enumerate(texts)}
@@ -46,7 +46,7 @@ def make_input(real, size: int, file: Path, *, for_training: bool, real_embeddin
                 rows = [place[text] for text in part]
                 means = [kind[first[rows]] + kind[second[rows]] for kind in (sources.vectors, sources.inner)]
                 noisy = [unit_rows(mean + rng.normal(0, 0.02, mean.shape)) for mean in means]
-                return Embedded(*noisy, np.zeros(len(rows), dtype=bool))
+                return Embedded.of(*noisy, np.zeros(len(rows), dtype=bool))
 
             encoder.remote = lambda name, revision, parts: map(blend, parts)
         encoder.embed(texts)

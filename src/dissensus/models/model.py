@@ -261,7 +261,7 @@ class Models(Criteria[Model]):
         return {
             "written_by": f"dissensus {version('dissensus')}",
             "method": method.name,
-            "encoders": [{"name": each.name, "revision": each.revision} for each in method.encoders],
+            "encoders": [encoder.to_dict() for encoder in method.encoders],
             "settings": settings_by_key(method.settings),
             "seed": method.seed,
             "criteria": criteria,
@@ -303,7 +303,7 @@ def _write_criterion(model: Model, folder: Path) -> manifest.Entry:
 def _open_folder(path: Path) -> Models:
     try:
         saved = store.read_manifest(path)
-        encoders = tuple(Encoder(each["name"], each["revision"]) for each in saved["encoders"])
+        encoders = tuple(map(Encoder.from_dict, saved["encoders"]))
         folders = [
             store.criterion_folder(path.resolve(), number, len(saved["criteria"]))
             for number in range(len(saved["criteria"]))

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from dissensus.models.method import Method
 
 DEFAULT_METHOD = "mixture"
-_MINILM = "Xenova/all-MiniLM-L6-v2"
+_MINILM = "minilm"
 _BERT = "google-bert/bert-base-uncased"
 
 

@@ -12,9 +12,10 @@ from transformers import MODEL_FOR_TEXT_ENCODING_MAPPING, AutoModel, AutoModelFo
 
 from dissensus.core.arrays import Floats
 from dissensus.core.errors import DissensusError
+from dissensus.encoders.pretrained import Source
 from dissensus.encoders.quiet import quiet
 from dissensus.models.neural import loop
-from dissensus.models.neural.pretrained import Source, check_token_limit
+from dissensus.models.neural.pretrained import check_token_limit
 from dissensus.models.neural.tuning import Inputs, TextNetwork, Tokens, TuningSettings
 from dissensus.models.settings import require
 

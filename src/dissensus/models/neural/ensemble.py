@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from dissensus.encoders.pretrained import Source
 from dissensus.models.neural.classifier import ENCODER_FOLDER, Classifier, ClassifierSettings
-from dissensus.models.neural.pretrained import Source, pinned
+from dissensus.models.neural.pretrained import pinned
 from dissensus.models.neural.submodels import SubModels, SubModelSettings
 
 

@@ -14,12 +14,13 @@ from dissensus.core.arrays import Floats, Ints
 from dissensus.core.items import Items
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
+from dissensus.encoders.pretrained import Source
 from dissensus.models.constant import Constant
 from dissensus.models.method import Method
 from dissensus.models.neural import checkpoint
 from dissensus.models.neural.classifier import ENCODER_FOLDER, Classifier, ClassifierSettings
 from dissensus.models.neural.loop import History
-from dissensus.models.neural.pretrained import Source, pinned
+from dissensus.models.neural.pretrained import pinned
 from dissensus.models.neural.tuning import Examples, Loss, predict_shares, tune
 from dissensus.models.outputs import from_shares
 from dissensus.models.settings import require

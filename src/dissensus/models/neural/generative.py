@@ -13,8 +13,9 @@ from transformers.pytorch_utils import Conv1D
 
 from dissensus.core.errors import DissensusError
 from dissensus.core.scale import Scale
+from dissensus.encoders.pretrained import Source
 from dissensus.models.neural import loop
-from dissensus.models.neural.pretrained import Source, check_token_limit
+from dissensus.models.neural.pretrained import check_token_limit
 from dissensus.models.neural.prompts import Prompter, Wording
 from dissensus.models.neural.tuning import Inputs, TextNetwork, Tokens, TuningSettings
 from dissensus.models.settings import require

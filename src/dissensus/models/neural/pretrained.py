@@ -4,7 +4,7 @@ from typing import Any
 
 from dissensus.core.errors import DissensusError
 from dissensus.encoders import Encoder, locate
-from dissensus.encoders.pretrained import Source as Source
+from dissensus.encoders.pretrained import Source
 
 
 def pinned(encoder: Encoder) -> Source:
