@@ -69,7 +69,9 @@ def main() -> None:
     studies = {}
     for name in arguments.data:
         files = [arguments.splits / name / f"{part}.csv" for part in ("train", "validation", "test")]
-        studies[name] = dissensus.compare(files, methods=methods, workspace=arguments.output / name)
+        studies[name] = dissensus.compare(
+            files, methods=methods, encoder="Xenova/all-MiniLM-L6-v2", workspace=arguments.output / name
+        )
         write_study(studies[name], arguments.output / name)
 
     for title in ("Variance MSE", "Variance Spearman", "Disagree F1", "Cross entropy", "Opposition Spearman"):

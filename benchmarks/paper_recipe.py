@@ -44,6 +44,7 @@ def main() -> int:
             validation=folder / "validation.csv",
             test=folder / "test.csv",
             methods=list(JUDGED_BY),
+            encoder="Xenova/all-MiniLM-L6-v2",
             seeds=arguments.seeds,
         ).scores
         row = [name]

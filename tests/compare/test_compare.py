@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -99,6 +100,33 @@ def test_given_files_are_every_seeds_split_and_more_seeds_are_not_more_test_item
     assert four.scores["kl"]["cross_entropy"].std > 0 == four.scores["constant"]["cross_entropy"].std
     first, second = (result.differences["kl", "constant"]["cross_entropy"] for result in (one, four))
     assert second.high - second.low > 0.8 * (first.high - first.low) > 0
+
+
+def test_two_seeds_give_no_interval_beyond_a_metrics_range(compare):
+    result = compare(study(items=40), methods="kl,variance")
+    for (_, second), by_metric in result.differences.items():
+        for metric, difference in by_metric.items():
+            other = result.scores[second][metric].mean
+            assert other + difference.low >= (-1 if "spearman" in metric else 0) - 1e-9
+            if metric not in ("cross_entropy", "wasserstein", "variance_mse"):
+                assert other + difference.high <= 1 + 1e-9
+
+
+def test_it_names_a_winner_or_says_that_there_is_none(compare):
+    alone = compare(study(items=240), seeds=1)
+    assert alone.winners["cross_entropy"] == "kl" and "kl wins" in alone.answer
+    (split,) = alone.splits
+    twins = replace(
+        alone,
+        splits=[replace(split, runs={"kl": split.runs["kl"], "emd": split.runs["kl"]})],
+        setups={"kl": {}, "emd": {}},
+    )
+    assert (
+        twins.winners["cross_entropy"] is None
+        and "kl leads, but is not clearly better than emd" in twins.answer
+    )
+    shuffled = study().with_columns(pl.col("rating").shuffle(0))
+    assert "no method is clearly better than the constant" in compare(shuffled, seeds=1).answer
 
 
 def test_test_texts_that_were_trained_on_get_a_warning(compare):

@@ -8,7 +8,6 @@ from dissensus.core.predictions import Predictions
 from dissensus.core.scale import Scale
 from dissensus.models.outputs import from_shares
 from dissensus.report.figures import CHART_NAMES, data_chart, prediction_charts
-from dissensus.report.page import figure_image
 from dissensus.stats.scoring import binning
 
 
@@ -79,5 +78,5 @@ def test_every_kind_of_scale_draws(scale, counts, expected):
     assert len(charts) == expected
     for chart in [data_chart(ratings), *list(charts.values())[:1]]:
         assert chart.name in CHART_NAMES
-        assert figure_image(chart.figure).startswith("data:image/svg+xml")
+        assert chart.image.startswith("data:image/svg+xml")
     assert set(charts) <= CHART_NAMES

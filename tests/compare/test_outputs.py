@@ -1,8 +1,9 @@
 import json
+import re
+from html import escape
 
 import polars as pl
 import pytest
-from browser import page  # noqa: F401
 from samples import study
 
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -17,7 +18,7 @@ def run(cli, encoder, unassessed, ratings_file):
     return compare
 
 
-def test_every_output_holds_the_same_figures(run, tmp_path, ratings_file, page):  # noqa: F811
+def test_every_output_holds_the_same_figures(run, tmp_path, ratings_file):
     study().with_columns(pl.col("rating").cast(pl.String).replace("5", HOSTILE)).write_csv(ratings_file)
     folder = tmp_path / "study"
     arguments = ["--scale", f"1,2,3,4,{HOSTILE}", "--methods", "kl,variance", "--seeds", 3]
@@ -37,10 +38,24 @@ def test_every_output_holds_the_same_figures(run, tmp_path, ratings_file, page):
     assert pl.read_csv(folder / "differences.csv").to_dicts() == saved["differences"]
     assert len(list(folder.glob("figures/*.png"))) == len(list(folder.glob("figures/*.pdf"))) == 5
 
-    page.goto((folder / "report.html").as_uri())
-    assert f"{mean:.3f} ± {std:.3f}" in page.locator("td.best").all_inner_texts()
-    assert HOSTILE in page.inner_text("main")
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
+    assert (folder / "figures/data.png").read_bytes().startswith(b"\x89PNG")
+    assert (folder / "figures/data.pdf").read_bytes().startswith(b"%PDF")
+
+    html = (folder / "report.html").read_text(encoding="utf-8")
+    assert re.search(rf'<td class="number best"[^>]*>{mean:.3f} ± {std:.3f}<', html)
+    assert HOSTILE not in html and escape(HOSTILE) in html
+    assert saved["answer"] in printed and f'<p class="answer">{saved["answer"]}</p>' in html
+
+
+def test_the_files_are_written_before_anything_is_printed(run, tmp_path, monkeypatch):
+    def closed(*_):
+        raise RuntimeError
+
+    monkeypatch.setattr("dissensus.cli.terminal.say", closed)
+    monkeypatch.setattr("dissensus.report.compare.charts", lambda result: [])
+    with pytest.raises(RuntimeError):
+        run("--methods", "kl", "--seeds", 1, "-o", tmp_path / "study")
+    assert (tmp_path / "study/results.json").exists()
 
 
 def test_a_new_study_replaces_our_results_and_nothing_else(run, tmp_path):
@@ -64,29 +79,3 @@ def test_a_folder_that_is_not_ours_is_refused_untouched(run, tmp_path, backend):
     assert "overwrite the input" in run("-o", tmp_path, code=2).err
     assert [path.read_text() for path in folder.iterdir()] == ["mine"]
     assert not backend.encoded
-
-
-def test_evaluate_shows_the_figures_for_one_model(cli, encoder, ratings_file, tmp_path, page):  # noqa: F811
-    cli(
-        "train",
-        ratings_file,
-        "--method",
-        "kl",
-        "--encoder",
-        encoder,
-        "--set",
-        "epochs=3",
-        "-o",
-        tmp_path / "model",
-    )
-    printed = cli("evaluate", tmp_path / "model", ratings_file, "--json", "-o", tmp_path / "page.html")
-    result = json.loads(printed.out)
-
-    page.goto((tmp_path / "page.html").as_uri())
-    cells = page.locator("tr", has_text="Cross entropy").locator("td").all_inner_texts()
-    assert cells[1] == f"{result['scores']['cross_entropy']['value']:.3f}"
-    assert cells[3] == f"{result['baseline']['cross_entropy']:.3f}"
-    assert cells[4] == f"{result['ceiling']['scores']['cross_entropy']:.3f}"
-    assert result["verdict"] in page.inner_text("main")
-    assert "120 of 120 items" in page.locator(".warning").first.inner_text()
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5

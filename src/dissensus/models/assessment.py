@@ -1,127 +1,189 @@
 """How good predictions are: each score with its interval, beside a constant's, and a verdict in words."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from dissensus.core.arrays import Hashes
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
-from dissensus.models.constant import ALWAYS_DISAGREE, Constant
-from dissensus.stats.scoring.metrics import TITLES, Estimate, Scorer, resample_weights
+from dissensus.models.constant import Constant
+from dissensus.stats import shares
+from dissensus.stats.scoring import metrics
+from dissensus.stats.scoring.intervals import mean_interval
+from dissensus.stats.scoring.meaning import needs_labels, without_meaning
+from dissensus.stats.scoring.metrics import FEWEST_TEXTS, IN_PROSE, TITLES, Estimate, Scorer
 
-_DECIDING = {
-    "cross_entropy": "cross entropy",
-    "wasserstein": "Wasserstein distance",
-    "variance_mse": "variance MSE",
+_SENTENCES = {
+    "better": "{} beats the constant on {}.",
+    "unclear": "{} does not beat the constant on {}: the difference is within the noise.",
+    "constant": "{} does not beat the constant on {}: another constant would score as well.",
+    "worse": "{} does not beat the constant on {}: it is worse.",
 }
-_TOO_FEW_TO_TELL = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """Intervals are 95% bootstrap intervals over distinct texts.
+    """Intervals are 95%, and are about other texts, rated as these were.
 
     Attributes:
         scores: By metric; only those that the predictions support.
         baseline: The constant's scores. Its disagree F1 is that of always answering "disagree".
-        verdict: Whether the predictions beat the constant, by paired resampling.
+        differences: Each score less the constant's, paired by item. A model of format 1 has none.
+        outcomes: "better", "worse" or "unclear", for each metric that can be judged.
+        not_judged: Why each other metric means nothing on these ratings.
+        verdict: The outcomes on the chief metrics, in words.
         items: How many were scored.
         truncated: How many of them were cut at the encoder's length.
     """
 
     scores: dict[str, Estimate]
     baseline: dict[str, float]
+    differences: dict[str, Estimate]
+    outcomes: dict[str, str]
+    not_judged: dict[str, str]
     verdict: str
     items: int
     truncated: int
 
     def __str__(self) -> str:
+        headers, rows = self.table()
+        widths = [max(map(len, column)) for column in zip(headers, *rows, strict=True)]
         lines = [
-            f"{title:<20} {score:>8} {interval:>17} {constant:>9}"
-            for title, score, interval, constant in self.rows()
+            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
+            for row in [headers, *rows]
         ]
-        return "\n".join(
-            [f"{'':<20} {'Score':>8} {'95% interval':>17} {'Constant':>9}", *lines, self.verdict]
-        )
+        return "\n".join([*lines, self.verdict])
 
-    def rows(self) -> list[tuple[str, str, str, str]]:
-        """Title, score, interval and the constant's score, for a table."""
-        return [
-            (
+    @property
+    def judged(self) -> list[str]:
+        return [name for name in self.scores if name not in self.not_judged]
+
+    def table(self) -> tuple[list[str], list[list[str]]]:
+        """The headers, and a row for each metric that means something."""
+        headers = ["Metric", "Score", "95% interval", "Constant", *["Difference"] * bool(self.differences)]
+        rows = [
+            [
                 TITLES[name],
-                f"{score.value:.3f}",
-                f"{score.low:.3f} to {score.high:.3f}",
-                f"{self.baseline[name]:.3f}",
-            )
-            for name, score in self.scores.items()
+                metrics.written(self.scores[name].value),
+                self.scores[name].interval(),
+                metrics.written(self.baseline[name]),
+                *([self.differences[name].interval(signed=True)] if self.differences else []),
+            ]
+            for name in self.judged
         ]
+        return headers, rows
+
+    def rows(self) -> list[tuple[str, ...]]:
+        return [tuple(row[:4]) for row in self.table()[1]]
 
     def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints, and part of a model's stored format."""
         return {
             "items": self.items,
             "truncated": self.truncated,
-            "scores": {name: asdict(score) for name, score in self.scores.items()},
+            "scores": {name: score.to_dict() for name, score in self.scores.items()},
             "baseline": self.baseline,
+            "differences": {name: difference.to_dict() for name, difference in self.differences.items()},
+            "outcomes": self.outcomes,
+            "not_judged": self.not_judged,
             "verdict": self.verdict,
         }
 
-    @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> Self:
-        scores: Any = {name: Estimate(**score) for name, score in saved["scores"].items()}
-        return cls(**saved | {"scores": scores})
+    @staticmethod
+    def from_dict(saved: dict[str, Any]) -> "Assessment":
+        return Assessment(
+            scores={name: Estimate.from_dict(score) for name, score in saved["scores"].items()},
+            baseline=saved["baseline"],
+            differences={name: Estimate.from_dict(one) for name, one in saved.get("differences", {}).items()},
+            outcomes=saved.get("outcomes", {}),
+            not_judged=saved.get("not_judged", {}),
+            verdict=saved["verdict"],
+            items=saved["items"],
+            truncated=saved["truncated"],
+        )
 
 
 def assess(
-    ratings: Ratings, predictions: Predictions, constant: Constant, threshold: float | None, seed: int = 0
+    ratings: Ratings,
+    predictions: Predictions,
+    constant: Constant | None,
+    threshold: float | None,
+    seed: int = 0,
+    *,
+    subject: str = "The model",
 ) -> Assessment:
-    model = Scorer(ratings.counts, predictions, threshold)
-    baseline = Scorer(ratings.counts, constant.predict(ratings.items, ratings.scale), ALWAYS_DISAGREE)
-    scores, constant_scores = model(), baseline()
-    # Cross entropy punishes any hard label without bound, so such predictions are judged by distance.
-    spared = "cross_entropy" if "wasserstein" in scores and ruled_out(ratings, predictions) else "wasserstein"
-    deciding = [name for name in _DECIDING if name in scores and name != spared]
-    # Intervals on many items are narrow, and need fewer resamples.
-    resamples = int(np.clip(1_000_000 // len(ratings), 200, 1000))
-    groups = ratings.units.groups
-    resampled: dict[str, list[float]] = {name: [] for name in scores}
-    gains: dict[str, list[float]] = {name: [] for name in deciding}
-    for weights in resample_weights(groups, resamples, seed):
-        for name, value in model(weights).items():
-            resampled[name].append(value)
-        for name, value in baseline.mean_losses(weights).items():
-            if name in gains:
-                gains[name].append(value - resampled[name][-1])
-    gain = {
-        name: Estimate.from_resamples(constant_scores[name] - scores[name], gains[name]) for name in deciding
-    }
+    """With no `constant`, one is fitted on these ratings.
+
+    A win must also hold against that constant of hindsight, so no constant prediction can ever win.
+    """
+    counts, groups = ratings.counts, ratings.units.groups
+    scorer = Scorer(counts, predictions, threshold, labels=needs_labels(counts, predictions))
+    fitted = Constant.fit(counts, ratings.scale)
+    baseline = (constant or fitted).scorer(ratings)
+    scores, differences = _estimates(scorer, baseline, groups, seed)
+    if constant is None and "cross_entropy" in differences:
+        gap = differences["cross_entropy"]
+        differences["cross_entropy"] = Estimate(gap.value, gap.low - _optimism(ratings, fitted), gap.high)
+    constant_scores = {name: value for name, value in baseline().items() if name in scores}
+    for name, score in scores.items():
+        lowest, highest = metrics.value_range(name, ratings.scale)
+        scores[name] = score.within(lowest, highest)
+        differences[name] = differences[name].within(lowest - highest, highest - lowest)
+
+    not_judged = without_meaning(list(scores), ratings, predictions)
+    in_hindsight = constant_scores if constant is None else fitted.scorer(ratings)()
+    outcomes = {name: metrics.outcome(name, differences[name]) for name in scores if name not in not_judged}
+    for name, outcome in outcomes.items():
+        if outcome == "better" and not metrics.is_better(name, scores[name].value, in_hindsight[name]):
+            outcomes[name] = "constant"
+    enough = len(np.unique(groups)) >= FEWEST_TEXTS
     return Assessment(
-        scores={name: Estimate.from_resamples(value, resampled[name]) for name, value in scores.items()},
-        baseline={name: constant_scores[name] for name in scores},
-        verdict=_verdict(gain)
-        if len(np.unique(groups)) >= _TOO_FEW_TO_TELL
-        else "Too few texts for a verdict.",
+        scores=scores,
+        baseline=constant_scores,
+        differences=differences,
+        outcomes={name: one if enough and one != "constant" else "unclear" for name, one in outcomes.items()},
+        not_judged=not_judged,
+        verdict=_verdict(outcomes, subject) if enough else "Too few texts for a verdict.",
         items=len(ratings),
         truncated=0 if predictions.truncated is None else int(predictions.truncated.sum()),
     )
 
 
-def ruled_out(ratings: Ratings, predictions: Predictions) -> int:
-    """On how many items a rater chose a level that was given no chance."""
-    if predictions.shares is None:
-        return 0
-    return int(((predictions.shares == 0) & (ratings.counts > 0)).any(axis=1).sum())
+def _estimates(
+    scorer: Scorer, baseline: Scorer, groups: Hashes, seed: int
+) -> tuple[dict[str, Estimate], dict[str, Estimate]]:
+    """The scores, and their differences from the baseline's. Those that are no means need a bootstrap."""
+    scores = {name: mean_interval(values, groups) for name, values in scorer.by_item.items()}
+    differences = {
+        name: mean_interval(values - baseline.by_item[name], groups)
+        for name, values in scorer.by_item.items()
+    }
+    if whole := scorer.of_the_whole():
+        # Intervals on many items are narrow, and need fewer resamples.
+        resamples = int(np.clip(1_000_000 // len(groups), 200, 1000))
+        drawn = [
+            (scorer.of_the_whole(weights), baseline.of_the_whole(weights))
+            for weights in metrics.resample_weights(groups, resamples, seed)
+        ]
+        for name, value in whole.items():
+            own, other = np.array([(first[name], second[name]) for first, second in drawn]).T
+            scores[name] = Estimate.from_resamples(value, own)
+            differences[name] = Estimate.from_resamples(value - baseline.of_the_whole()[name], own - other)
+    order = [name for name in TITLES if name in scores]
+    return {name: scores[name] for name in order}, {name: differences[name] for name in order}
 
 
-def _verdict(gains: dict[str, Estimate]) -> str:
-    """One sentence for each outcome that some deciding metric had."""
-    outcomes: dict[str, list[str]] = {}
-    for name, gain in gains.items():
-        if gain.low > 0:
-            sentence = "The model beats the constant on {}."
-        elif gain.high < 0:
-            sentence = "The model does not beat the constant on {}: it is worse."
-        else:
-            sentence = "The model does not beat the constant on {}: the difference is within the noise."
-        outcomes.setdefault(sentence, []).append(_DECIDING[name])
-    return " ".join(sentence.format(" and ".join(names)) for sentence, names in outcomes.items())
+def _optimism(ratings: Ratings, fitted: Constant) -> float:
+    """How far fitting on the very ratings that score it lowers the constant's cross entropy (Takeuchi's)."""
+    return float((shares.shares_of(ratings.counts).var(axis=0) / fitted.shares).sum() / (2 * len(ratings)))
+
+
+def _verdict(outcomes: dict[str, str], subject: str) -> str:
+    """One sentence for each outcome that a chief metric had."""
+    names: dict[str, list[str]] = {}
+    for name in metrics.chief_among(outcomes):
+        names.setdefault(outcomes[name], []).append(IN_PROSE[name])
+    sentences = [_SENTENCES[outcome].format(subject, " and ".join(each)) for outcome, each in names.items()]
+    return " ".join(sentences) or "No verdict: it takes predicted shares, labels or a variance."

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from dissensus.models.registry import DEFAULT_METHOD
-from dissensus.stats.scoring.metrics import HIGHER_IS_BETTER, TITLES, Estimate
+from dissensus.report.frame import Cell
+from dissensus.stats.scoring.metrics import HIGHER_IS_BETTER, TITLES, Estimate, written
 from dissensus.workflows.compare.result import CEILING, CONSTANT, Comparison
 
 # Eight columns fit neither a terminal nor a printed page. The first three are the paper's.
@@ -14,16 +15,9 @@ _GROUPS = {
 
 
 @dataclass(frozen=True)
-class Cell:
-    """`mark` is "best", "tied" (not clearly worse than the best), "better", "worse" or empty."""
-
-    text: str = ""
-    mark: str = ""
-    interval: str = ""
-
-
-@dataclass(frozen=True)
 class Table:
+    """A cell's `mark` is "best", "tied" (not clearly worse than the best), "better", "worse" or empty."""
+
     title: str
     headers: list[str]
     rows: dict[str, list[Cell]]
@@ -77,8 +71,9 @@ def latex(result: Comparison) -> str:
 
 
 def _groups(result: Comparison) -> dict[str, list[str]]:
-    groups = {title: [name for name in group if name in result.metrics] for title, group in _GROUPS.items()}
-    return {"Scores": result.metrics} if len(result.metrics) <= 4 else groups
+    judged = [name for name in result.metrics if name not in result.not_judged]
+    groups = {title: [name for name in group if name in judged] for title, group in _GROUPS.items()}
+    return {"Scores": judged} if len(judged) <= 4 else groups
 
 
 def _table(title: str, metrics: list[str], rows: dict[str, list[Cell]]) -> Table:
@@ -91,8 +86,10 @@ def _score(result: Comparison, row: str, metric: str) -> Cell:
         return Cell()
     text, best = str(result.scores[row][metric]), result.best(metric)
     if row == best:
-        return Cell(text, "best")
-    return Cell(text, "tied" if row != CEILING and result.verdict(row, best, metric) == "unclear" else "")
+        return Cell(text, mark="best")
+    return Cell(
+        text, mark="tied" if row != CEILING and result.verdict(row, best, metric) == "unclear" else ""
+    )
 
 
 def _difference(result: Comparison, row: str, against: str, metric: str) -> Cell:
@@ -100,14 +97,16 @@ def _difference(result: Comparison, row: str, against: str, metric: str) -> Cell
     if difference is None:
         return Cell()
     verdict = result.verdict(row, against, metric)
-    interval = f"{difference.low:+z.3f} to {difference.high:+z.3f}"
-    return Cell(f"{difference.value:+z.3f}", "" if verdict == "unclear" else verdict, interval)
+    mark = "" if verdict == "unclear" else verdict
+    return Cell(
+        f"{mark} {written(difference.value, signed=True)}".strip(), difference.interval(signed=True), mark
+    )
 
 
 def _latex_cell(cell: Cell) -> str:
     if not cell.text:
         return "--"
-    figures = cell.text.replace("±", r"\pm")
+    figures = cell.text.replace("±", r"\pm").replace(",", "{,}")
     return {"best": rf"$\mathbf{{{figures}}}$", "tied": rf"${figures}^\dagger$"}.get(
         cell.mark, f"${figures}$"
     )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dissensus.cli import terminal
-from dissensus.cli.options import EncoderName, Files, Json, parse_settings, with_reading_options
+from dissensus.cli.options import Files, Json, parse_settings, with_reading_options
 from dissensus.core.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -26,7 +26,10 @@ def compare(
     methods: Annotated[
         str | None, typer.Option(metavar="A,B", help="By default, mixture and the paper's six objectives.")
     ] = None,
-    encoder: EncoderName = None,
+    encoder: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME|FOLDER|none", help="For every method. Repeat it to give mixture several."),
+    ] = None,
     seeds: Annotated[
         int, typer.Option(metavar="N", help="How many splits, or trainings on a fixed one.")
     ] = 5,
@@ -63,19 +66,20 @@ def compare(
         workspace=output,
         **reading,
     )
-    if json:
-        terminal.print_json(result.to_dict())
-    else:
-        _print(result)
     if output is not None:
         from dissensus.report.compare import PAGE, write_study
 
         write_study(result, output)
         terminal.note(f"Wrote {output / PAGE}, with tables and figures beside it.")
+    if json:
+        terminal.print_json(result.to_dict())
+    else:
+        _print(result)
 
 
 def _print(result: "Comparison") -> None:
     from dissensus.report.compare_tables import difference_tables, reference_row, score_tables
+    from dissensus.stats.scoring.meaning import explained
 
     terminal.say(result.design)
     for table in score_tables(result):
@@ -85,12 +89,15 @@ def _print(result: "Comparison") -> None:
         ]
         terminal.print_table(["Method", *table.headers], rows)
     terminal.say("* The best mean.  ~ Not clearly worse than the best.")
-    terminal.say("For F1 the constant always answers 'disagree'. The ceiling knows each item's true shares.")
+    terminal.say("The constant gives every text one answer. The ceiling knows each item's true shares.")
+    for sentence in explained(result.not_judged):
+        terminal.say(sentence)
     reference = reference_row(result)
     for table in difference_tables(result, reference, headline=True):
         rows = [
-            [row, *(f"{cell.mark} {cell.text} ({cell.interval})" if cell.text else "-" for cell in cells)]
+            [row, *(f"{cell.text} ({cell.note})" if cell.text else "-" for cell in cells)]
             for row, cells in table.rows.items()
         ]
         terminal.print_table([f"Less {reference}", *table.headers], rows)
     terminal.say(result.interval_method)
+    terminal.say(result.answer, "bold")

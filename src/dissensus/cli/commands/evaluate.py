@@ -1,14 +1,17 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dissensus.cli import terminal
-from dissensus.cli.options import Json, Seed, check_page, inputs_of, with_reading_options
+from dissensus.cli.options import Cut, Json, Seed, check_page, with_reading_options
 from dissensus.cli.scores import print_scores
 from dissensus.core.errors import DissensusError
-from dissensus.core.options import ReadOptions
+from dissensus.core.options import ReadOptions, inputs_of
 from dissensus.core.outputs import write_text
+
+if TYPE_CHECKING:
+    from dissensus.workflows.evaluate.result import Evaluation
 
 
 @with_reading_options
@@ -18,6 +21,14 @@ def evaluate(
     ],
     predictions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Score these predictions, in place of a model's.")
+    ] = None,
+    cut: Cut = None,
+    max_miss: Annotated[
+        float | None,
+        typer.Option(
+            metavar="RATE",
+            help="With --cut: find what can be cleared, missing at most this share of such items.",
+        ),
     ] = None,
     json: Json = False,
     output: Annotated[
@@ -29,30 +40,36 @@ def evaluate(
     reading: ReadOptions,
 ) -> None:
     """Score a model, or anyone's predictions, against ratings."""
-    from dissensus.models.model import load
+    from dissensus.core.criteria import Criteria
+    from dissensus.models.model import open_models
     from dissensus.workflows.evaluate.run import evaluate
 
     if output is not None:
         check_page(output, inputs_of(reading, paths, predictions))
-    if predictions is not None:
-        if (paths[0] / "manifest.json").is_file():
-            raise DissensusError(f"{paths[0]} is a model. Score either a model or --predictions, not both.")
-        result = evaluate(predictions, paths, seed=seed, **reading)
-    elif len(paths) > 1:
-        result = evaluate(load(paths[0]), paths[1:], seed=seed, **reading)
-    else:
+    if predictions is None and len(paths) < 2:
         raise DissensusError("Give a model and then the ratings, or the ratings and --predictions FILE.")
+    if predictions is not None and (paths[0] / "manifest.json").is_file():
+        raise DissensusError(f"{paths[0]} is a model. Score either a model or --predictions, not both.")
+    predictor, files = (predictions, paths) if predictions else (open_models(paths[0]), paths[1:])
+    result = evaluate(predictor, files, cut=cut, max_miss=max_miss, seed=seed, **reading)
 
+    if output is not None:
+        from dissensus.report.pages import to_html
+
+        write_text(output, to_html(result))
+        terminal.note(f"Wrote {output}")
     if json:
         terminal.print_json(result.to_dict())
+    elif isinstance(result, Criteria):
+        for name, one in result.items():
+            terminal.say(f"\n{name}", "bold underline")
+            _print(one)
     else:
-        print_scores(result, result.ceiling.scores)
-        if result.ceiling.scores:
-            terminal.say(f"Noise ceiling: {result.ceiling.assumption}", "dim")
-        if result.ceiling.warning:
-            terminal.say(result.ceiling.warning, "yellow")
-    if output is not None:
-        from dissensus.report.evaluation import evaluation_page
+        _print(result)
 
-        write_text(output, evaluation_page(result))
-        terminal.note(f"Wrote {output}")
+
+def _print(result: "Evaluation") -> None:
+    if result.scores:
+        print_scores(result, result.ceiling)
+    if result.routing:
+        terminal.say(str(result.routing), "bold")

@@ -27,11 +27,11 @@ def on_one_test_set(differences: Floats, resampled: Floats) -> Estimate:
     from_items = resampled.var(ddof=1)
     from_seeds = differences.var(ddof=1) / seeds if seeds > 1 else 0.0
     # Welch and Satterthwaite's degrees of freedom for a sum of two estimated variances.
-    doubt = from_items**2 / (len(resampled) - 1) + from_seeds**2 / max(seeds - 1, 1)
+    unsteadiness = from_items**2 / (len(resampled) - 1) + from_seeds**2 / max(seeds - 1, 1)
     variance = from_items + from_seeds
-    return _t_interval(differences.mean(), variance, variance**2 / doubt if doubt else 1.0)
+    return _t_interval(differences.mean(), variance, variance**2 / unsteadiness if unsteadiness else 1.0)
 
 
-def _t_interval(mean: float, variance: float, freedom: float) -> Estimate:
-    margin = stdtrit(freedom, 0.975) * np.sqrt(variance)
+def _t_interval(mean: float, variance: float, degrees_of_freedom: float) -> Estimate:
+    margin = stdtrit(degrees_of_freedom, 0.975) * np.sqrt(variance)
     return Estimate(float(mean), float(mean - margin), float(mean + margin))

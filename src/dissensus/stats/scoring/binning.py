@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dissensus.core.arrays import Floats, Ints
+from dissensus.core.arrays import Floats, Hashes, Ints
+from dissensus.stats.scoring.intervals import share_interval
+from dissensus.stats.scoring.metrics import FEWEST_TEXTS, Estimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,3 +34,20 @@ def by_predicted(observed: Floats, predicted: Floats, bins: int = 8) -> Bins:
 def _average(labels: Floats | Ints, observed: Floats, predicted: Floats) -> Bins:
     _, group, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     return Bins(sizes, np.bincount(group, observed) / sizes, np.bincount(group, predicted) / sizes)
+
+
+def reliability(
+    observed: Floats, predicted: Floats, groups: Hashes | Ints, bins: int = 10
+) -> list[tuple[float, Estimate]]:
+    """In equally wide bins of the predicted shares: their mean, and the observed shares' with its interval.
+
+    Both are items by levels, and the levels are pooled. A bin with too few texts for an interval is left out.
+    """
+    position = np.minimum((bins * predicted).round(9).astype(int), bins - 1)
+    group = np.broadcast_to(np.unique(groups, return_inverse=True)[1][:, None], position.shape)
+    members = (position == number for number in range(bins))
+    return [
+        (float(predicted[inside].mean()), share_interval(observed[inside], group[inside]))
+        for inside in members
+        if len(np.unique(group[inside])) >= FEWEST_TEXTS
+    ]

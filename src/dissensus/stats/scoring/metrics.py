@@ -1,18 +1,20 @@
 """Scores of predictions against observed counts."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from dissensus.core.arrays import Bools, Floats, Ints
+from dissensus.core.arrays import Bools, Floats, Hashes, Ints
 from dissensus.core.predictions import Predictions
+from dissensus.core.scale import Scale
 from dissensus.stats import shares
 from dissensus.stats.dirichlet import posterior
 
 TITLES = {
     "cross_entropy": "Cross entropy",
     "wasserstein": "Wasserstein",
+    "label_agreement": "Label agreement",
     "variance_mse": "Variance MSE",
     "variance_spearman": "Variance Spearman",
     "opposition_mse": "Opposition MSE",
@@ -20,36 +22,43 @@ TITLES = {
     "disagree_f1": "Disagree F1",
     "disagree_brier": "Disagree Brier",
 }
-HIGHER_IS_BETTER = frozenset({"variance_spearman", "opposition_spearman", "disagree_f1"})
-
+IN_PROSE = {name: title[0].lower() + title[1:] for name, title in TITLES.items()} | {
+    "wasserstein": "Wasserstein distance"
+}
+HIGHER_IS_BETTER = frozenset({"label_agreement", "variance_spearman", "opposition_spearman", "disagree_f1"})
+FEWEST_TEXTS = 5
 # A level that was ruled out and then chosen costs 27.6 nats, not infinity.
-_SMALLEST_SHARE = 1e-12
+SMALLEST_SHARE = 1e-12
 
 
 class Scorer:
     """Scores one set of predictions under any weighting of the items, which makes resampling cheap.
 
-    It gives only the metrics that the predictions support. All but cross entropy and Wasserstein distance
-    skip once-rated items. Disagreement is predicted where `disagreement_signal` exceeds `threshold`.
+    It gives only the metrics that the predictions support. Those of spread skip once-rated items.
+    Disagreement is predicted where `disagreement_signal` exceeds `threshold`. `labels` adds label agreement.
+
+    Attributes:
+        by_item: For each metric that is a plain mean, the items' values; NaN for a skipped item.
     """
 
-    def __init__(self, counts: Ints, predictions: Predictions, threshold: float | None = None) -> None:
+    def __init__(
+        self, counts: Ints, predictions: Predictions, threshold: float | None = None, *, labels: bool = False
+    ) -> None:
         observed = shares.shares_of(counts)
         sizes = counts.sum(axis=1)
+        self.by_item: dict[str, Floats] = {}
         self._paired = sizes > 1
-        self._disagreed = ((counts > 0).sum(axis=1) > 1)[self._paired]
-        self._losses: dict[str, Floats] = {}
-        self._paired_losses: dict[str, Floats] = {}
+        self._disagreed = split_panels(counts)[self._paired]
         self._ties: dict[str, tuple[Ints, Ints]] = {}
         self._flagged: Bools | None = None
 
         if predictions.shares is not None:
-            surprise = -np.log(np.maximum(predictions.shares, _SMALLEST_SHARE))
-            self._losses["cross_entropy"] = (observed * surprise).sum(axis=1)
+            self.by_item["cross_entropy"] = cross_entropy(observed, predictions.shares)
             if predictions.scale.ordered:
-                self._losses["wasserstein"] = np.abs((observed - predictions.shares).cumsum(axis=1)).sum(
-                    axis=1
-                )
+                self.by_item["wasserstein"] = wasserstein(observed, predictions.shares)
+            if labels:
+                likeliest = predictions.shares == predictions.shares.max(axis=1, keepdims=True)
+                self.by_item["label_agreement"] = (observed * likeliest).sum(axis=1) / likeliest.sum(axis=1)
         if not self._paired.any():
             return
         if predictions.variance is not None:
@@ -59,33 +68,40 @@ class Scorer:
                 "opposition", shares.opposition(observed, predictions.scale), predictions.opposition
             )
         if (chance := _p_disagree(predictions, sizes)) is not None:
-            self._paired_losses["disagree_brier"] = (chance[self._paired] - self._disagreed) ** 2
+            self._add_squared_error("disagree_brier", split_panels(counts), chance)
         if threshold is not None and (signal := disagreement_signal(predictions)) is not None:
             self._flagged = signal[self._paired] > threshold
 
     def __call__(self, weights: Floats | Ints | None = None) -> dict[str, float]:
+        scores = self.mean_losses(weights) | self.of_the_whole(weights)
+        return {name: scores[name] for name in TITLES if name in scores}
+
+    def mean_losses(self, weights: Floats | Ints | None = None) -> dict[str, float]:
+        """The metrics that are plain means over items."""
         every = np.ones(len(self._paired)) if weights is None else weights.astype(float)
-        paired = every[self._paired]
-        scores = self.mean_losses(every)
-        scores |= {name: _spearman(*ties, paired) for name, ties in self._ties.items()}
+        return {name: _mean(values, every) for name, values in self.by_item.items()}
+
+    def of_the_whole(self, weights: Floats | Ints | None = None) -> dict[str, float]:
+        """The others: the rank correlations and F1."""
+        paired = np.ones(len(self._disagreed)) if weights is None else weights[self._paired].astype(float)
+        scores = {name: _spearman(*ties, paired) for name, ties in self._ties.items()}
         if self._flagged is not None:
             both = paired @ self._flagged + paired @ self._disagreed
             scores["disagree_f1"] = (
                 float(2 * paired @ (self._flagged & self._disagreed) / both) if both else 0.0
             )
-        return {name: scores[name] for name in TITLES if name in scores}
-
-    def mean_losses(self, weights: Floats | Ints) -> dict[str, float]:
-        """The metrics that are plain means over items."""
-        every = weights.astype(float)
-        paired = every[self._paired]
-        losses = {name: _mean(loss, every) for name, loss in self._losses.items()}
-        return losses | {name: _mean(loss, paired) for name, loss in self._paired_losses.items()}
+        return scores
 
     def _add_pair(self, name: str, observed: Floats, predicted: Floats) -> None:
-        observed, predicted = observed[self._paired].round(9), predicted[self._paired]
-        self._paired_losses[f"{name}_mse"] = (observed - predicted) ** 2
-        self._ties[f"{name}_spearman"] = (_tie_groups(observed), _tie_groups(predicted))
+        observed = observed.round(9)
+        self._add_squared_error(f"{name}_mse", observed, predicted)
+        self._ties[f"{name}_spearman"] = (
+            _tie_groups(observed[self._paired]),
+            _tie_groups(predicted[self._paired]),
+        )
+
+    def _add_squared_error(self, name: str, observed: Floats | Bools, predicted: Floats) -> None:
+        self.by_item[name] = np.where(self._paired, (observed - predicted) ** 2, np.nan)
 
 
 @dataclass(frozen=True)
@@ -101,8 +117,70 @@ class Estimate:
         low, high = np.nanquantile(resampled, [(1 - coverage) / 2, (1 + coverage) / 2])
         return cls(value, float(low), float(high))
 
+    def within(self, lowest: float, highest: float) -> "Estimate":
+        """Cut to the values that are possible."""
+        low, high = min(max(self.low, lowest), self.value), max(min(self.high, highest), self.value)
+        return Estimate(self.value, float(low), float(high))
 
-def resample_weights(groups: Ints, resamples: int, seed: int) -> Iterator[Ints]:
+    def interval(self, *, signed: bool = False) -> str:
+        return f"{written(self.low, signed=signed)} to {written(self.high, signed=signed)}"
+
+    def to_dict(self) -> dict[str, float]:
+        return {"value": self.value, "low": self.low, "high": self.high}
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, float]) -> "Estimate":
+        return cls(saved["value"], saved["low"], saved["high"])
+
+
+def written(score: float, *, signed: bool = False) -> str:
+    """Three decimals, fewer for a slider's large squares, and more where a difference would read as zero."""
+    size = abs(score)
+    digits = 0 if size >= 1000 else 1 if size >= 100 else 5 if signed and 0 < size < 0.0005 else 3
+    return format(score, f"{'+' if signed and round(score, digits) else ''}z,.{digits}f")
+
+
+def chief_among(metrics: Collection[str]) -> list[str]:
+    """What a verdict goes by: one metric for the distribution, and one for its spread."""
+    distribution = [name for name in ("cross_entropy", "wasserstein", "label_agreement") if name in metrics]
+    return distribution[:1] + ["variance_mse"] * ("variance_mse" in metrics)
+
+
+def is_better(metric: str, first: float, second: float) -> bool:
+    """By more than rounding."""
+    return (first - second if metric in HIGHER_IS_BETTER else second - first) > 1e-9
+
+
+def outcome(metric: str, difference: Estimate) -> str:
+    """Whether a score less another shows it to be "better" or "worse", or leaves it "unclear"."""
+    ends = difference.low, difference.high
+    if all(is_better(metric, end, 0) for end in ends):
+        return "better"
+    return "worse" if all(is_better(metric, 0, end) for end in ends) else "unclear"
+
+
+def value_range(metric: str, scale: Scale) -> tuple[float, float]:
+    steps = len(scale) - 1
+    # Two ratings at the two ends have the largest unbiased variance.
+    highest = {"cross_entropy": -np.log(SMALLEST_SHARE), "wasserstein": steps, "variance_mse": steps**4 / 4}
+    return -1.0 if metric.endswith("spearman") else 0.0, float(highest.get(metric, 1))
+
+
+def cross_entropy(observed: Floats, predicted: Floats) -> Floats:
+    """-sum_k o_k ln p_k, for each item."""
+    return (observed * -np.log(np.maximum(predicted, SMALLEST_SHARE))).sum(axis=-1)
+
+
+def wasserstein(observed: Floats, predicted: Floats) -> Floats:
+    """sum_k |O_k - P_k| over the running totals of the shares, for each item."""
+    return np.abs((observed - predicted).cumsum(axis=-1)).sum(axis=-1)
+
+
+def split_panels(counts: Ints) -> Bools:
+    return (counts > 0).sum(axis=1) > 1
+
+
+def resample_weights(groups: Hashes | Ints, resamples: int, seed: int) -> Iterator[Ints]:
     """Bootstrap weights for the items. Copies of one text are drawn together."""
     rng = np.random.default_rng(seed)
     distinct, group = np.unique(groups, return_inverse=True)
@@ -120,7 +198,7 @@ def best_threshold(counts: Ints, predictions: Predictions) -> float | None:
     signal, paired = disagreement_signal(predictions), counts.sum(axis=1) > 1
     if signal is None or not paired.any():
         return None
-    disagreed = (counts[paired] > 0).sum(axis=1) > 1
+    disagreed = split_panels(counts[paired])
     values, group = np.unique(signal[paired], return_inverse=True)
     hits = np.bincount(group, disagreed)[::-1].cumsum()[::-1]
     flagged = np.bincount(group)[::-1].cumsum()[::-1]
@@ -138,7 +216,9 @@ def _p_disagree(predictions: Predictions, sizes: Ints) -> Floats | None:
 
 
 def _mean(values: Floats, weights: Floats) -> float:
-    return float(weights @ values / weights.sum()) if weights.any() else float("nan")
+    known = ~np.isnan(values)
+    total = weights @ known
+    return float(weights[known] @ values[known] / total) if total else float("nan")
 
 
 def _tie_groups(values: Floats) -> Ints:

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
-from typing import Any
+from typing import Any, cast
 
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError, listed, warn
 from dissensus.core.progress import log
 from dissensus.core.ratings import Ratings
 from dissensus.encoders import Encoder
+from dissensus.models.fitting import EncoderArg, open_encoders
 from dissensus.models.method import Ability
 from dissensus.models.registry import DEFAULT_METHOD, PAPER_OBJECTIVES, entry, method_type
 from dissensus.models.settings import build_settings
@@ -15,32 +16,51 @@ from dissensus.models.settings import build_settings
 
 @dataclass(frozen=True, eq=False)
 class Contender:
+    """`inputs` names the verdicts and features that it reads."""
+
     name: str
-    encoder: Encoder
+    encoders: tuple[Encoder, ...]
+    inputs: list[str]
     settings: dict[str, Any]
 
     def to_dict(self) -> dict[str, Any]:
-        revision = None if self.encoder.is_none else self.encoder.pinned_revision
-        return {"encoder": self.encoder.name, "revision": revision, "settings": self.settings}
+        (name, revision), *more = (each.identity for each in self.encoders)
+        return {
+            "encoder": name,
+            "revision": revision,
+            "more_encoders": dict(more),
+            "inputs": self.inputs,
+            "settings": self.settings,
+        }
 
 
 def line_up(
-    methods: str | Sequence[str] | None, encoder: str | None, settings: Mapping[str, object], ratings: Ratings
+    methods: str | Sequence[str] | None,
+    encoder: str | Sequence[str] | None,
+    settings: Mapping[str, object],
+    ratings: Ratings,
 ) -> list[Contender]:
     """A setting's key is `KEY`, for every method that has it, or `METHOD.KEY`; `encoder` is a key too."""
     names = _default_methods(encoder, ratings) if methods is None else _parse(methods)
-    contenders = []
-    encoders: dict[str, Encoder] = {}
+    side_inputs = list(dict.fromkeys(each.name for each in ratings.units.inputs))
+    contenders, left_out = [], []
+    shared: dict[str, Encoder] = {}
     for name, given in _share_out({"encoder": encoder, **settings}, names).items():
-        chosen = Encoder(str(given.pop("encoder") or entry(name).default_encoder), remember=True)
+        asked = open_encoders(cast("EncoderArg", given.pop("encoder")), name, ratings.has_text)
         # Methods share an encoder, and it remembers, so each text is embedded once in the whole study.
-        shared = encoders.setdefault(chosen.name, chosen)
-        _check_suits(name, shared, ratings)
+        encoders = tuple(shared.setdefault(each.name, Encoder(each.name, remember=True)) for each in asked)
+        _check_suits(name, encoders[0], ratings)
         try:
-            checked = build_settings(method_type(name).settings_type, given)
+            checked = asdict(build_settings(method_type(name).settings_type, given))
         except DissensusError as error:
             raise DissensusError(f"For the method {name!r}: {error}") from None
-        contenders.append(Contender(name, shared, asdict(checked)))
+        if Ability.SIDE_INPUTS in method_type(name).abilities:
+            contenders.append(Contender(name, encoders, side_inputs, checked))
+        else:
+            contenders.append(Contender(name, encoders[:1], [], checked))
+            left_out += [name] if side_inputs or encoders[1:] else []
+    if left_out:
+        warn(f"Only the text and the first encoder reach {', '.join(left_out)}, which cannot read more.")
     return contenders
 
 
@@ -54,10 +74,10 @@ def _parse(methods: str | Sequence[str]) -> list[str]:
     return names
 
 
-def _default_methods(encoder: str | None, ratings: Ratings) -> list[str]:
+def _default_methods(encoder: str | Sequence[str] | None, ratings: Ratings) -> list[str]:
     """The default model, and those of the paper's methods that make sense for these ratings."""
-    if encoder is not None and Encoder(encoder).is_none:
-        log.info("Leaving out the paper's methods, which need an encoder.")
+    if open_encoders(encoder, DEFAULT_METHOD, ratings.has_text)[0].is_none:
+        log.info("Leaving out the paper's methods, which need texts and an encoder.")
         return [DEFAULT_METHOD]
     try:
         method_type(PAPER_OBJECTIVES[0])
@@ -75,6 +95,8 @@ def _default_methods(encoder: str | None, ratings: Ratings) -> list[str]:
 
 def _check_suits(name: str, encoder: Encoder, ratings: Ratings) -> None:
     if encoder.is_none and Ability.NO_ENCODER not in method_type(name).abilities:
+        if not ratings.has_text:
+            raise DissensusError(f"The method {name!r} needs texts. Name their column with --text.")
         raise DissensusError(
             f"The method {name!r} needs an encoder. Only 'mixture' goes without: --set mixture.encoder=none"
         )

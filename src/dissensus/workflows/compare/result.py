@@ -11,13 +11,29 @@ import polars as pl
 from dissensus.core.arrays import Floats
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
+from dissensus.core.reported import Reported
+from dissensus.models.constant import Constant
 from dissensus.stats.inference import differences
 from dissensus.stats.scoring.ceiling import Ceiling
-from dissensus.stats.scoring.metrics import HIGHER_IS_BETTER, TITLES, Estimate, Scorer, resample_weights
+from dissensus.stats.scoring.meaning import without_meaning
+from dissensus.stats.scoring.metrics import (
+    HIGHER_IS_BETTER,
+    IN_PROSE,
+    TITLES,
+    Estimate,
+    Scorer,
+    chief_among,
+    is_better,
+    outcome,
+    resample_weights,
+    value_range,
+    written,
+)
 
 CONSTANT = "constant"
 CEILING = "ceiling"
 _RESAMPLES = 400
+_FEW_SEEDS = (2, 3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,18 +50,26 @@ class SplitResult:
     training_items: int
     validation_items: int
     test: Ratings
+    constant: Constant
     runs: dict[str, Run]
     ceiling: Ceiling
 
     @cached_property
     def scorers(self) -> dict[str, Scorer]:
-        return {
+        return {CONSTANT: self.constant.scorer(self.test)} | {
             name: Scorer(self.test.counts, run.predictions, run.threshold) for name, run in self.runs.items()
         }
 
     @cached_property
     def scores(self) -> dict[str, dict[str, float]]:
-        return {name: scorer() for name, scorer in self.scorers.items()} | {CEILING: self.ceiling.scores}
+        scores = {name: scorer() for name, scorer in self.scorers.items()}
+        del scores[CONSTANT]["label_agreement"]
+        return scores | {CEILING: self.ceiling.scores}
+
+    @cached_property
+    def in_hindsight(self) -> dict[str, float]:
+        """The scores of the best constant for the test items themselves."""
+        return Constant.fit(self.test.counts, self.test.scale).scorer(self.test)()
 
 
 @dataclass(frozen=True)
@@ -56,11 +80,11 @@ class Spread:
     std: float | None
 
     def __str__(self) -> str:
-        return f"{self.mean:.3f}" + ("" if self.std is None else f" ± {self.std:.3f}")
+        return written(self.mean) + ("" if self.std is None else f" ± {written(self.std)}")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Reported):
     """The rows are `constant`, each method and `ceiling`; a row has only the metrics that it supports.
 
     Attributes:
@@ -69,13 +93,15 @@ class Comparison:
         given_split: Whether the user's files made the split, so that seeds differ only in training.
     """
 
+    report = "compare"
+
     ratings: Ratings
     splits: list[SplitResult]
     setups: dict[str, dict[str, Any]]
     given_split: bool
 
     def __repr__(self) -> str:
-        return f"Comparison of {', '.join(self.setups)}. {self.design}\n{self.to_polars()}"
+        return f"Comparison of {', '.join(self.setups)}. {self.design}\n{self.answer}\n{self.to_polars()}"
 
     @cached_property
     def scores(self) -> dict[str, dict[str, Spread]]:
@@ -90,7 +116,7 @@ class Comparison:
 
     @property
     def metrics(self) -> list[str]:
-        return [name for name in TITLES if any(name in self.scores[row] for row in self.splits[0].runs)]
+        return [name for name in TITLES if any(name in self.scores[row] for row in self.splits[0].scorers)]
 
     @cached_property
     def differences(self) -> dict[tuple[str, str], dict[str, Estimate]]:
@@ -101,21 +127,48 @@ class Comparison:
                 for metric in self._by_seed[first]
                 if metric in self._by_seed[second]
             }
-            for first, second in permutations(self.splits[0].runs, 2)
+            for first, second in permutations(self.splits[0].scorers, 2)
         }
 
     def best(self, metric: str) -> str:
         """The row with the best mean, the ceiling aside."""
         sign = 1 if metric in HIGHER_IS_BETTER else -1
-        rows = [row for row in self.splits[0].runs if metric in self.scores[row]]
+        rows = [row for row in self.splits[0].scorers if metric in self.scores[row]]
         return max(rows, key=lambda row: sign * self.scores[row][metric].mean)
 
     def verdict(self, first: str, second: str, metric: str) -> str:
-        """Whether the first row is "better" or "worse" than the second, or the difference "unclear"."""
-        difference = self.differences[first, second][metric]
-        if not (difference.low > 0 or difference.high < 0):
-            return "unclear"
-        return "better" if (difference.low > 0) == (metric in HIGHER_IS_BETTER) else "worse"
+        """Whether the first row is "better" or "worse" than the second, or the difference "unclear".
+
+        To beat the constant, a method must also score better than any constant could on the test items.
+        """
+        found = outcome(metric, self.differences[first, second][metric])
+        ahead, behind = (first, second) if found == "better" else (second, first)
+        if found != "unclear" and behind == CONSTANT:
+            best_constant = float(np.mean([split.in_hindsight[metric] for split in self.splits]))
+            return found if is_better(metric, self.scores[ahead][metric].mean, best_constant) else "unclear"
+        return found
+
+    @cached_property
+    def not_judged(self) -> dict[str, str]:
+        """The metrics that mean nothing on these ratings, each with the reason."""
+        return without_meaning(self.metrics, self.splits[0].test if self.given_split else self.ratings)
+
+    @cached_property
+    def winners(self) -> dict[str, str | None]:
+        """For each chief metric, the method that is clearly better than every other row, if one is."""
+        return {
+            metric: None if self.best(metric) == CONSTANT or self._rivals(metric) else self.best(metric)
+            for metric in chief_among({name for row in self.setups for name in self.scores[row]})
+        }
+
+    @property
+    def answer(self) -> str:
+        """Who won, in a sentence for each different outcome."""
+        metrics: dict[str, list[str]] = {}
+        for metric in self.winners:
+            metrics.setdefault(self._standing(metric), []).append(IN_PROSE[metric])
+        sentences = [f"On {' and '.join(names)}, {standing}." for standing, names in metrics.items()]
+        return " ".join(sentences) or "There is no winner: no method predicts shares or a variance."
 
     @property
     def design(self) -> str:
@@ -154,6 +207,9 @@ class Comparison:
             "ratings": self.ratings.table.height,
             "scale": list(self.ratings.scale.levels),
             "split": "given" if self.given_split else "random",
+            "answer": self.answer,
+            "winners": self.winners,
+            "not_judged": self.not_judged,
             "methods": {
                 row: {metric: asdict(spread) for metric, spread in scores.items()}
                 for row, scores in self.scores.items()
@@ -211,11 +267,36 @@ class Comparison:
                         means[draw] += scores[metric] / len(self.splits)
         return resampled
 
+    def _rivals(self, metric: str) -> list[str]:
+        """The rows that are not clearly worse than the best."""
+        best = self.best(metric)
+        others = [row for row in self.splits[0].scorers if row != best and metric in self.scores[row]]
+        return [row for row in others if self.verdict(best, row, metric) != "better"]
+
+    def _standing(self, metric: str) -> str:
+        best, rivals = self.best(metric), self._rivals(metric)
+        methods = [row for row in self.setups if metric in self.scores[row]]
+        if self.winners[metric]:
+            return f"{best} wins: it is clearly better than " + (
+                "every other method and the constant" if len(methods) > 1 else "the constant"
+            )
+        if all(self.verdict(row, CONSTANT, metric) != "better" for row in methods):
+            return "there is no winner: no method is clearly better than the constant"
+        named = ", ".join("the constant" if row == CONSTANT else row for row in rivals)
+        return f"there is no single winner: {best} leads, but is not clearly better than {named}"
+
     def _difference(self, first: str, second: str, metric: str) -> Estimate:
         by_seed = self._by_seed[first][metric] - self._by_seed[second][metric]
         if self.given_split or len(self.splits) == 1:
             resampled = self._resampled[first][metric] - self._resampled[second][metric]
             # A resample may miss every item with two ratings, and then has no variance scores.
-            return differences.on_one_test_set(by_seed, resampled[np.isfinite(resampled)])
-        ratio = np.mean([len(split.test) / split.training_items for split in self.splits])
-        return differences.across_splits(by_seed, float(ratio))
+            difference = differences.on_one_test_set(by_seed, resampled[np.isfinite(resampled)])
+        else:
+            ratio = np.mean([len(split.test) / split.training_items for split in self.splits])
+            difference = differences.across_splits(by_seed, float(ratio))
+        lowest, highest = value_range(metric, self.ratings.scale)
+        if len(self.splits) not in _FEW_SEEDS:
+            return difference.within(lowest - highest, highest - lowest)
+        # Student's t is so wide here that it would put one score, given the other, outside its range.
+        one, other = self.scores[first][metric].mean, self.scores[second][metric].mean
+        return difference.within(max(lowest - other, one - highest), min(highest - other, one - lowest))

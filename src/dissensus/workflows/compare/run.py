@@ -2,20 +2,22 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 
+from dissensus.core.criteria import Criteria
 from dissensus.core.digests import job_digest
 from dissensus.core.errors import DissensusError, warn
-from dissensus.core.options import PathArg, ReadOptions, Source
-from dissensus.core.outputs import check_folder, paths_in
+from dissensus.core.items import Items
+from dissensus.core.options import PathArg, ReadOptions, Source, inputs_of
+from dissensus.core.outputs import check_folder
 from dissensus.core.progress import log, track
 from dissensus.core.ratings import Ratings
-from dissensus.models.constant import ALWAYS_DISAGREE, Constant
+from dissensus.models.constant import Constant
 from dissensus.models.fitting import fit_model
 from dissensus.models.method import Ability
 from dissensus.models.registry import method_type
@@ -24,7 +26,7 @@ from dissensus.stats.scoring.ceiling import noise_ceiling
 from dissensus.stats.splits import split
 from dissensus.workflows.compare import saved_runs
 from dissensus.workflows.compare.lineup import Contender, line_up
-from dissensus.workflows.compare.result import CONSTANT, Comparison, Run, SplitResult
+from dissensus.workflows.compare.result import Comparison, Run, SplitResult
 
 MAX_SEEDS = 100
 _FRACTIONS = (0.5, 0.25, 0.25)
@@ -43,12 +45,12 @@ class _Parts:
 
 
 def compare(
-    source: "Source | Ratings",
+    source: "Source | Ratings | Criteria[Ratings]",
     *,
-    validation: "Source | Ratings | None" = None,
-    test: "Source | Ratings | None" = None,
+    validation: "Source | Ratings | Criteria[Ratings] | None" = None,
+    test: "Source | Ratings | Criteria[Ratings] | None" = None,
     methods: str | Sequence[str] | None = None,
-    encoder: str | None = None,
+    encoder: str | Sequence[str] | None = None,
     seeds: int = 5,
     settings: Mapping[str, object] | None = None,
     workspace: PathArg | None = None,
@@ -60,9 +62,15 @@ def compare(
         source: The ratings. Each seed splits them anew, 50/25/25 by distinct text.
         validation: With `test`, a fixed split whose training part is `source`.
         methods: By default `mixture` and those of the paper's six that suit the ratings.
-        encoder: For every method; by default each has its own.
+        encoder: For every method; by default each has its own. Of several, only `mixture` reads all.
         settings: `KEY` for every method that has it, or `METHOD.KEY` for one. `encoder` is a key too.
         workspace: A folder that keeps each finished run. Given again, it resumes the study.
+
+    >>> import dissensus, polars as pl
+    >>> texts = [f"{word} reply {number}" for number in range(30) for word in ("kind", "rude")]
+    >>> ratings = pl.DataFrame({"text": texts, "ratings": [[0, 0, 0], [1, 1, 0]] * 30})
+    >>> dissensus.compare(ratings, encoder="none", seeds=1).winners["cross_entropy"]
+    'mixture'
     """
     if not 1 <= seeds <= MAX_SEEDS:
         raise DissensusError(f"--seeds takes 1 to {MAX_SEEDS}, not {seeds}.")
@@ -70,7 +78,7 @@ def compare(
         raise DissensusError(
             "Give both --validation and --test for a fixed split, or neither for random ones."
         )
-    inputs = paths_in(source, validation, test, options.get("texts"))
+    inputs = inputs_of(options, source, validation, test)
     folder = None if workspace is None else check_folder(workspace, saved_runs.is_study_folder, inputs)
 
     ratings = _read(source, options)
@@ -93,7 +101,7 @@ def compare(
     with track("Training", seeds * len(contenders)) as advance:
         for seed in range(seeds):
             parts = given or _random_parts(ratings, seed)
-            runs = {CONSTANT: _constant_run(parts)}
+            runs = {}
             for contender in contenders:
                 runs[contender.name], was_kept = _resume_or_run(contender, parts, seed, folder)
                 reused += was_kept
@@ -101,7 +109,8 @@ def compare(
             if given is None or seed == 0:
                 ceiling = noise_ceiling(parts.test.counts, ratings.scale)
             sizes = len(parts.training), len(parts.validation)
-            results.append(SplitResult(seed, *sizes, parts.test, runs, ceiling))
+            constant = Constant.fit(parts.training.counts, ratings.scale)
+            results.append(SplitResult(seed, *sizes, parts.test, constant, runs, ceiling))
     if reused:
         log.info(f"Took {reused} of {seeds * len(contenders)} runs from {folder}.")
     if caveat := results[0].ceiling.warning:
@@ -109,13 +118,15 @@ def compare(
     return Comparison(ratings, results, setups, given_split=given is not None)
 
 
-def _read(source: "Source | Ratings", options: ReadOptions, like: Ratings | None = None) -> Ratings:
-    ratings = as_ratings(source, options, like=None if like is None else like.schema)
+def _read(
+    source: "Source | Ratings | Criteria[Ratings]", options: ReadOptions, like: Ratings | None = None
+) -> Ratings:
+    ratings = as_ratings(source, options, like=None if like is None else like.schema, command="compare")
     ratings = ratings.rated(max(1, options.get("min_ratings", 1)))
-    if not ratings.has_text:
+    if not (ratings.has_text or ratings.units.inputs):
         raise DissensusError(
             "compare learns from texts, and no rated item has one. Name their column with --text, or join a "
-            "file of them with --texts."
+            "file of them with --texts. Or give other inputs, with --verdicts or --feature."
         )
     return ratings
 
@@ -136,11 +147,6 @@ def _warn_of_overlap(parts: _Parts) -> None:
         )
 
 
-def _constant_run(parts: _Parts) -> Run:
-    scale = parts.training.scale
-    return Run(Constant.fit(parts.training.counts, scale).predict(parts.test.items, scale), ALWAYS_DISAGREE)
-
-
 def _resume_or_run(contender: Contender, parts: _Parts, seed: int, folder: Path | None) -> tuple[Run, bool]:
     """The run, and whether the folder already held it."""
     if folder is None:
@@ -156,12 +162,16 @@ def _resume_or_run(contender: Contender, parts: _Parts, seed: int, folder: Path 
 
 
 def _run(contender: Contender, parts: _Parts, seed: int, checkpoints: Path | None) -> Run:
+    def as_read(ratings: Ratings) -> Ratings:
+        return ratings if contender.inputs else replace(ratings, units=Items(ratings.items))
+
+    cross_fits = Ability.CROSS_FITTING in method_type(contender.name).abilities
     model = fit_model(
-        parts.training,
+        as_read(parts.training),
         # A method that cross-fits would train on the validation items too, which the others cannot.
-        None if Ability.CROSS_FITTING in method_type(contender.name).abilities else parts.validation,
+        None if cross_fits else as_read(parts.validation),
         method=contender.name,
-        encoder=contender.encoder,
+        encoder=contender.encoders,
         seed=seed,
         settings=contender.settings,
         workspace=checkpoints,

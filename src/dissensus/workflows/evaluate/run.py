@@ -6,105 +6,148 @@ from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
+import polars as pl
 
-from dissensus.core.errors import DissensusError, warn
-from dissensus.core.options import ReadOptions, Source
+from dissensus.core.criteria import Criteria
+from dissensus.core.errors import DissensusError, check_seed, warn
+from dissensus.core.options import ReadOptions, Source, inputs_of
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
-from dissensus.models.assessment import Assessment, assess, ruled_out
-from dissensus.models.constant import Constant
-from dissensus.models.model import Model, load
-from dissensus.reading import as_ratings, read_table
-from dissensus.stats.scoring.ceiling import Ceiling, noise_ceiling
+from dissensus.models.assessment import assess
+from dissensus.models.method import Ability
+from dissensus.models.model import Model, open_models
+from dissensus.models.sharing import sharing
+from dissensus.reading import read_criteria, read_table
+from dissensus.stats.scoring.ceiling import noise_ceiling
+from dissensus.stats.scoring.meaning import is_single_labels
 from dissensus.stats.scoring.metrics import best_threshold
-from dissensus.workflows.evaluate.outside_predictions import match_predictions, widen_scale
+from dissensus.workflows.evaluate import outside_predictions as outside
+from dissensus.workflows.evaluate.result import Evaluation
+from dissensus.workflows.evaluate.routing import check_request, route
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Assessment):
-    """An `Assessment`, with what it was made from.
-
-    Attributes:
-        ceiling: What a perfect model could score with these panel sizes.
-        overlap: How many items the model was trained on; None if that cannot be known.
-        notes: Caveats, in sentences.
-    """
-
-    ratings: Ratings
-    predictions: Predictions
-    ceiling: Ceiling
-    overlap: int | None
-    notes: tuple[str, ...]
-
-    def __repr__(self) -> str:
-        return str(self)
-
-    def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {
-            "ceiling": self.ceiling.to_dict(),
-            "overlap": self.overlap,
-            "notes": list(self.notes),
-        }
+@dataclass(frozen=True)
+class _Request:
+    cut: str | float | None
+    max_miss: float | None
+    seed: int
 
 
 def evaluate(
-    predictor: "Model | Predictions | Source",
-    source: "Source | Ratings",
+    predictor: "Model | Predictions | Criteria[Model] | Criteria[Predictions] | Source",
+    source: "Source | Ratings | Criteria[Ratings]",
     *,
+    cut: str | float | None = None,
+    max_miss: float | None = None,
     seed: int = 0,
     **options: Unpack[ReadOptions],
-) -> Evaluation:
-    """Score `predictor` on the ratings in `source`.
+) -> Any:
+    """Score `predictor` on the ratings in `source`. With several criteria, the result maps each to its own.
 
-    `predictor` is a model or its folder, or predictions from anywhere: a file or frame with `item` or `text`,
-    and `p_<level>` columns, a `variance` or a `predicted` level.
+    Args:
+        predictor: A model or its folder, or predictions from anywhere: a file or frame with `item` or `text`,
+            and `p_<level>` columns, a `variance` or a `predicted` level.
+        cut: With `max_miss`, find the `routing` threshold that clears at most that share of the items whose
+            majority is at this level or above.
+
+    >>> import dissensus, polars as pl
+    >>> ratings = pl.DataFrame({"item": range(8), "ratings": [[0, 0, 0], [1, 1, 0]] * 4})
+    >>> guesses = pl.DataFrame({"item": range(8), "p_0": [0.9, 0.3] * 4, "p_1": [0.1, 0.7] * 4})
+    >>> result = dissensus.evaluate(guesses, ratings)
+    >>> round(result.scores["cross_entropy"].value, 3), round(result.baseline["cross_entropy"], 3)
+    (0.372, 0.637)
     """
-    if isinstance(predictor, str | os.PathLike) and Path(predictor).is_dir():
-        predictor = load(predictor)
-    notes = []
-    if isinstance(predictor, Model):
-        ratings = as_ratings(source, options, like=predictor.schema)
-        if not ratings.has_text:
-            raise DissensusError(
-                "A model needs the texts. Name their column with --text, or their file with --texts."
-            )
-        predictions = predictor.predict_items(ratings.units)
-        constant, threshold = predictor.constant, predictor.threshold
-        overlap = int(np.isin(ratings.units.groups, predictor.trained_on).sum())
-        if overlap:
-            notes.append(
-                f"{overlap:,} of {len(ratings):,} items have a text and context that the model was trained "
-                "on, so these scores may be better than on new texts."
-            )
-    else:
-        table = read_table(predictor.to_polars() if isinstance(predictor, Predictions) else predictor)
-        ratings = as_ratings(source, options)
-        if "scale" not in options:
-            ratings = widen_scale(ratings, table)
-        predictions = match_predictions(table, ratings)
-        constant, threshold = (
-            Constant.fit(ratings.counts, ratings.scale),
-            best_threshold(ratings.counts, predictions),
+    check_seed(seed)
+    check_request(cut, max_miss)
+    request = _Request(cut, max_miss, seed)
+    parts = list(predictor.values()) if isinstance(predictor, Criteria) else [predictor]
+    given: Any = predictor
+    if isinstance(parts[0], Model) or (isinstance(given, str | os.PathLike) and Path(given).is_dir()):
+        models = open_models(given)
+        study = read_criteria(source, options, like=models.schemas)
+        with sharing(models.encoders, len(study)):
+            return study.map(lambda one: _of_model(models[one.criterion], one, request)).unwrapped()
+
+    table = read_table(given.to_polars() if isinstance(parts[0], Predictions) else given)
+    name = ", ".join(path.name for path in inputs_of({}, given))
+    pairs = outside.by_criterion(table, read_criteria(source, options))
+    return pairs.map(lambda pair: _of_table(*pair, name, request, options)).unwrapped()
+
+
+def _of_model(model: Model, ratings: Ratings, request: _Request) -> Evaluation:
+    if model.schema.has_text and not ratings.has_text:
+        raise DissensusError(
+            "This model needs the texts. Name their column with --text, or their file with --texts."
         )
-        overlap = None
+    model.check_inputs(ratings.units)
+    has_posterior = Ability.POSTERIOR in model.method.abilities
+    predictions = model.predict_items(ratings.units, request.cut if has_posterior else None)
+    return _evaluation(ratings, predictions, model, model.name, request, [])
+
+
+def _of_table(
+    table: pl.DataFrame, ratings: Ratings, name: str, request: _Request, options: ReadOptions
+) -> Evaluation:
+    if "scale" not in options:
+        ratings = outside.widen_scale(ratings, table)
+    if request.cut is not None:
+        ratings.scale.cut_step(request.cut)
+    answered, predictions, notes = outside.match_predictions(table, ratings)
+    if is_single_labels(predictions):
+        notes.append(
+            "These predictions are single labels. To learn whether their judge can stand in for a rater, run "
+            "`dissensus judges RATINGS --verdicts FILE`."
+        )
+    return _evaluation(answered, predictions, None, name, request, notes, len(ratings) - len(answered))
+
+
+def _evaluation(
+    ratings: Ratings,
+    predictions: Predictions,
+    model: Model | None,
+    name: str,
+    request: _Request,
+    notes: list[str],
+    unanswered: int = 0,
+) -> Evaluation:
+    seen = np.isin(ratings.units.groups, model.trained_on if model else [])
+    if seen.any():
+        what = "a text and context" if ratings.has_text else "an id"
+        notes.append(
+            f"{seen.sum():,} of {len(ratings):,} items have {what} that the model was trained on, so these "
+            "scores may be better than on new ones."
+            + " The routing leaves them out."
+            * (request.cut is not None)
+        )
+    routing = None
+    if request.cut is not None and request.max_miss is not None:
+        routing = route(ratings, predictions, request.cut, request.max_miss, ~seen)
+    if model:
+        assessment = assess(ratings, predictions, model.constant, model.threshold, request.seed)
+    else:
+        threshold = best_threshold(ratings.counts, predictions)
+        assessment = assess(ratings, predictions, None, threshold, request.seed, subject="The predictor")
+    if not (assessment.scores or routing):
+        raise DissensusError(
+            "A `p_majority` alone serves only routing: add --cut LEVEL --max-miss RATE."
+            if predictions.p_majority is not None
+            else "Nothing can be scored: a variance needs items with at least two ratings."
+        )
+    if assessment.scores and not model:
         notes.append(
             "With no training data, the constant and the disagree threshold were fitted on these ratings."
         )
-    if surprises := ruled_out(ratings, predictions):
-        notes.append(
-            f"On {surprises:,} items a rater chose a level that was given no chance. Each such rating costs "
-            "27.6 nats of cross entropy; Wasserstein distance is fairer to hard labels."
-        )
-    assessment = assess(ratings, predictions, constant, threshold, seed)
-    if not assessment.scores:
-        raise DissensusError("Nothing can be scored: a variance needs items with at least two ratings.")
     for note in notes:
         warn(note)
     return Evaluation(
         **vars(assessment),
         ratings=ratings,
         predictions=predictions,
-        ceiling=noise_ceiling(ratings.counts, ratings.scale, seed=seed),
-        overlap=overlap,
+        model=model.description if model else None,
+        name=name,
+        ceiling=noise_ceiling(ratings.counts, ratings.scale, seed=request.seed),
+        overlap=int(seen.sum()) if model else None,
+        unanswered=unanswered,
+        routing=routing,
         notes=tuple(notes),
     )

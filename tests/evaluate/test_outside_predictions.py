@@ -9,7 +9,10 @@ from samples import study
 import dissensus
 from dissensus import DissensusError
 
-pytestmark = pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning"),
+    pytest.mark.usefixtures("no_ceiling"),
+]
 RATINGS = pl.DataFrame({"item": ["a", "b"], "text": ["x", "y"], "ratings": [[0, 1], [1, 1]]})
 
 
@@ -40,6 +43,36 @@ def test_hard_labels_are_judged_by_distance():
     assert "beats the constant on Wasserstein distance" in verdict and "cross entropy" not in verdict
 
 
+def test_a_judge_that_always_says_zero_is_a_constant():
+    rated = pl.DataFrame({"item": range(200), "ratings": [[0, 0, 0]] * 150 + [[0, 1, 2], [2, 2, 1]] * 25})
+    result = dissensus.evaluate(rated.select("item", predicted=0), rated)
+    assert result.scores["wasserstein"].value == pytest.approx(result.baseline["wasserstein"])
+    assert "does not beat" in result.verdict and "beats" not in result.verdict
+
+
+def test_a_single_label_judge_is_not_blamed_for_shares_that_it_never_gave():
+    rated = pl.DataFrame({"item": range(30), "ratings": [list("aab"), list("bbc"), list("cca")] * 10})
+    result = dissensus.evaluate(
+        rated.select("item", predicted=pl.Series(list("abc") * 10)), rated, nominal=True
+    )
+    assert result.judged == ["label_agreement"]
+    assert (result.scores["label_agreement"].value, result.baseline["label_agreement"]) == pytest.approx(
+        (2 / 3, 1 / 3)
+    )
+    assert result.verdict == "The predictor beats the constant on label agreement."
+    assert any("dissensus judges" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(
+    "answers", [{"predicted": ["1", "I cannot", None]}, {"p_0": ["0", "n/a", ""], "p_1": ["1", "1", ""]}]
+)
+def test_answered_items_are_scored_and_the_rest_counted(answers):
+    rated = pl.DataFrame({"item": list("dcba"), "ratings": [[0, 0], [0, 0], [0, 0], [0, 1]]})
+    result = dissensus.evaluate(pl.DataFrame({"item": list("abc"), **answers}), rated)
+    assert (result.items, result.to_dict()["unanswered"], result.scores["wasserstein"].value) == (1, 3, 0.5)
+    assert "1 answered items of 4" in result.notes[0] and "2 of 3 answers" in result.notes[0]
+
+
 def test_a_variance_alone_gets_only_its_own_metrics():
     assert set(score(item=["a", "b"], variance=[0.5, 0])) == {
         "variance_mse",
@@ -51,13 +84,15 @@ def test_a_variance_alone_gets_only_its_own_metrics():
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"item": ["a"], "variance": [1]}, "no prediction with the same item: 'b'"),
+        ({"item": ["c"], "variance": [1]}, "No rated item.*same item for 2"),
         ({"item": ["a", "b"], "text": ["y", "x"], "variance": [1, 1]}, "same item and text"),
         ({"item": ["a", "b"], "p_0": [1, 1]}, "lack 'p_1'"),
         ({"item": ["a", "b"], "p_0": [50, 1], "p_1": [50, 0]}, "sum to 100"),
-        ({"item": ["a", "b"], "variance": ["1", "high"]}, "'b' has 'high'"),
+        ({"item": ["a", "b"], "variance": [1, -1]}, "'b' has '-1'"),
         ({"item": ["a", "b", "b"], "variance": [1, 1, 2]}, "different predictions"),
-        ({"item": ["a", "b"], "predicted": ["1", "I cannot"]}, "has 'I cannot', first for item 'b'"),
+        ({"item": ["a", "b"], "predicted": ["7", "no"]}, "not on the scale, such as '7'"),
+        ({"item": ["a", "b"], "p_majority": [0, 1]}, "add --cut"),
+        ({"item": ["a", "b"], "criterion": ["x", "y"], "variance": [1, 1]}, "criteria 'x', 'y'"),
         ({"item": ["a", "b"], "score": [1, 1]}, "need the columns"),
     ],
 )

@@ -1,0 +1,192 @@
+"""`evaluate` and `compare`: verdicts, intervals, error bars and routing.
+
+A trial draws its test sets from one large simulated study, whose scores stand for the truth. The intervals
+are about other items, so the raters stay the same.
+"""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+import polars as pl
+
+from claims import GRID, coverage, false_alarm, power, trial
+from claims.world import simulate
+from dissensus.core.items import Items
+from dissensus.core.predictions import Predictions
+from dissensus.core.ratings import Ratings
+from dissensus.core.scale import Scale
+from dissensus.models.assessment import assess
+from dissensus.models.constant import Constant
+from dissensus.models.fitting import fit_model
+from dissensus.models.outputs import from_shares
+from dissensus.stats.scoring import binning, routing
+from dissensus.stats.scoring.ceiling import NO_CEILING
+from dissensus.stats.scoring.metrics import Scorer, best_threshold, chief_among
+from dissensus.stats.shares import shares_of
+from dissensus.stats.splits import split
+from dissensus.workflows.compare.result import CONSTANT, Comparison, Run, SplitResult
+
+_POPULATION = 4_000
+_MEANS = ("cross_entropy", "wasserstein", "variance_mse", "opposition_mse", "disagree_brier")
+
+
+class Population:
+    """`guesses` holds two equally good predictors' shares, each partly those of a random nearby item."""
+
+    def __init__(self, design):
+        rng = np.random.default_rng([design.levels, design.panel, len(design.raters)])
+        noise = rng.uniform(0.05, 0.2, _POPULATION)
+        world = simulate(
+            replace(design, items=_POPULATION),
+            rng,
+            noise=noise,
+            shifts=rng.normal(0, 0.08 * (design.raters != "equal"), max(12, 2 * design.panel)),
+        )
+        self.design, self.scale, self.truth = design, Scale(world.scale), world.shares
+        self.steps = world.frame["rating"].to_numpy().reshape(_POPULATION, design.panel)
+        self.everything = self.ratings(np.arange(_POPULATION))
+        order = np.argsort(world.positions)
+        near = np.argsort(order) + rng.normal(0, _POPULATION / 10, (2, _POPULATION)).astype(int)
+        # No guess rules a level out.
+        self.guesses = 0.5 * self.truth[order[near.clip(0, _POPULATION - 1)]] + 0.3 * self.truth
+        self.guesses += 0.2 * self.truth.mean(axis=0)
+
+    def draw(self, rng, items=None):
+        return rng.integers(_POPULATION, size=items or self.design.items)
+
+    def ratings(self, rows, words=None):
+        ids = pl.int_range(len(rows), eager=True).cast(pl.String)
+        items = pl.DataFrame({"item": ids, "text": ids if words is None else words, "context": ""})
+        table = {
+            "item": np.arange(len(rows)).repeat(self.design.panel),
+            "rater": -1,
+            "step": self.steps[rows].ravel(),
+        }
+        return Ratings(self.scale, Items(items), pl.DataFrame(table).cast(pl.Int32))
+
+    def predictions(self, shares, ratings) -> Predictions:
+        return from_shares(shares, self.scale, ratings.items, self.design.panel)
+
+
+population = lru_cache(maxsize=len(GRID))(Population)
+
+
+def _inside(estimate, truth):
+    return estimate.low - 1e-9 <= truth <= estimate.high + 1e-9
+
+
+@trial(runs=720, quick=6)
+def intervals(design, rng):
+    people = population(design)
+    constant = Constant.fit(people.ratings(people.draw(rng)).counts, people.scale)
+    everything = people.predictions(people.guesses[0], people.everything)
+    threshold = float(np.quantile(everything.variance, 0.2))
+    truth = Scorer(people.everything.counts, everything, threshold)()
+    baseline = constant.scorer(people.everything)()
+    rows = people.draw(rng)
+    result = assess(people.ratings(rows), everything.take(rows), constant, threshold)
+    for name in result.judged:
+        kind = "a mean loss" if name in _MEANS else "Spearman or F1"
+        yield coverage(f"evaluate: {kind}", _inside(result.scores[name], truth[name]), 0.95)
+        difference = truth[name] - baseline[name]
+        yield coverage(
+            f"evaluate: {kind} less the constant's", _inside(result.differences[name], difference), 0.95
+        )
+    yield power("evaluate: beats the constant", "beats" in result.verdict)
+
+
+@trial(runs=720, quick=6)
+def predictions_without_skill(design, rng):
+    """The true constant, nudged towards another item's guess. Half of the runs leave it exactly constant."""
+    people = population(design)
+    ratings, nudge = people.ratings(people.draw(rng)), rng.choice([0, 0.02])
+    average = shares_of(people.everything.counts).mean(axis=0)
+    shares = (1 - nudge) * average + nudge * people.guesses[0][people.draw(rng)]
+    predictions = people.predictions(shares, ratings)
+    result = assess(ratings, predictions, None, best_threshold(ratings.counts, predictions))
+    yield false_alarm("evaluate: beats the constant", "beats" in result.verdict)
+    yield false_alarm("evaluate: worse on cross entropy", result.outcomes["cross_entropy"] == "worse")
+    for outcome in result.outcomes.values():
+        yield false_alarm("evaluate: one metric is better", outcome == "better")
+
+
+@trial(runs=72, quick=1)
+def model_of_meaningless_texts(design, rng):
+    people = population(design)
+
+    def sample(items):
+        words = [" ".join(f"w{word}" for word in row) for row in rng.integers(300, size=(items, 6))]
+        return people.ratings(people.draw(rng, items), words)
+
+    model, test = fit_model(sample(design.items), encoder="none"), sample(3 * design.items)
+    result = assess(test, model.predict_items(test.units), model.constant, model.threshold)
+    yield false_alarm("train: beats the constant", "beats" in model.held_out.verdict)
+    yield false_alarm("evaluate: a trained model beats the constant", "beats" in result.verdict)
+
+
+@trial(runs=720, quick=8)
+def reliability(design, rng):
+    """The true shares are calibrated, so each bar should hold its bin's predicted share."""
+    people = population(design)
+    rows = people.draw(rng)
+    predicted = people.truth[rows]
+    observed = shares_of(rng.multinomial(design.panel, predicted))
+    if design.levels > 11:
+        observed, predicted = observed.cumsum(axis=1)[:, :-1].clip(0, 1), predicted.cumsum(axis=1)[:, :-1]
+    bins = binning.reliability(observed, predicted, np.arange(len(rows)))
+    yield coverage("evaluate: a reliability bar", np.mean([_inside(seen, said) for said, seen in bins]), 0.95)
+
+
+@trial(runs=3600, quick=30)
+def miss_rate(design, rng):
+    """Positives may be rare or common. The promise is of panels' majorities; the pool's is checked too."""
+    people = population(design)
+    step = int(np.clip(round(rng.choice([0.35, 0.5, 0.65]) * design.levels), 1, design.levels - 1))
+    scores = people.guesses[0][:, step:].sum(axis=1)
+    by_panel = routing.majority_at(people.everything.counts, step)
+    rows = people.draw(rng, 3 * design.items)
+    curve = routing.tradeoff(scores[rows], by_panel[rows], np.arange(len(rows)))
+    at = curve.safest_within(0.05)
+    yield power("routing: clears something", at is not None and curve.cleared[at] > 0)
+    if at is not None:
+        cleared = scores < curve.thresholds[at]
+        by_pool = people.truth[:, step:].sum(axis=1) > 0.5
+        yield coverage(
+            "routing: miss rate kept, by the panel's majority", cleared[by_panel].mean() <= 0.05, 0.95
+        )
+        yield coverage(
+            "routing: miss rate kept, by all raters' majority", cleared[by_pool].mean() <= 0.05, 0.95
+        )
+
+
+@trial(runs=216, quick=3)
+def comparison(design, rng):
+    """Two stand-in methods mix a guess with the training average, by a weight that varies by seed."""
+    people = population(design)
+    seeds, given = rng.choice([1, 2, 5]), rng.random() < 0.3
+    rows = people.draw(rng, 4 * design.items)
+    ratings = people.ratings(rows)
+
+    def study(skills):
+        splits = []
+        for seed in range(seeds):
+            training, _, test = split(ratings.units.groups, (0.5, 0.25, 0.25), 0 if given else seed)
+            constant, tested = Constant.fit(ratings.counts[training], people.scale), ratings.take(test)
+            runs = {}
+            for name, guesses, skill in zip("ab", people.guesses, skills, strict=True):
+                weight = rng.uniform(0.95, 1) * skill if skill else 0.02
+                seen = guesses[rows[test] if skill else people.draw(rng, len(test))]
+                shares = weight * seen + (1 - weight) * np.array(constant.shares)
+                runs[name] = Run(replace(people.predictions(shares, tested), opposition=None), None)
+            splits.append(SplitResult(seed, len(training), len(test), tested, constant, runs, NO_CEILING))
+        return Comparison(ratings, splits, {"a": {}, "b": {}}, given)
+
+    equal, unskilled, unequal = study((0.8, 0.8)), study((0, 0)), study((0.8, 0.3))
+    for metric in chief_among(equal.metrics):
+        yield false_alarm("compare: names a winner", equal.winners[metric] is not None)
+        yield false_alarm(
+            "compare: better than the constant", unskilled.verdict("a", CONSTANT, metric) == "better"
+        )
+        yield coverage("compare: a difference", _inside(equal.differences["a", "b"][metric], 0), 0.95)
+    yield power("compare: names a winner", unequal.winners["cross_entropy"] == "a")
