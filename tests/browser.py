@@ -31,10 +31,10 @@ def firefox():
 
 
 @contextmanager
-def chromium_page():
+def chromium_page(**options):
     errors = []
     browser, loop = _chromium(_program("chromium", "chromium-browser", "google-chrome"))
-    with _running(loop), closing(browser.new_context()) as context:
+    with _running(loop), closing(browser.new_context(**options)) as context:
         opened = context.new_page()
         opened.on("pageerror", lambda error: errors.append(error))
         yield opened
