@@ -13,7 +13,6 @@ import polars as pl
 from measure import DISSENSUS, best_seconds, print_table, run
 
 from dissensus.core.predictions import Mixture
-from dissensus.stats.dirichlet.fit import fit_mixture
 from dissensus.stats.dirichlet.posterior import update
 from dissensus.stats.spending.planning import Goal, allocate
 
@@ -28,9 +27,8 @@ def main():
     budget, rng = 2 * items, np.random.default_rng(0)
     counts = rng.multinomial(rng.integers(1, 4, items), rng.dirichlet(np.full(LEVELS, 0.4), items))
     # As from a text model, no two items have the same prior.
-    population = fit_mixture(counts[:2000]).population(items)
-    prior = Mixture(population.weights, population.alphas * rng.lognormal(0, 0.3, (items, 1, LEVELS)))
-    least, most = np.zeros(items, dtype=int), np.full(items, 10)
+    prior = Mixture(rng.dirichlet(np.ones(12), items), rng.lognormal(0, 1, (items, 12, LEVELS)))
+    held, least, most = counts.sum(axis=1), np.zeros(items, dtype=int), np.full(items, 10)
     peer = best_seconds(lambda: update(prior, counts), 1)
 
     timings = {}
@@ -40,7 +38,7 @@ def main():
         pl.DataFrame({"item": item, "rater": np.arange(len(item)) % 500, "rating": step}).write_csv(source)
         for name, cut in (("distributions", None), ("decisions", 2)):
             seconds = best_seconds(
-                lambda cut=cut: allocate(prior, counts, Goal(True, cut), budget, least, most), 1
+                lambda cut=cut: allocate(Goal(True, cut).forecast(prior, counts, 10)[0], held, budget, least, most), 1
             )
             timings[f"Allocation from given priors, {name}"] = (seconds, "")
             flags = () if cut is None else ("--cut", cut)

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from dissensus.core.predictions import Mixture
 from dissensus.core.items import Items
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
@@ -38,6 +39,11 @@ def ratings_from_counts(counts, texts=None, scale=None):
         Items(pl.DataFrame({"item": ids, "text": texts or [f"text {name}" for name in ids], "context": ""})),
         pl.DataFrame({"item": item, "rater": -1, "step": step}).cast(pl.Int32),
     )
+
+
+def flat_prior(items, levels):
+    """Laplace's rule, on a binary scale."""
+    return Mixture(np.ones((items, 1)), np.full((items, 1, levels), 2 / levels))
 
 
 class WordBackend:

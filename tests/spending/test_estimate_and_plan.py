@@ -70,13 +70,22 @@ def test_without_texts_it_says_so_and_pools_the_items():
         assert dissensus.estimate(ratings).shares[-1, 0] > 0.9
 
 
-def test_with_few_items_it_says_so_and_starts_from_equal_shares():
+def test_with_few_items_it_says_that_it_is_rough():
     ratings = ratings_from_counts([[3, 0], [0, 0]], scale=Scale(("cat", "dog"), ordered=False))
-    with pytest.warns(DissensusWarning, match="equal shares"):
+    with pytest.warns(DissensusWarning, match="estimates are rough"):
         table = dissensus.estimate(ratings).to_polars()
-    assert table["p_cat"].to_list() == pytest.approx([0.8, 0.5])
-    assert (table["low_p_cat"][1], table["high_p_cat"][1]) == pytest.approx((0.05, 0.95), abs=0.04)
+    assert table["p_cat"][0] > table["p_cat"][1] > 0.4
+    assert table["high_p_cat"][1] - table["low_p_cat"][1] > 0.6
     assert "mean" not in table.columns
+
+
+@pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
+def test_without_texts_it_gives_the_audits_figures():
+    rows = study(60).drop("text", "rater")
+    estimated, audited = dissensus.estimate(rows).to_polars(), dissensus.audit(rows).items
+    for name in ("mean", "variance", "opposition"):
+        assert estimated[name].to_list() == pytest.approx(audited[f"{name}_estimate"].to_list(), abs=1e-6)
+        assert estimated[f"low_{name}"].to_list() == pytest.approx(audited[f"{name}_low"].to_list(), abs=0.1)
 
 
 @pytest.mark.filterwarnings("ignore:The model was trained with context")
@@ -158,3 +167,33 @@ def test_the_commands_write_their_files(cli, folder, tmp_path):
     assert json.loads(tasks.read_text()) == [
         {"data": row} for row in wanted["item", "text", "additional", "rated_by"].to_dicts()
     ]
+
+
+def two_criteria():
+    """`tone` is 1..5. `spam` is yes or no, open only on the plain texts, and was not asked of the first."""
+    tone = study(40, 3).with_columns(criterion=pl.lit("tone"))
+    coin = pl.Series(np.random.default_rng(0).integers(2, size=120))
+    spam = tone.with_columns(criterion=pl.lit("spam"), rating=pl.col("text").str.contains("plain") * coin)
+    return pl.concat([tone, spam[3:]])
+
+
+def test_each_criterion_is_estimated_as_it_would_be_alone():
+    both = dissensus.estimate(two_criteria(), encoder="none", cut=4)
+    alone = dissensus.estimate(two_criteria(), encoder="none", criteria="spam")
+    assert both["spam"].to_polars().equals(alone.to_polars())
+    table = both.to_polars()
+    assert table["criterion"].to_list() == ["tone"] * 40 + ["spam"] * 39
+    assert table["p_majority"].null_count() == 39
+
+
+def test_criteria_share_one_plan(cli, tmp_path):
+    source, out, tasks = tmp_path / "in.csv", tmp_path / "out.csv", tmp_path / "tasks.json"
+    two_criteria().write_csv(source)
+    flags = ("--encoder", "none", "--budget", 30, "-o", out, "--label-studio", tasks, "--json")
+    assert json.loads(cli("plan", source, *flags).out)["criteria"]["tone"]["spent"] == 30
+    table = pl.read_csv(out)
+    assert table.group_by("item").agg(pl.col("additional").n_unique())["additional"].max() == 1
+    bought = [task["data"] for task in json.loads(tasks.read_text())]
+    assert sum(task["additional"] for task in bought) == 30 and bought[0]["rated_by"] == "r0; r1; r2"
+    # Each criterion draws ratings to its own open items.
+    assert {"plain", "divisive"} <= {task["text"].split()[1] for task in bought}

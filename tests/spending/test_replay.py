@@ -3,13 +3,11 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from samples import ratings_from_counts, study
+from samples import flat_prior, ratings_from_counts, study
 
 import dissensus
 from dissensus import DissensusError, DissensusWarning, Scale
-from dissensus.report.replay import replay_page
-from dissensus.stats.dirichlet.population import flat_prior
-from dissensus.stats.spending.backtest import Backtest, deal, ratings_to_match
+from dissensus.stats.spending.backtest import Backtest, Shuffle, ratings_to_match
 from dissensus.stats.spending.planning import Goal
 from dissensus.workflows.spending.replay_result import Setup, summarise
 
@@ -19,24 +17,27 @@ def few_shuffles(monkeypatch):
     monkeypatch.setattr("dissensus.workflows.spending.replay._MOST_ORDERS", 3)
 
 
-def test_dealing_draws_without_replacement():
-    dealt = deal(np.array([[3, 0, 1]] * 2000 + [[0, 2, 0]]), 4, np.random.default_rng(0))
-    assert dealt[-1, [0, -1]].tolist() == [[3, 0, 1], [0, 2, 0]]
-    assert (np.diff(dealt, axis=0) >= 0).all()
-    assert dealt[1, :-1].mean(axis=0) == pytest.approx([0.75, 0, 0.25], abs=0.03)
+def test_ratings_are_bought_without_replacement():
+    ratings = ratings_from_counts([[3, 0, 1]] * 2000 + [[0, 2, 0]])
+    shuffle = Shuffle(ratings, Goal(True), 4, np.random.default_rng(0))
+    bought = np.stack([each.counts for each in shuffle.bought])
+    assert bought[-1, [0, -1]].tolist() == [[3, 0, 1], [0, 2, 0]]
+    assert (np.diff(bought, axis=0) >= 0).all()
+    assert bought[1, :-1].mean(axis=0) == pytest.approx([0.75, 0, 0.25], abs=0.03)
 
 
 def test_the_error_of_raw_shares_is_their_sampling_variance():
     rng = np.random.default_rng(0)
-    test = Backtest(flat_prior(20_000, 2), rng.multinomial(8, [0.5, 0.5], 20_000), Goal(True), 5, rng)
-    assert [test.raw(size).mean() for size in (1, 5)] == pytest.approx([1 / 4, 1 / 20], abs=0.005)
+    shuffle = Shuffle(ratings_from_counts(rng.multinomial(8, [0.5, 0.5], 20_000)), Goal(True), 5, rng)
+    assert [shuffle.raw(size).mean() for size in (1, 5)] == pytest.approx([1 / 4, 1 / 20], abs=0.005)
 
 
-def test_no_policy_sees_the_judges():
+def test_no_policy_sees_the_held_back_ratings():
     # With fair coins for raters, only a leak could beat chance.
     rng = np.random.default_rng(0)
-    test = Backtest(flat_prior(4000, 2), rng.multinomial(9, [0.5, 0.5], 4000), Goal(True, 1), 6, rng)
-    errors = [test.raw(5), test.even(2.5), test.planned(3, 1), test.planned(5, 3)]
+    shuffle = Shuffle(ratings_from_counts(rng.multinomial(9, [0.5, 0.5], 4000)), Goal(True, 1), 6, rng)
+    test = Backtest(shuffle, flat_prior(4000, 2))
+    errors = [shuffle.raw(5), test.even(2.5), test.planned(3, 1), test.planned(5, 3)]
     assert np.mean(errors, axis=1) == pytest.approx([0.5] * 4, abs=0.03)
 
 
@@ -45,36 +46,55 @@ def test_ratings_to_match(target, needed):
     assert ratings_to_match([0, 1, 3], np.array([0.4, 0.2, 0.1]), target) == pytest.approx(needed)
 
 
-def test_savings_by_hand():
+def by_hand(constant):
     def curve(*errors):
-        return {spent: np.full(50, error) for spent, error in zip((1, 3, 5), errors, strict=True)}
+        return {spent: np.full(50, error) for spent, error in zip((0, 1, 3, 5), errors, strict=True)}
 
-    setup = Setup(
-        "<b>", 1, items=50, orders=1, on_sale=5, judges=5, panel=5, training_items=20, training_ratings=100
-    )
-    errors = {"raw": curve(1, 0.75, 0.5), "even": curve(0.75, 0.25, 0.125), "one_round": curve(1, 1, 1)}
-    result = summarise(setup, errors, np.arange(50), seed=0)
+    setup = Setup("<b>", 1, 50, 1, on_sale=5, judges=5, panel=5, training_items=20, training_ratings=100)
+    errors = {
+        "constant": {0: np.full(50, constant)},
+        "raw": curve(2, 1, 0.75, 0.5),
+        "without_inputs": curve(1, 1, 0.5, 0.25),
+        "even": curve(1, 0.75, 0.25, 0.125),
+        "one_round": curve(1, 1, 1, 1),
+    }
+    ratings = dissensus.read(study(50).with_columns(length=1), feature="length")
+    return summarise(ratings, setup, errors, np.arange(50), seed=0)
+
+
+def test_savings_by_hand():
+    result = by_hand(constant=1.0)
     assert result.saving_table()[1] == [
         ["Estimate, even spending", "2.0 (2.0 to 2.0)", "60% (60% to 60%)", "20% (20% to 20%)", "34 items"],
         ["Plan, one round", "no match", "no match", "no match", "never"],
     ]
-    assert "one round is worse at 1 to 5 ratings" in result.verdict()[1]
-    assert "<b>&lt;b&gt;</b>" in replay_page(result)
+    assert "features save 2.0 (2.0 to 2.0) of 5 human ratings" in result.verdict()[1]
+    assert "one round is worse at 1 to 5 ratings" in result.verdict()[2]
+    assert "choose &lt;b&gt; or above" in dissensus.to_html(result)
+    assert list(result.plot()) == ["errors", "planning"]
 
 
-def test_telling_texts_save_ratings(cli, tmp_path):
-    study(120, 14).write_csv(tmp_path / "in.csv")
-    result = cli("replay", tmp_path / "in.csv", "--encoder", "none", "--json", "-o", tmp_path / "page.html")
-    found = json.loads(result.out)
-    assert (found["setup"]["items"], found["setup"]["training_ratings"], found["setup"]["judges"]) == (
-        60,
-        300,
-        4,
-    )
-    assert list(found["curves"]) == ["constant", "raw", "even", "one_round", "rounds"]
-    assert found["savings"]["even"]["saving"]["low"] > 0.5
-    assert found["savings"]["even"]["saving_with_training"]["high"] <= 0
-    assert found["curves"]["constant"][0]["over_even"]["low"] > 0.1
+def test_there_is_no_saving_against_a_panel_that_a_constant_matches():
+    result = by_hand(constant=0.4)
+    assert result.verdict()[0].startswith("No saving can be given")
+    assert np.isnan(result.to_dict()["savings"]["even"]["saving"]["value"])
+    assert "Training repaid" not in dissensus.to_html(result)
+
+
+def test_telling_texts_save_ratings_and_shuffled_ones_save_fewer(cli, tmp_path):
+    telling = study(120, 14)
+    texts = telling["text"].unique(maintain_order=True)
+    found = []
+    for rows in (telling, telling.with_columns(pl.col("text").replace(texts, texts.shuffle(0)))):
+        rows.write_csv(tmp_path / "in.csv")
+        flags = ("--encoder", "none", "--json", "-o", tmp_path / "page.html")
+        found.append(json.loads(cli("replay", tmp_path / "in.csv", *flags).out))
+    told, blind = found
+    assert [told["setup"][key] for key in ("items", "training_ratings", "judges")] == [60, 300, 4]
+    assert list(told["curves"]) == ["constant", "raw", "even", "one_round", "rounds"]
+    assert told["savings"]["even"]["saving"]["low"] > blind["savings"]["even"]["saving"]["value"]
+    assert told["curves"]["constant"][0]["over_even"]["low"] > 0.1
+    assert blind["curves"]["constant"][0]["over_even"]["value"] < 0.05
     assert "Plan, 3 rounds" in (tmp_path / "page.html").read_text()
 
 

@@ -31,19 +31,38 @@ _RANGES = (
 )
 
 
-def minilm_tokens() -> Tokens:
-    return Tokens(locate.snapshot(locate.ONNX_MINILM, locate.ONNX_MINILM_COMMIT, _FILES[:1]))
+class Published:
+    """The tokenizer and the weights of the pinned download."""
+
+    def __init__(self) -> None:
+        import onnx
+
+        folder = locate.snapshot(locate.ONNX_MINILM, locate.ONNX_MINILM_COMMIT, _FILES)
+        try:
+            self.tokens, graph = Tokens(folder), onnx.load(folder / _FILES[1]).graph
+        except Exception as error:  # Neither tokenizers nor protobuf has a common base for its errors.
+            raise locate.unavailable(locate.ONNX_MINILM, error) from None
+        self.weights = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
+        # The exporter numbered the matrices, and only their nodes say which is which.
+        for node in graph.node:
+            if node.op_type == "MatMulInteger":
+                module = node.name.removesuffix("/MatMul_quant").strip("/").replace("/", ".")
+                self.weights[f"{module}.weight"] = self.weights[node.input[1]]
+                self.weights[f"{module}.scale"] = self.weights[node.input[1].replace("_quantized", "_scale")]
+
+    def embeddings(self, kind: str) -> Floats:
+        table, zero, scale = (
+            self.weights[f"embeddings.{kind}_embeddings.weight_{part}"]
+            for part in ("quantized", "zero_point", "scale")
+        )
+        return (table.astype(np.float32) - zero) * scale
 
 
 def minilm_backend() -> OnnxBackend:
-    import onnx
-
-    folder = locate.snapshot(locate.ONNX_MINILM, locate.ONNX_MINILM_COMMIT, _FILES)
-    try:
-        graph = _Graph(onnx.load(folder / _FILES[1]))
-    except Exception as error:  # A damaged download raises protobuf's own errors.
-        raise locate.unavailable(locate.ONNX_MINILM, error) from None
-    words, places = graph.embeddings("word"), graph.embeddings("position") + graph.embeddings("token_type")[0]
+    published = Published()
+    words = published.embeddings("word")
+    places = published.embeddings("position") + published.embeddings("token_type")[0]
+    graph = _Graph(published.weights)
     states = [graph.normalised("embeddings", "tokens")]
     for layer in range(len(_RANGES)):
         states.append(graph.layer(layer, states[-1]))
@@ -54,31 +73,16 @@ def minilm_backend() -> OnnxBackend:
         last, lower, upper = session.run(None, {"tokens": words[ids] + places[: ids.shape[1]]})
         return last, lower + upper
 
-    return OnnxBackend(minilm_tokens(), network)
+    return OnnxBackend(published.tokens, network)
 
 
 class _Graph:
     """Each method adds nodes, and returns the name of their output."""
 
-    def __init__(self, published: Any) -> None:
-        from onnx import numpy_helper
-
-        self.weights = {each.name: numpy_helper.to_array(each) for each in published.graph.initializer}
-        # The exporter numbered the matrices, and only their nodes say which is which.
-        for node in published.graph.node:
-            if node.op_type == "MatMulInteger":
-                module = node.name.removesuffix("/MatMul_quant").strip("/").replace("/", ".")
-                self.weights[f"{module}.weight"] = self.weights[node.input[1]]
-                self.weights[f"{module}.scale"] = self.weights[node.input[1].replace("_quantized", "_scale")]
+    def __init__(self, weights: dict[str, NDArray[Any]]) -> None:
+        self.weights = weights
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
-
-    def embeddings(self, kind: str) -> Floats:
-        table, zero, scale = (
-            self.weights[f"embeddings.{kind}_embeddings.weight_{part}"]
-            for part in ("quantized", "zero_point", "scale")
-        )
-        return (table.astype(np.float32) - zero) * scale
 
     def layer(self, number: int, state: str) -> str:
         module, ranges = f"encoder.layer.{number}", _RANGES[number]

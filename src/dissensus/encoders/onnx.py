@@ -48,9 +48,6 @@ class OnnxBackend:
 
     def encode(self, texts: Sequence[str], advance: Advance) -> Embedded:
         tokens, truncated = self.tokens(texts)
-        return Embedded.of(*self.pool(tokens, advance), truncated)
-
-    def pool(self, tokens: list[list[int]], advance: Advance) -> tuple[Floats, Floats]:
         batches = list(_batches(np.array([len(ids) for ids in tokens])))
         pooled = []
         for both in thread_map(lambda rows: self.network(np.array([tokens[row] for row in rows])), batches):
@@ -58,7 +55,7 @@ class OnnxBackend:
             advance(len(both[0]))
         back = np.argsort(np.concatenate(batches))
         last, middle = (np.concatenate(part)[back] for part in zip(*pooled, strict=True))
-        return last, middle
+        return Embedded.of(last, middle, truncated)
 
 
 def open_session(model: Any) -> Any:

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from dissensus.cli import terminal
-from dissensus.cli.options import Cut, EncoderName, Files, Seed, inputs_of, with_reading_options
-from dissensus.core.options import ReadOptions
+from dissensus.cli.options import Cut, EncoderName, Files, Seed, with_reading_options
+from dissensus.core.options import ReadOptions, inputs_of
 
 Output = Annotated[
     Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv, .jsonl, .parquet or .xlsx.")
@@ -17,6 +17,9 @@ GivenModel = Annotated[
     typer.Option(
         "--model", metavar="MODEL", help="A folder that `train` wrote. Without it, fit on the files."
     ),
+]
+IgnoreRaters = Annotated[
+    bool, typer.Option("--ignore-raters", help="Count every rating as it stands, whoever gave it.")
 ]
 
 
@@ -28,13 +31,17 @@ def estimate(
     model: GivenModel = None,
     cut: Cut = None,
     encoder: EncoderName = None,
+    ignore_raters: IgnoreRaters = False,
     seed: Seed = 0,
 ) -> None:
-    """Estimate each item's distribution from its text and the ratings that it has so far."""
+    """Estimate each item's distribution from what is known of it and the ratings that it has so far."""
     from dissensus import writing
     from dissensus.workflows.spending.estimate import estimate
 
     writing.check_table(output, inputs_of(reading, files, model))
-    estimates = estimate(files, model=model, cut=cut, encoder=encoder, seed=seed, **reading)
-    writing.write_table(estimates.to_polars(), output)
-    terminal.note(f"Wrote {len(estimates):,} estimates to {output}.")
+    estimates = estimate(
+        files, model=model, cut=cut, encoder=encoder, ignore_raters=ignore_raters, seed=seed, **reading
+    )
+    table = estimates.to_polars()
+    writing.write_table(table, output)
+    terminal.note(f"Wrote {table.height:,} estimates to {output}.")

@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from dissensus.cli import terminal
-from dissensus.cli.commands.estimate import GivenModel, Output
-from dissensus.cli.options import Cut, EncoderName, Files, Json, Seed, inputs_of, with_reading_options
+from dissensus.cli.commands.estimate import GivenModel, IgnoreRaters, Output
+from dissensus.cli.options import Cut, EncoderName, Files, Json, Seed, with_reading_options
 from dissensus.core.errors import DissensusError
-from dissensus.core.options import ReadOptions
+from dissensus.core.options import ReadOptions, inputs_of
 from dissensus.core.outputs import check_file
 
 _CAP = (
@@ -32,6 +32,7 @@ def plan(
     ] = None,
     as_json: Json = False,
     encoder: EncoderName = None,
+    ignore_raters: IgnoreRaters = False,
     seed: Seed = 0,
 ) -> None:
     """Say how many more ratings each item should get."""
@@ -50,6 +51,7 @@ def plan(
         floor=floor,
         cap=cap,
         encoder=encoder,
+        ignore_raters=ignore_raters,
         seed=seed,
         **reading,
     )

@@ -1,11 +1,12 @@
 """`dissensus replay`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dissensus.cli import terminal
+from dissensus.cli.commands.estimate import IgnoreRaters
 from dissensus.cli.options import (
     Cut,
     EncoderName,
@@ -13,11 +14,13 @@ from dissensus.cli.options import (
     Json,
     Seed,
     check_page,
-    inputs_of,
     with_reading_options,
 )
-from dissensus.core.options import ReadOptions
+from dissensus.core.options import ReadOptions, inputs_of
 from dissensus.core.outputs import write_text
+
+if TYPE_CHECKING:
+    from dissensus.workflows.spending.replay_result import Replay
 
 
 @with_reading_options
@@ -36,27 +39,45 @@ def replay(
     ] = None,
     as_json: Json = False,
     encoder: EncoderName = None,
+    ignore_raters: IgnoreRaters = False,
     seed: Seed = 0,
 ) -> None:
     """Test on items with many ratings how many `estimate` and `plan` would have saved."""
-    from dissensus.report.replay import replay_page
+    from dissensus.core.criteria import Criteria
+    from dissensus.report.pages import to_html
     from dissensus.workflows.spending.replay import replay
 
     if output is not None:
         check_page(output, inputs_of(reading, files, training))
     result = replay(
-        files, cut=cut, rounds=rounds, training=training or None, encoder=encoder, seed=seed, **reading
+        files,
+        cut=cut,
+        rounds=rounds,
+        training=training or None,
+        encoder=encoder,
+        ignore_raters=ignore_raters,
+        seed=seed,
+        **reading,
     )
     if output is not None:
-        write_text(output, replay_page(result))
+        write_text(output, to_html(result))
         terminal.note(f"Wrote the report to {output}.")
     if as_json:
         terminal.print_json(result.to_dict())
-        return
+    elif isinstance(result, Criteria):
+        for name, each in result.items():
+            terminal.say(f"\n{name}", "bold underline")
+            _print(each)
+    else:
+        _print(result)
+
+
+def _print(result: "Replay") -> None:
     terminal.say(result.measure, "bold")
     terminal.print_table(*result.error_table())
-    terminal.say(f"To match {result.reference}, with 95% intervals", "bold")
-    terminal.print_table(*result.saving_table())
+    if result.has_savings:
+        terminal.say(f"To match {result.reference}, with 95% intervals over items", "bold")
+        terminal.print_table(*result.saving_table())
     terminal.say(f"Training took {result.setup.training_ratings:,} ratings of other items.")
     for line in result.verdict():
         terminal.say(line)

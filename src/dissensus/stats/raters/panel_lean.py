@@ -14,23 +14,32 @@ from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import softmax
 
 from dissensus.core.arrays import Floats, Ints
+from dissensus.core.predictions import Mixture
+from dissensus.core.ratings import ANONYMOUS, Ratings
+from dissensus.stats.dirichlet.posterior import expected_shares
+from dissensus.stats.spending.beliefs import of_posterior
 
 # Raters count as alike unless they differ by this many standard errors.
 _EVIDENCE = 2.0
 _TINY = 1e-9
+# Rounded so, most items of a large study still have the same counts as others, and are worked out once.
+_PARTS_OF_A_RATING = 32
 
 
 @dataclass(frozen=True, eq=False)
 class Leans:
-    """Raters by levels: what each adds to an item's log shares. The pool, weighed by workload, adds nothing."""
+    """Raters by levels: what each adds to an item's log shares. Weighed by workload, they add up to 0."""
 
     by_rater: Floats
-    ordered: bool
 
     @classmethod
-    def fit(cls, items: Ints, raters: Ints, steps: Ints, shares: Floats, ordered: bool, pool: int) -> Self:
-        """From a row a rating by one of `pool` known raters, and each item's estimated `shares`."""
-        levels = shares.shape[1]
+    def fit(cls, ratings: Ratings, prior: Mixture) -> Self | None:
+        """None unless the ratings show that raters differ."""
+        items, raters, steps = _named(ratings)
+        if not len(items):
+            return None
+        shares = of_posterior(expected_shares, prior, ratings.counts)
+        pool, levels, ordered = len(ratings.raters), len(ratings.scale), ratings.scale.ordered
         codes = np.arange(levels, dtype=float)[:, None] if ordered else np.eye(levels)
         spreads = shares @ codes**2 - (shares @ codes) ** 2
         rated = sparse.csr_array((np.ones(len(items)), (raters, items)), shape=(pool, len(shares)))
@@ -39,24 +48,29 @@ class Leans:
         for column, code in enumerate(codes.T):
             gaps = code[steps] - (np.bincount(items, code[steps], len(shares)) / sizes)[items]
             leans[:, column] = _shrunken(rated, sizes, spreads[:, column], gaps, raters)
+        if not leans.any():
+            return None
         if not ordered:
             # Each category was fitted against the rest, which counts its log odds twice when there are two.
             leans *= 1 - shares.mean(axis=0)
         workload = rated.sum(axis=1)
-        return cls((leans - workload @ leans / max(workload.sum(), 1)) @ codes.T, ordered)
+        return cls((leans - workload @ leans / workload.sum()) @ codes.T)
 
-    def __bool__(self) -> bool:
-        return bool(self.by_rater.any())
-
-    def as_pool(self, counts: Ints, items: Ints, raters: Ints, shares: Floats) -> Floats:
-        """Fractional counts with the same totals. `items` and `raters` list the ratings by known raters."""
-        rated = sparse.csr_array((np.ones(len(items)), (items, raters)), shape=(len(counts), len(self.by_rater)))
+    def as_pool(self, ratings: Ratings, prior: Mixture) -> Floats:
+        """Fractional counts with the same totals."""
+        counts, (items, raters, _) = ratings.counts, _named(ratings)
+        rated = sparse.csr_array((np.ones(len(items)), (items, raters)), (len(counts), len(self.by_rater)))
         lean = rated @ self.by_rater / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-        # `shares` came partly from this panel, so the two stand on either side of it.
-        logs = np.log(np.maximum(shares, _TINY))
+        # The estimate came partly from this panel, so the two stand on either side of it.
+        logs = np.log(np.maximum(of_posterior(expected_shares, prior, counts), _TINY))
         panel, pool = softmax(logs + lean / 2, axis=1), softmax(logs - lean / 2, axis=1)
-        moved = (_by_quantile if self.ordered else _by_excess)(counts, panel, pool)
-        return np.where(lean.any(axis=1, keepdims=True), moved.round(9), counts)
+        below = (_by_quantile if ratings.scale.ordered else _by_excess)(counts, panel, pool)
+        return np.diff(np.round(below * _PARTS_OF_A_RATING), axis=1) / _PARTS_OF_A_RATING
+
+
+def _named(ratings: Ratings) -> tuple[Ints, Ints, Ints]:
+    named = ratings.rater_index != ANONYMOUS
+    return ratings.item_index[named], ratings.rater_index[named], ratings.steps[named]
 
 
 def _shrunken(rated: sparse.csr_array, sizes: Ints, spreads: Floats, gaps: Floats, raters: Ints) -> Floats:
@@ -69,7 +83,7 @@ def _shrunken(rated: sparse.csr_array, sizes: Ints, spreads: Floats, gaps: Float
     information = rated @ (spreads * (1 - 1 / sizes))
     useful = information > _TINY
     excess = (totals**2 - noise)[useful] / information[useful]
-    # With alike raters, a total's square varies by the products of its terms. Co-raters' totals are tied.
+    # With alike raters, a total's square varies by the products of its terms.
     null = 2 * (noise**2 - np.bincount(raters, gaps**4, pool))[useful] / information[useful] ** 2
     if not useful.any() or excess.sum() <= _EVIDENCE * np.sqrt(max(null.sum(), _TINY)):
         return np.zeros(pool)
@@ -84,15 +98,12 @@ def _shrunken(rated: sparse.csr_array, sizes: Ints, spreads: Floats, gaps: Float
 
 
 def _by_quantile(counts: Ints, panel: Floats, pool: Floats) -> Floats:
-    """Each rating goes to the levels that hold the same quantiles among the pool as it does among the panel."""
+    """Each rating goes to the levels whose quantiles in the pool are its own in the panel."""
+    # Rows are set apart along one axis, so that one call interpolates them all.
     rows = 2.0 * np.arange(len(counts))[:, None]
-
-    def running(values: Floats | Ints) -> Floats:
-        return np.column_stack([np.zeros(len(values)), values.cumsum(axis=1)])
-
-    below = np.interp(running(pool) + rows, (running(panel) + rows).ravel(), running(counts).ravel())
+    below = np.interp(_running(pool) + rows, (_running(panel) + rows).ravel(), _running(counts).ravel())
     below[:, 0], below[:, -1] = 0, counts.sum(axis=1)
-    return np.maximum(np.diff(below, axis=1), 0.0)
+    return np.maximum.accumulate(below, axis=1)
 
 
 def _by_excess(counts: Ints, panel: Floats, pool: Floats) -> Floats:
@@ -100,4 +111,9 @@ def _by_excess(counts: Ints, panel: Floats, pool: Floats) -> Floats:
     kept = counts * np.minimum(pool / panel, 1.0)
     lacking = np.maximum(pool - panel, 0.0)
     moved = (counts - kept).sum(axis=1, keepdims=True)
-    return kept + moved * lacking / np.maximum(lacking.sum(axis=1, keepdims=True), _TINY)
+    return _running(kept + moved * lacking / np.maximum(lacking.sum(axis=1, keepdims=True), _TINY))
+
+
+def _running(values: Floats | Ints) -> Floats:
+    """Sums from none of the levels to all."""
+    return np.column_stack([np.zeros(len(values)), values.cumsum(axis=1)])

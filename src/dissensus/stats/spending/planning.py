@@ -1,14 +1,15 @@
 """Share a budget of ratings among items so that the expected error falls most."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.cores import thread_map
 from dissensus.core.predictions import Mixture
-from dissensus.stats.dirichlet.posterior import update
-from dissensus.stats.spending import forecast
+from dissensus.stats.spending.beliefs import of_posterior
+from dissensus.stats.spending.forecast import decision_errors, distribution_errors
 
 _CELLS_AT_ONCE = 200_000
 # Too small to outweigh a real gain; it spreads ratings evenly where none is expected to change anything.
@@ -22,57 +23,41 @@ class Goal:
     ordered: bool
     cut_step: int | None = None
 
+    def forecast(self, prior: Mixture, counts: Floats | Ints, most: int) -> tuple[Floats, Floats | None]:
+        """Items by 0..`most` more ratings: the expected error. With a cut, also the chance of a yes."""
+        step = self.cut_step
+        if step is None:
+            return of_posterior(
+                partial(distribution_errors, ordered=self.ordered, most=most), prior, counts
+            ), None
+        both = of_posterior(
+            lambda belief: np.column_stack(decision_errors(belief, step, most)), prior, counts
+        )
+        return both[:, :-1], both[:, -1]
 
-@dataclass(frozen=True, eq=False)
-class Allocation:
-    """For each item, the ratings to buy and its expected error: now, under the plan and spending evenly."""
 
-    additional: Ints
-    error_now: Floats
-    error_planned: Floats
-    error_even: Floats
-    p_majority: Floats | None
-
-
-def allocate(prior: Mixture, counts: Ints, goal: Goal, budget: int, least: Ints, most: Ints) -> Allocation:
+def allocate(errors: Floats, held: Ints, budget: int, least: Ints, most: Ints) -> Ints:
     """Give each item between `least` and `most` more ratings: `budget` in all, or as many as `most` allows.
 
-    `budget` must cover `least`.
+    `errors` is a forecast that reaches `most`, or all that the budget could buy. `budget` must cover `least`.
     """
-    held = counts.sum(axis=1)
     spare = min(budget, int(most.sum())) - int(least.sum())
     most = np.minimum(most, least + spare)
-    longest, widest = int(most.max()), int((most - least).max())
-    errors = np.empty((len(counts), longest + 1))
-    worth = np.empty((len(counts), widest))
-    rows = max(
-        1, _CELLS_AT_ONCE // max(prior.weights.shape[1] * counts.shape[1], counts.shape[1] ** 2, longest)
-    )
-    chance = np.empty(len(counts))
+    widest = int((most - least).max())
+    worth = np.empty((len(errors), widest))
+    rows = max(1, _CELLS_AT_ONCE // errors.shape[1])
 
     def appraise(start: int) -> None:
         part = slice(start, start + rows)
-        belief = update(prior[part], counts[part])
-        if goal.cut_step is None:
-            errors[part] = forecast.distribution_errors(belief, goal.ordered, longest)
-        else:
-            errors[part], chance[part] = forecast.decision_errors(belief, goal.cut_step, longest)
         bought = least[part, None] + np.arange(widest + 1)
         reachable = np.take_along_axis(errors[part], np.minimum(bought, most[part, None]), axis=1)
         offers = _worth_with_look_ahead(reachable) + _EVENNESS / (held[part, None] + bought[:, 1:])
         worth[part] = np.where(bought[:, 1:] <= most[part, None], offers, -np.inf)
 
-    list(thread_map(appraise, range(0, len(counts), rows)))
+    list(thread_map(appraise, range(0, len(errors), rows)))
     additional = least + _take_best(worth, spare)
     _move_stranded(additional, errors, least, most)
-    even = spread_evenly(held, int(additional.sum()), least, most)
-    return Allocation(
-        additional,
-        errors[:, 0],
-        _error_at(errors, additional),
-        _error_at(errors, even),
-        None if goal.cut_step is None else chance,
-    )
+    return additional
 
 
 def spread_evenly(held: Ints, budget: int, least: Ints, most: Ints) -> Floats:
@@ -112,11 +97,9 @@ def _take_best(worth: Floats, count: int) -> Ints:
 def _move_stranded(additional: Ints, errors: Floats, least: Ints, most: Ints) -> None:
     """The budget may end partway through ratings that only pay together. Move those to where one helps."""
     for _ in range(errors.shape[1]):
-        reached = _error_at(errors, additional)
-        gain = reached - _error_at(errors, np.minimum(additional + 1, most))
-        loss = np.where(
-            additional > least, _error_at(errors, np.maximum(additional - 1, 0)) - reached, np.inf
-        )
+        reached = error_at(errors, additional)
+        gain = reached - error_at(errors, np.minimum(additional + 1, most))
+        loss = np.where(additional > least, error_at(errors, np.maximum(additional - 1, 0)) - reached, np.inf)
         giver = np.argmin(loss)
         gain[giver] = 0.0
         if gain.max() <= loss[giver] + _EVENNESS:
@@ -125,7 +108,7 @@ def _move_stranded(additional: Ints, errors: Floats, least: Ints, most: Ints) ->
         additional[np.argmax(gain)] += 1
 
 
-def _error_at(errors: Floats, additional: Floats | Ints) -> Floats:
+def error_at(errors: Floats, additional: Floats | Ints) -> Floats:
     rows, whole = np.arange(len(errors)), np.floor(additional).astype(int)
     lower, upper = errors[rows, whole], errors[rows, np.ceil(additional).astype(int)]
     return lower + (upper - lower) * (additional - whole)

@@ -7,13 +7,16 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Ints
-from dissensus.core.errors import DissensusError, warn
+from dissensus.core.criteria import Criteria
+from dissensus.core.cuts import Cut
+from dissensus.core.errors import DissensusError, check_seed, warn
 from dissensus.core.options import PathArg, ReadOptions, Source
 from dissensus.core.ratings import ANONYMOUS, Ratings
-from dissensus.models.model import Model
-from dissensus.stats.spending.planning import Goal, allocate
-from dissensus.workflows.spending.plan_result import Plan, reasons
-from dissensus.workflows.spending.prior import open_inputs, prior_for
+from dissensus.models.fitting import EncoderArg
+from dissensus.models.model import Model, Models
+from dissensus.stats.spending.planning import allocate, error_at, spread_evenly
+from dissensus.workflows.spending.plan_result import Plan, Plans, reasons
+from dissensus.workflows.spending.prior import goals_for, open_inputs, weigh
 
 # The forecast's work grows with the square of this.
 MOST_FOR_AN_ITEM = 200
@@ -21,18 +24,21 @@ _USUAL_MOST = 10
 
 
 def plan(
-    source: "Source | Ratings",
+    source: "Source | Ratings | Criteria[Ratings]",
     *,
     budget: int,
-    model: Model | PathArg | None = None,
-    cut: str | float | None = None,
+    model: Model | Models | PathArg | None = None,
+    cut: Cut = None,
     floor: int = 0,
     cap: int | None = None,
-    encoder: str | None = None,
+    encoder: EncoderArg = None,
+    ignore_raters: bool = False,
     seed: int = 0,
     **options: Unpack[ReadOptions],
-) -> Plan:
+) -> Plan | Plans:
     """Share `budget` more ratings among the items, so that the expected error of `estimate` falls most.
+
+    With several criteria, a rating is one rater's answers to all of them, so they share one plan.
 
     Args:
         source: Items with any number of ratings, none included.
@@ -42,42 +48,84 @@ def plan(
         cap: No item is taken beyond this many. Without it, an item gets at most ten more, or three times
             the even share if that is more.
         encoder: For the model that is fitted when none is given.
+        ignore_raters: Count every rating as it stands, whoever gave it.
+
+    >>> import dissensus, polars as pl
+    >>> texts = [f"{word} reply {n}" for n in range(15) for word in ("kind", "cruel")] + ["odd reply"]
+    >>> ratings = pl.DataFrame({"text": texts, "ratings": [[0, 0, 0], [1, 1, 1]] * 15 + [[0, 1]]})
+    >>> table = dissensus.plan(ratings, budget=1, cut=1, encoder="none").to_polars()
+    >>> table.filter(pl.col("additional") > 0)["text"].to_list()
+    ['odd reply']
     """
+    check_seed(seed)
     require_whole("--budget", budget, 1)
     require_whole("--floor", floor, 0)
     if cap is not None:
         require_whole("--cap", cap, 1)
         if cap < floor:
             raise DissensusError(f"--floor {floor} is above --cap {cap}. Lower the floor or raise the cap.")
-    ratings, model = open_inputs(source, model, encoder, options)
-    goal = Goal(ratings.scale.ordered, None if cut is None else ratings.scale.cut_step(cut))
-    held = ratings.counts.sum(axis=1)
+    study, models = open_inputs(source, model, encoder, options)
+    goals, places = goals_for(study, cut), _places(study)
+    held = np.zeros(max(int(rows.max()) for rows in places.values()) + 1, dtype=int)
+    for name, rows in places.items():
+        held[rows] = np.maximum(held[rows], study[name].counts.sum(axis=1))
     least, most = _limits(held, budget, floor, cap)
     shortfall = _shortfall(budget, most, cap)
     if shortfall:
         warn(shortfall)
 
-    prior = prior_for(ratings, model, encoder, seed)
-    allocation = allocate(prior, ratings.counts, goal, budget, least, most)
-    items = ratings.items.with_columns(
-        additional=allocation.additional,
-        reason=reasons(allocation, least, most),
-        rated=held,
-        expected_gain=np.maximum(allocation.error_now - allocation.error_planned, 0.0),
-    )
-    if allocation.p_majority is not None:
-        items = items.with_columns(p_majority=allocation.p_majority)
-    if ratings.raters:
-        items = items.with_columns(rated_by=_rated_by(ratings))
-    return Plan(
-        items if ratings.has_context else items.drop("context"),
-        budget=int(budget),
-        cut=None if goal.cut_step is None else ratings.scale.levels[goal.cut_step],
-        error_now=float(allocation.error_now.mean()),
-        error_even=float(allocation.error_even.mean()),
-        error_planned=float(allocation.error_planned.mean()),
-        shortfall=shortfall,
-    )
+    longest = min(int(most.max()), budget)
+    forecasts = {
+        name: goals[name].forecast(each.prior, each.counts, longest)
+        for name, each in weigh(study, models, encoder, seed, ignore_raters).items()
+    }
+    combined = np.zeros((len(held), longest + 1))
+    for name, (errors, _) in forecasts.items():
+        # Each criterion counts by the share of its error that goes, so that no wide scale takes over.
+        combined[places[name]] += errors / (max(errors[:, 0].mean(), 1e-9) if len(study) > 1 else 1.0)
+    additional = allocate(combined, held, budget, least, most)
+    even = spread_evenly(held, int(additional.sum()), least, np.minimum(most, longest))
+
+    def plan_of(name: str) -> Plan:
+        ratings, rows, step, (errors, chance) = (
+            study[name],
+            places[name],
+            goals[name].cut_step,
+            forecasts[name],
+        )
+        now, then = errors[:, 0], error_at(errors, additional[rows])
+        items = ratings.items.with_columns(
+            additional=additional[rows],
+            reason=reasons(additional[rows], now, then, chance, least[rows], most[rows]),
+            rated=ratings.counts.sum(axis=1),
+            expected_gain=np.maximum(now - then, 0.0),
+        )
+        if chance is not None:
+            items = items.with_columns(p_majority=chance)
+        if ratings.raters:
+            items = items.with_columns(rated_by=_rated_by(ratings))
+        return Plan(
+            items if ratings.has_context else items.drop("context"),
+            budget=int(budget),
+            cut=None if step is None else ratings.scale.levels[step],
+            error_now=float(now.mean()),
+            error_even=float(error_at(errors, even[rows]).mean()),
+            error_planned=float(then.mean()),
+            shortfall=shortfall,
+        )
+
+    return Plans({name: plan_of(name) for name in study}).unwrapped()
+
+
+def _places(study: Criteria[Ratings]) -> dict[str, Ints]:
+    """Where each criterion's items stand among those of all the criteria."""
+    if len(study) == 1:
+        return {name: np.arange(len(ratings)) for name, ratings in study.items()}
+    place: dict[str, int] = {}
+    return {
+        name: np.array([place.setdefault(item, len(place)) for item in ratings.items["item"]])
+        for name, ratings in study.items()
+    }
 
 
 def require_whole(flag: str, value: object, least: int) -> None:

@@ -1,26 +1,34 @@
 """The back-test: what `estimate` and `plan` would have saved on ratings that are already in."""
 
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
-import polars as pl
 
 from dissensus.core.arrays import Floats, Ints
-from dissensus.core.errors import DissensusError, warn
+from dissensus.core.criteria import Criteria
+from dissensus.core.cuts import Cut
+from dissensus.core.errors import DissensusError, check_seed, warn
+from dissensus.core.items import Items
 from dissensus.core.options import ReadOptions, Source
 from dissensus.core.predictions import Mixture
 from dissensus.core.progress import log, track
-from dissensus.core.ratings import ANONYMOUS, Ratings
-from dissensus.reading import as_ratings
-from dissensus.stats.spending.backtest import Backtest, deal
+from dissensus.core.ratings import Ratings
+from dissensus.encoders import Encoder
+from dissensus.models.fitting import EncoderArg
+from dissensus.models.sharing import sharing
+from dissensus.reading import read_criteria
+from dissensus.stats.dirichlet.population import fit_population
+from dissensus.stats.raters.panel_lean import Leans
+from dissensus.stats.spending.backtest import Backtest, Shuffle, only, turns
 from dissensus.stats.spending.planning import Goal
 from dissensus.stats.splits import split
 from dissensus.workflows.spending.plan import require_whole
-from dissensus.workflows.spending.prior import FEWEST_ITEMS_TO_LEARN, prior_for
-from dissensus.workflows.spending.replay_result import Replay, Setup, summarise
+from dissensus.workflows.spending.prior import FEWEST_ITEMS_TO_LEARN, encoders_for, goals_for, learn_prior
+from dissensus.workflows.spending.replay_result import WITHOUT_INPUTS, Replay, Setup, summarise
 
 _FEWEST_ON_SALE, _MOST_ON_SALE = 4, 10
-_FEWEST_JUDGES = 3
+_FEWEST_HELD_BACK = 3
 _FEWEST_REPLAYED, _MOST_REPLAYED = 20, 10_000
 _MOST_TRAINING_ITEMS = 3000
 _MOST_ORDERS, _ITEMS_IN_ALL_ORDERS = 20, 20_000
@@ -29,53 +37,89 @@ _SPENDING = (0, 0.5, 1, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 10)
 
 
 def replay(
-    source: "Source | Ratings",
+    source: "Source | Ratings | Criteria[Ratings]",
     *,
-    cut: str | float | None = None,
+    cut: Cut = None,
     rounds: int = 3,
-    training: "Source | Ratings | None" = None,
-    encoder: str | None = None,
+    training: "Source | Ratings | Criteria[Ratings] | None" = None,
+    encoder: EncoderArg = None,
+    ignore_raters: bool = False,
     seed: int = 0,
     **options: Unpack[ReadOptions],
-) -> Replay:
+) -> Replay | Criteria[Replay]:
     """Hide most ratings, buy them back under each policy, and judge on ratings that no policy could buy.
 
     Args:
-        source: Items with many ratings: seven at the least, and better twenty.
+        source: Items with many ratings: seven at the least, and better twenty. With verdicts or features,
+            three are enough to say what those save.
         cut: Judge the decision whether most raters choose this level or above, not the distributions.
         rounds: Into how many equal parts the budget is cut, each planned after the last one's ratings are in.
         training: Other items for the model to learn from. Without them, half of `source` is set aside.
+        ignore_raters: Count every rating as it stands, whoever gave it.
+
+    >>> import dissensus, polars as pl
+    >>> texts = [f"{word} reply {n}" for n in range(20) for word in ("kind", "cruel")]
+    >>> ratings = pl.DataFrame({"text": texts, "ratings": [[0] * 6 + [1], [1] * 6 + [0]] * 20})
+    >>> dissensus.replay(ratings, rounds=1, encoder="none").to_polars().columns
+    ['policy', 'ratings', 'error', 'low', 'high']
     """
+    check_seed(seed)
     require_whole("--rounds", rounds, 1)
     if rounds > _MOST_ROUNDS:
         raise DissensusError(f"--rounds takes at most {_MOST_ROUNDS}, not {rounds}.")
-    ratings = as_ratings(source, options)
-    goal = Goal(ratings.scale.ordered, None if cut is None else ratings.scale.cut_step(cut))
+    study = read_criteria(source, options)
+    goals, encoders = goals_for(study, cut), encoders_for(study, encoder)
+    schemas = {name: ratings.schema for name, ratings in study.items()}
+    given = {} if training is None else read_criteria(training, options, like=schemas)
+    name_of = {ratings: name for name, ratings in study.items()}
+
+    def replay_one(ratings: Ratings) -> Replay:
+        name = name_of[ratings]
+        return _replay(ratings, given.get(name), goals[name], int(rounds), encoders, ignore_raters, seed)
+
+    with sharing(encoders, len(study)):
+        return study.map(replay_one).unwrapped()
+
+
+def _replay(
+    ratings: Ratings,
+    training: Ratings | None,
+    goal: Goal,
+    rounds: int,
+    encoders: tuple[Encoder, ...],
+    ignore_raters: bool,
+    seed: int,
+) -> Replay:
     rng = np.random.default_rng(seed)
-    on_sale = _on_sale(ratings.counts.sum(axis=1))
-    panel = 5 if on_sale > 5 else 3
+    on_sale, needed = _on_sale(ratings)
+    panel = min(on_sale, 5 if on_sale > 5 else 3)
     if training is None:
-        learnt, replayed = _set_aside(ratings, on_sale, seed)
+        learnt, replayed = _set_aside(ratings, needed, seed)
     else:
-        learnt, replayed = (
-            _without_overlap(as_ratings(training, options, like=ratings.schema), ratings),
-            ratings,
-        )
-    replayed = _sample(replayed.rated(on_sale + _FEWEST_JUDGES), _MOST_REPLAYED, rng)
+        learnt, replayed = _without_overlap(training, ratings), ratings
+    replayed = _sample(replayed.rated(needed), _MOST_REPLAYED, rng)
     if len(replayed) < _FEWEST_REPLAYED or len(learnt) < FEWEST_ITEMS_TO_LEARN:
         raise DissensusError(
             f"A replay needs {FEWEST_ITEMS_TO_LEARN} items to learn from and {_FEWEST_REPLAYED} others with "
-            f"{on_sale + _FEWEST_JUDGES} ratings or more; there are {len(learnt)} and {len(replayed)}. "
-            "Rate more items."
+            f"{needed} ratings or more; there are {len(learnt)} and {len(replayed)}. Rate more items."
         )
     log.info(f"Replaying {len(replayed):,} items, with a model that learns from {len(learnt):,} others.")
 
-    learnt = _with_counts(learnt, deal(learnt.counts, panel, rng)[-1])
-    hidden = _with_counts(replayed, np.zeros_like(replayed.counts))
-    prior = prior_for(learnt.join(hidden), None, encoder, seed)[len(learnt) :]
+    learnt = only(learnt, turns(learnt.item_index, rng) < max(panel, 3))
+    both, later = learnt.join(replayed), np.arange(len(learnt), len(learnt) + len(replayed))
+    known = only(both, both.item_index < len(learnt))
+    prior = learn_prior(known, encoders, seed)
+    leans = None if ignore_raters else Leans.fit(known, prior)
+    priors = {"even": prior[later]}
+    if ratings.units.inputs:
+        bare = replace(known, units=Items(known.items))
+        alone = (
+            learn_prior(bare, encoders, seed) if bare.has_text else fit_population(bare.counts, bare.scale)
+        )
+        priors[WITHOUT_INPUTS] = alone[later]
     setup = Setup(
         cut=None if goal.cut_step is None else ratings.scale.levels[goal.cut_step],
-        rounds=int(rounds),
+        rounds=rounds,
         items=len(replayed),
         orders=min(_MOST_ORDERS, _ITEMS_IN_ALL_ORDERS // len(replayed)),
         on_sale=on_sale,
@@ -83,28 +127,33 @@ def replay(
         panel=panel,
         training_items=len(learnt),
         training_ratings=learnt.table.height,
+        rater_leans=leans is not None,
     )
-    errors = _buy_back(prior, replayed.counts, learnt.counts, goal, setup, rng)
-    return summarise(setup, errors, replayed.units.groups, seed)
+    errors = _buy_back(priors, leans, both.take(later), learnt.counts, goal, setup, rng)
+    return summarise(ratings, setup, errors, replayed.units.groups, seed)
 
 
-def _on_sale(sizes: Ints) -> int:
-    """How many of an item's ratings can be bought back, given what the well-rated items typically have."""
-    fewest = _FEWEST_ON_SALE + _FEWEST_JUDGES
-    enough = sizes[sizes >= fewest]
-    if len(enough) < _FEWEST_REPLAYED:
-        raise DissensusError(
-            f"A replay needs at least {_FEWEST_REPLAYED} items with {fewest} ratings or more, some to buy "
-            f"back and the rest to judge by; this file has {len(enough)}. Have a random sample of items "
-            "rated 10 to 20 times each."
-        )
-    return min(_MOST_ON_SALE, int(np.median(enough)) - _FEWEST_JUDGES)
+def _on_sale(ratings: Ratings) -> tuple[int, int]:
+    """How many of an item's ratings can be bought back, and how many it must have to be replayed."""
+    sizes = ratings.counts.sum(axis=1)
+    # What judges save is a difference between two errors, for which one held-back rating is enough.
+    splits = [(_FEWEST_ON_SALE, _FEWEST_HELD_BACK)] + [(2, 1)] * bool(ratings.units.inputs)
+    for for_sale, held_back in splits:
+        enough = sizes[sizes >= for_sale + held_back]
+        if len(enough) >= _FEWEST_REPLAYED:
+            on_sale = min(_MOST_ON_SALE, int(np.median(enough)) - held_back)
+            return on_sale, on_sale + held_back
+    raise DissensusError(
+        f"A replay needs at least {_FEWEST_REPLAYED} items with {for_sale + held_back} ratings or more, some "
+        f"to buy back and the rest to judge by; this file has {len(enough)}. Have a random sample of items "
+        "rated 10 to 20 times each."
+    )
 
 
-def _set_aside(ratings: Ratings, on_sale: int, seed: int) -> tuple[Ratings, Ratings]:
+def _set_aside(ratings: Ratings, needed: int, seed: int) -> tuple[Ratings, Ratings]:
     """Items to learn from and to replay. Those with too few ratings to replay are the first to teach."""
     groups = ratings.units.groups
-    able = ratings.counts.sum(axis=1) >= on_sale + _FEWEST_JUDGES
+    able = ratings.counts.sum(axis=1) >= needed
     teachers = min(len(ratings) / 2, _MOST_TRAINING_ITEMS)
     share = float(np.clip((teachers - (~able).sum()) / able.sum(), 0, 1))
     replayed = np.flatnonzero(able)[split(groups[able], (share, 1 - share), seed)[1]]
@@ -123,28 +172,31 @@ def _sample(ratings: Ratings, most: int, rng: np.random.Generator) -> Ratings:
     return ratings if len(ratings) <= most else ratings.take(rng.permutation(len(ratings)) < most)
 
 
-def _with_counts(ratings: Ratings, counts: Ints) -> Ratings:
-    item, step = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), counts.shape[1])
-    table = pl.DataFrame({"item": item, "rater": np.full(len(item), ANONYMOUS), "step": step}).cast(pl.Int32)
-    return Ratings(ratings.scale, ratings.units, table, receipt=ratings.receipt)
-
-
 def _buy_back(
-    prior: Mixture, counts: Ints, training: Ints, goal: Goal, setup: Setup, rng: np.random.Generator
+    priors: dict[str, Mixture],
+    leans: Leans | None,
+    replayed: Ratings,
+    training: Ints,
+    goal: Goal,
+    setup: Setup,
+    rng: np.random.Generator,
 ) -> dict[str, dict[float, Floats]]:
     """By policy and by ratings spent an item: each item's error, averaged over the shuffles."""
     spending = sorted({setup.on_sale, *(spent for spent in _SPENDING if spent < setup.on_sale)})
     errors: dict[str, dict[float, Floats]] = {}
     with track("Buying ratings back", setup.orders * len(spending)) as advance:
         for _ in range(setup.orders):
-            test = Backtest(prior, counts, goal, setup.on_sale, rng)
+            shuffle = Shuffle(replayed, goal, setup.on_sale, rng)
+            tests = {policy: Backtest(shuffle, prior, leans) for policy, prior in priors.items()}
             for spent in spending:
-                found = {"raw": test.raw(int(spent))} if spent >= 1 and spent % 1 == 0 else {}
-                found |= {"even": test.even(spent), "one_round": test.planned(spent, 1)}
-                if spent == 0:
-                    found["constant"] = test.constant(training)
+                found = {policy: test.even(spent) for policy, test in tests.items()}
+                found["one_round"] = tests["even"].planned(spent, 1)
                 if setup.rounds > 1:
-                    found["rounds"] = test.planned(spent, setup.rounds)
+                    found["rounds"] = tests["even"].planned(spent, setup.rounds)
+                if spent == 0:
+                    found["constant"] = shuffle.constant(training)
+                elif spent % 1 == 0:
+                    found["raw"] = shuffle.raw(int(spent))
                 for policy, error in found.items():
                     curve = errors.setdefault(policy, {})
                     curve[spent] = curve.get(spent, 0.0) + error / setup.orders

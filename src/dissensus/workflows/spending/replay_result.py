@@ -9,17 +9,23 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Floats, Ints
+from dissensus.core.ratings import Ratings
+from dissensus.core.reported import Reported
 from dissensus.stats.scoring.metrics import Estimate, resample_weights
 from dissensus.stats.spending.backtest import ratings_to_match
 
 _PLANS = ("one_round", "rounds")
-_POLICIES = ("constant", "raw", "even", *_PLANS)
+WITHOUT_INPUTS = "without_inputs"
+_POLICIES = ("constant", "raw", WITHOUT_INPUTS, "even", *_PLANS)
 _RESAMPLES = 1000
+_NO_NUMBER = Estimate(math.nan, math.nan, math.nan)
+# As a share of the error that the ratings on sale remove. A smaller difference is not worth a sentence.
+_LEAST_DIFFERENCE = 0.005
 
 
 @dataclass(frozen=True)
 class Setup:
-    """`on_sale` ratings of each item could be bought; `judges` is the median number left to judge by.
+    """`on_sale` ratings of each item could be bought; `judges` is the median number held back.
 
     The savings are against the raw shares, or the majority vote, of `panel` ratings an item.
     """
@@ -33,11 +39,15 @@ class Setup:
     panel: int
     training_items: int
     training_ratings: int
+    rater_leans: bool = False
 
 
 @dataclass(frozen=True)
 class Point:
-    """`over_even` is the error less that of even spending on the same items; below zero is better."""
+    """`over_even` is the error less that of even spending on the same items; below zero is better.
+
+    The plans' intervals for it hold at all their budgets at once.
+    """
 
     ratings: float
     error: Estimate
@@ -47,6 +57,8 @@ class Point:
 @dataclass(frozen=True)
 class Saving:
     """What a policy needs to be as good as the raw panel. Where it never is, the figures are infinite.
+
+    They are NaN where the raw panel is not clearly better than a constant, so that matching it shows nothing.
 
     Attributes:
         ratings: Ratings an item.
@@ -61,13 +73,22 @@ class Saving:
     break_even_items: int | None
 
 
-@dataclass(frozen=True, repr=False)
-class Replay:
-    """Results by policy: `constant`, `raw`, `even`, `one_round` and, if there are several, `rounds`."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Replay(Reported):
+    """Results by policy: `constant`, `raw`, `even`, `one_round` and, if there are several, `rounds`.
 
+    Attributes:
+        inputs_save: With verdicts or features, which the policy `without_inputs` ignores: how many fewer
+            ratings an item match its estimate from `setup.panel`. NaN where its ratings do not clearly help.
+    """
+
+    report = "replay"
+
+    ratings: Ratings
     setup: Setup
     curves: dict[str, list[Point]]
     savings: dict[str, Saving]
+    inputs_save: Estimate | None
 
     def __repr__(self) -> str:
         return "\n".join(self.verdict())
@@ -82,29 +103,28 @@ class Replay:
             f"{'raw shares from' if self.setup.cut is None else 'a majority of'} {self.setup.panel} ratings"
         )
 
+    @property
+    def inputs(self) -> str:
+        kinds = {"judges" if each.is_judge else "features" for each in self.ratings.units.inputs}
+        return " and ".join(sorted(kinds, reverse=True))
+
+    @property
+    def has_savings(self) -> bool:
+        return not math.isnan(self.savings["even"].ratings.value)
+
     def title(self, policy: str) -> str:
         return {
             "constant": "Constant",
             "raw": "Raw shares" if self.setup.cut is None else "Majority vote",
+            WITHOUT_INPUTS: f"Estimate without the {self.inputs}",
             "even": "Estimate, even spending",
             "one_round": "Plan, one round",
             "rounds": f"Plan, {self.setup.rounds} rounds",
         }[policy]
 
     def verdict(self) -> list[str]:
-        """The findings in sentences: what estimating saves, then whether planning adds to it."""
-        even = self.savings["even"]
-        if even.saving.value <= 0:
-            lines = [f"Estimating with even spending saves nothing against {self.reference} on these items."]
-        else:
-            lines = [
-                f"Estimating with even spending matches {self.reference} at {even.ratings.value:.1f} ratings "
-                f"an item: a saving of {_spell(even.saving, '.0%')}, before training."
-            ]
-        raw = {point.ratings: point.error.value for point in self.curves["raw"]}
-        fewest = min(spent for spent, error in raw.items() if error <= raw[self.setup.panel])
-        if fewest < self.setup.panel:
-            lines.append(f"Savings flatter here: with no model, a panel of {fewest:g} was already as good.")
+        """The findings in sentences: what estimating saves, what the inputs do, and whether planning adds."""
+        lines = self._estimating() + ([] if self.inputs_save is None else [self._of_inputs(self.inputs_save)])
         return lines + [self._against_even(policy) for policy in _PLANS if policy in self.curves]
 
     def error_table(self) -> tuple[list[str], list[list[str]]]:
@@ -142,11 +162,54 @@ class Replay:
         return pl.DataFrame(rows, schema=["policy", "ratings", "error", "low", "high"], orient="row")
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"verdict": self.verdict()}
+        return {
+            "setup": asdict(self.setup),
+            "curves": {policy: list(map(asdict, curve)) for policy, curve in self.curves.items()},
+            "savings": {policy: asdict(saving) for policy, saving in self.savings.items()},
+            "inputs_save": self.inputs_save and asdict(self.inputs_save),
+            "verdict": self.verdict(),
+        }
+
+    def _estimating(self) -> list[str]:
+        even = self.savings["even"]
+        if not self.has_savings:
+            lines = [
+                "No saving can be given: on these items the constant, one answer for all, is not clearly "
+                f"worse than {self.reference}."
+            ]
+            if self.curves["constant"][0].over_even.low > 0:
+                lines.append("The model beats that constant before any rating is bought.")
+            return lines
+        if even.saving.low <= 0:
+            return [f"Estimating with even spending shows no clear saving against {self.reference}."]
+        lines = [
+            f"Estimating with even spending matches {self.reference} at {even.ratings.value:.1f} ratings "
+            f"an item: a saving of {_spell(even.saving, '.0%')}, before training."
+        ]
+        raw = {point.ratings: point.error.value for point in self.curves["raw"]}
+        fewest = min(spent for spent, error in raw.items() if error <= raw[self.setup.panel])
+        if fewest < self.setup.panel:
+            lines.append(f"Savings flatter here: with no model, a panel of {fewest:g} was already as good.")
+        return lines
+
+    def _of_inputs(self, saved: Estimate) -> str:
+        panel = self.setup.panel
+        if math.isnan(saved.value):
+            return f"What the {self.inputs} save cannot be told: without them, ratings do not clearly help."
+        if saved.low <= 0:
+            return f"The {self.inputs} show no clear saving of human ratings."
+        if saved.low >= panel:
+            return f"The {self.inputs} save at least {panel} human ratings an item."
+        return (
+            f"The {self.inputs} save {_spell(saved, '.1f')} of {panel} human ratings an item: "
+            f"{panel - saved.value:.1f} with them are as good as {panel} without."
+        )
 
     def _against_even(self, policy: str) -> str:
+        first_point, last_point = self.curves["even"][0], self.curves["even"][-1]
+        least = _LEAST_DIFFERENCE * abs(first_point.error.value - last_point.error.value)
         spans: dict[str, list[str]] = {}
-        for word, run in groupby(self.curves[policy], _compared):
+        for word, run in groupby(self.curves[policy], lambda point: _compared(point.over_even, least)):
             first, *others = (f"{point.ratings:g}" for point in run)
             if word:
                 spans.setdefault(word, []).append(f"{first} to {others[-1]}" if others else first)
@@ -156,7 +219,9 @@ class Replay:
         return f"Against even spending, planning in {rounds} is {finding}."
 
 
-def summarise(setup: Setup, errors: dict[str, dict[float, Floats]], groups: Ints, seed: int) -> Replay:
+def summarise(
+    ratings: Ratings, setup: Setup, errors: dict[str, dict[float, Floats]], groups: Ints, seed: int
+) -> Replay:
     """`errors` holds each item's error, by policy and by ratings spent an item."""
     # The first row weighs the items as they are, and each other row is a resample.
     weights = np.array([np.ones(len(groups)), *resample_weights(groups, _RESAMPLES, seed)])
@@ -166,27 +231,52 @@ def summarise(setup: Setup, errors: dict[str, dict[float, Floats]], groups: Ints
         for policy in _POLICIES
         if policy in errors
     }
+    gaps = {
+        (policy, n): mean - means["even"][n] for policy, curve in means.items() for n, mean in curve.items()
+    }
+    over_even = {key: _estimate(gap) for key, gap in gaps.items()}
+    over_even |= _simultaneous({key: gap for key, gap in gaps.items() if key[0] in _PLANS})
     curves = {
-        policy: [
-            Point(float(spent), _estimate(mean), _estimate(mean - means["even"][spent]))
-            for spent, mean in curve.items()
-        ]
+        policy: [Point(float(n), _estimate(mean), over_even[policy, n]) for n, mean in curve.items()]
         for policy, curve in means.items()
     }
     target = means["raw"][setup.panel]
+    measurable = _estimate(means["constant"][0] - target).low > 0
     savings = {
-        policy: _saving(setup, means[policy], target) for policy in ("even", *_PLANS) if policy in means
+        policy: _saving(setup, means[policy], target) if measurable else Saving(*[_NO_NUMBER] * 3, None)
+        for policy in ("even", *_PLANS)
+        if policy in means
     }
-    return Replay(setup, curves, savings)
+    inputs_save = None
+    if bare := means.get(WITHOUT_INPUTS):
+        measurable = _estimate(bare[0] - bare[setup.panel]).low > 0
+        needed = _needed(means["even"], bare[setup.panel])
+        inputs_save = _estimate(setup.panel - needed) if measurable else _NO_NUMBER
+    return Replay(ratings, setup, curves, savings, inputs_save)
 
 
-def _compared(point: Point) -> str | None:
-    return "better" if point.over_even.high < 0 else "worse" if point.over_even.low > 0 else None
+def _simultaneous(gaps: dict[tuple[str, float], Floats]) -> dict[tuple[str, float], Estimate]:
+    """Intervals that all hold at once, from the resamples' largest standardised departure."""
+    values = np.column_stack(list(gaps.values()))
+    spread = values[1:].std(axis=0)
+    width = spread * np.quantile((np.abs(values[1:] - values[0]) / (spread + 1e-15)).max(axis=1), 0.95)
+    ends = np.column_stack([values[0], values[0] - width, values[0] + width]).tolist()
+    return {key: Estimate(*row) for key, row in zip(gaps, ends, strict=True)}
+
+
+def _compared(gap: Estimate, least: float) -> str | None:
+    if abs(gap.value) <= least:
+        return None
+    return "better" if gap.high < 0 else "worse" if gap.low > 0 else None
+
+
+def _needed(curve: dict[float, Floats], target: Floats) -> Floats:
+    resampled = zip(np.column_stack(list(curve.values())), target, strict=True)
+    return np.array([ratings_to_match(list(curve), errors, wanted) for errors, wanted in resampled])
 
 
 def _saving(setup: Setup, curve: dict[float, Floats], target: Floats) -> Saving:
-    resampled = zip(np.column_stack(list(curve.values())), target, strict=True)
-    needed = np.array([ratings_to_match(list(curve), errors, wanted) for errors, wanted in resampled])
+    needed = _needed(curve, target)
     overhead = setup.training_ratings / setup.items
     saved = setup.panel - needed[0]
     return Saving(
