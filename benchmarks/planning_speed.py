@@ -38,7 +38,10 @@ def main():
         pl.DataFrame({"item": item, "rater": np.arange(len(item)) % 500, "rating": step}).write_csv(source)
         for name, cut in (("distributions", None), ("decisions", 2)):
             seconds = best_seconds(
-                lambda cut=cut: allocate(Goal(True, cut).forecast(prior, counts, 10)[0], held, budget, least, most), 1
+                lambda cut=cut: allocate(
+                    Goal(True, cut).forecast(prior, counts, 10)[0], held, budget, least, most
+                ),
+                1,
             )
             timings[f"Allocation from given priors, {name}"] = (seconds, "")
             flags = () if cut is None else ("--cut", cut)

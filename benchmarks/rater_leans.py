@@ -24,9 +24,13 @@ def errors(rows: pl.DataFrame, seen: int, seed: int, encoder: str | None) -> lis
     """Of the constant, with `ignore_raters`, with the ids, and with shuffled ids."""
     rows = rows.with_columns(shown=pl.int_range(pl.len()).shuffle(seed).rank().over("item") <= seen)
     shown, rating = rows.filter("shown").drop("shown"), pl.col("rating").cast(float)
-    truth = rows.filter(~pl.col("shown")).group_by("item").agg(true=rating.mean(), noise=rating.var() / pl.len())
+    truth = (
+        rows.filter(~pl.col("shown")).group_by("item").agg(true=rating.mean(), noise=rating.var() / pl.len())
+    )
     # Other ids for the same item's ratings must stay distinct, or they would pass for repeats.
-    stranger = pl.format("{}-{}", pl.int_range(pl.len()).shuffle(seed) % 80, pl.int_range(pl.len()).over("item"))
+    stranger = pl.format(
+        "{}-{}", pl.int_range(pl.len()).shuffle(seed) % 80, pl.int_range(pl.len()).over("item")
+    )
     tables = [
         dissensus.estimate(given, encoder=encoder, ignore_raters=ignore).to_polars()
         for given, ignore in ((shown, True), (shown, False), (shown.with_columns(rater=stranger), False))
@@ -54,9 +58,13 @@ def main() -> int:
             draws = [errors(given, SEEN[name], seed, arguments.encoder) for seed in range(arguments.draws)]
             constant, plain, with_ids, shuffled = np.mean(draws, axis=0)
             changes = (f"{each:.3f} ({each / plain - 1:+z.1%})" for each in (with_ids, shuffled))
-            table.append((name, SEEN[name], "yes" if texts else "no", f"{constant:.3f}", f"{plain:.3f}", *changes))
+            table.append(
+                (name, SEEN[name], "yes" if texts else "no", f"{constant:.3f}", f"{plain:.3f}", *changes)
+            )
             missed |= with_ids > 0.95 * plain or shuffled > 1.01 * plain
-    print_table(("Data", "Ratings", "Texts", "Constant", "`--ignore-raters`", "With ids", "Shuffled ids"), table)
+    print_table(
+        ("Data", "Ratings", "Texts", "Constant", "`--ignore-raters`", "With ids", "Shuffled ids"), table
+    )
     return missed
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from dissensus.core.predictions import Mixture
 from dissensus.core.items import Items
+from dissensus.core.predictions import Mixture
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
 from dissensus.encoders.embedded import Embedded

@@ -32,7 +32,9 @@ def replay(design, rng):
     if cut is None and design.raters == "equal":
         # The error of raw shares from five is their sampling variance, over all such items.
         many = replace(design, items=5000)
-        below = simulate(many, rng, noise=rng.choice([0.03, 0.3], many.items), item_spread=0.3).shares.cumsum(1)
+        below = simulate(many, rng, noise=rng.choice([0.03, 0.3], many.items), item_spread=0.3).shares.cumsum(
+            1
+        )
         error = next(point.error for point in found.curves["raw"] if point.ratings == 5)
         truth = (below * (1 - below)).sum(axis=1).mean() / 5
         yield coverage("replay: a policy's error (other items)", error.low <= truth <= error.high, 0.95)

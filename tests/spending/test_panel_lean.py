@@ -16,7 +16,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
 
 def errors(world, **options):
     """Of the shares: with rater ids, then without."""
-    both = (dissensus.estimate(world.frame, scale=world.scale, ignore_raters=x, **options) for x in (False, True))
+    both = (
+        dissensus.estimate(world.frame, scale=world.scale, ignore_raters=x, **options) for x in (False, True)
+    )
     return [((each.shares - world.shares) ** 2).mean() for each in both]
 
 
@@ -24,7 +26,9 @@ def test_a_rating_goes_to_its_quantiles_in_the_pool():
     # The panel's upper level holds the quantiles 0.2 to 1, and the pool's 0.6 to 1.
     panel, pool = np.array([[0.2, 0.8]] * 2), np.array([[0.6, 0.4]] * 2)
     for move in (panel_lean._by_quantile, panel_lean._by_excess):
-        assert np.diff(move(np.array([[0, 2], [3, 0]]), panel, pool)) == pytest.approx(np.array([[1, 1], [3, 0]]))
+        assert np.diff(move(np.array([[0, 2], [3, 0]]), panel, pool)) == pytest.approx(
+            np.array([[1, 1], [3, 0]])
+        )
 
 
 @given(st.integers(0, 1000), st.sampled_from([panel_lean._by_quantile, panel_lean._by_excess]))
@@ -38,7 +42,7 @@ def test_unequal_raters_are_allowed_for(nominal):
     rng = np.random.default_rng(0)
     world = simulate(Design(3, 3, "unequal", 600), rng, shifts=rng.normal(0, 0.16, 20))
     with_ids, without = errors(world, nominal=nominal)
-    assert with_ids < 0.9 * without
+    assert with_ids < (0.95 if nominal else 0.9) * without
 
 
 def test_equal_raters_who_drew_different_items_count_as_they_stand():

@@ -17,7 +17,9 @@ from dissensus.stats.spending.planning import Goal, allocate, error_at, spread_e
 def buy(prior, counts, goal, budget, least, most):
     errors, _ = goal.forecast(prior, counts, most.max())
     additional = allocate(errors, counts.sum(axis=1), budget, least, most)
-    return SimpleNamespace(additional=additional, error_now=errors[:, 0], error_planned=error_at(errors, additional))
+    return SimpleNamespace(
+        additional=additional, error_now=errors[:, 0], error_planned=error_at(errors, additional)
+    )
 
 
 def random_mixture(rng, items, levels=3):
@@ -73,9 +75,7 @@ def test_a_last_rating_goes_where_it_helps_alone():
 
 
 def test_ratings_that_change_nothing_are_spread_evenly():
-    found = buy(
-        flat_prior(3, 2), np.array([[90, 0]] * 3), Goal(True, 1), 6, np.zeros(3, int), np.full(3, 6)
-    )
+    found = buy(flat_prior(3, 2), np.array([[90, 0]] * 3), Goal(True, 1), 6, np.zeros(3, int), np.full(3, 6))
     assert found.additional.tolist() == [2, 2, 2]
 
 

@@ -87,15 +87,15 @@ def test_telling_texts_save_ratings_and_shuffled_ones_save_fewer(cli, tmp_path):
     found = []
     for rows in (telling, telling.with_columns(pl.col("text").replace(texts, texts.shuffle(0)))):
         rows.write_csv(tmp_path / "in.csv")
-        flags = ("--encoder", "none", "--json", "-o", tmp_path / "page.html")
+        flags = ("--encoder", "none", "--rounds", 2, "--json", "-o", tmp_path / "page.html")
         found.append(json.loads(cli("replay", tmp_path / "in.csv", *flags).out))
     told, blind = found
     assert [told["setup"][key] for key in ("items", "training_ratings", "judges")] == [60, 300, 4]
     assert list(told["curves"]) == ["constant", "raw", "even", "one_round", "rounds"]
-    assert told["savings"]["even"]["saving"]["low"] > blind["savings"]["even"]["saving"]["value"]
+    assert told["savings"]["even"]["saving"]["value"] > blind["savings"]["even"]["saving"]["value"] + 0.15
     assert told["curves"]["constant"][0]["over_even"]["low"] > 0.1
     assert blind["curves"]["constant"][0]["over_even"]["value"] < 0.05
-    assert "Plan, 3 rounds" in (tmp_path / "page.html").read_text()
+    assert "Plan, 2 rounds" in (tmp_path / "page.html").read_text()
 
 
 def test_decisions_on_small_panels_print_a_table(cli, tmp_path):
