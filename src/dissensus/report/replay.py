@@ -1,5 +1,7 @@
 """The page and figures of a replay."""
 
+from typing import Any
+
 from dissensus.report.charts import COLOURS, Chart, new_axes
 from dissensus.report.frame import Page
 from dissensus.report.wording import data_facts
@@ -43,7 +45,12 @@ def charts(replay: Replay) -> list[Chart]:
             continue
         colour, marker = _STYLES[policy]
         spent = [point.ratings for point in curve]
-        line = {"color": colour, "marker": marker, "markersize": 4, "label": replay.title(policy)}
+        line: dict[str, Any] = {
+            "color": colour,
+            "marker": marker,
+            "markersize": 4,
+            "label": replay.title(policy),
+        }
         errors.plot(spent, [unit * point.error.value for point in curve], **line)
         if policy in ("one_round", "rounds"):
             over = [point.over_even for point in curve]
