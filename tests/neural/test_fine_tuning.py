@@ -16,7 +16,7 @@ import dissensus
 from dissensus import DissensusError
 from dissensus.models.neural import loop
 from dissensus.models.neural.classifier import Classifier, ClassifierSettings
-from dissensus.models.neural.pretrained import Source
+from dissensus.encoders.pretrained import Source
 
 TEXTS = ["a kind note", "a cruel reply 123 456", "a divisive post", ""]
 

@@ -7,7 +7,7 @@ from tiny_models import tiny_llama, tiny_t5
 
 from dissensus import DissensusError, Scale
 from dissensus.models.neural.generative import GenerativeSettings, LabelScorer
-from dissensus.models.neural.pretrained import Source
+from dissensus.encoders.pretrained import Source
 
 SCALE = Scale(("1", "2", "3"))
 WORDING = {
