@@ -14,9 +14,9 @@ from tiny_models import contract_arguments, tiny_bert, tiny_llama, tiny_t5
 
 import dissensus
 from dissensus import DissensusError
+from dissensus.encoders.pretrained import Source
 from dissensus.models.neural import loop
 from dissensus.models.neural.classifier import Classifier, ClassifierSettings
-from dissensus.encoders.pretrained import Source
 
 TEXTS = ["a kind note", "a cruel reply 123 456", "a divisive post", ""]
 

@@ -6,8 +6,8 @@ import torch
 from tiny_models import tiny_llama, tiny_t5
 
 from dissensus import DissensusError, Scale
-from dissensus.models.neural.generative import GenerativeSettings, LabelScorer
 from dissensus.encoders.pretrained import Source
+from dissensus.models.neural.generative import GenerativeSettings, LabelScorer
 
 SCALE = Scale(("1", "2", "3"))
 WORDING = {

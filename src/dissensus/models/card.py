@@ -49,7 +49,7 @@ def _about(model: "Model", heading: str) -> list[str]:
         *map(_escape, method.details()),
         f"{heading} Held-out figures",
         model.held_out_basis,
-        _table(("Metric", "Score", "95% interval", "Constant"), model.held_out.rows()),
+        _table(*model.held_out.table()),
         model.held_out.verdict,
     ]
 

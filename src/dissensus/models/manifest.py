@@ -5,7 +5,6 @@ from typing import Any
 
 from dissensus.core.scale import Scale
 from dissensus.core.schema import Columns, Input, Schema
-from dissensus.models.constant import Constant
 
 Entry = dict[str, Any]
 
@@ -63,19 +62,6 @@ def read_schema(entry: Entry) -> Schema:
         inputs=tuple(map(_read_input, entry["inputs"])),
         criterion=entry["name"],
     )
-
-
-def constant_entry(constant: Constant) -> Entry:
-    return {
-        "shares": constant.shares,
-        "variance": constant.variance,
-        "opposition": constant.opposition,
-        "p_disagree": constant.p_disagree,
-    }
-
-
-def read_constant(entry: Entry) -> Constant:
-    return Constant(entry["shares"], entry["variance"], entry["opposition"], entry["p_disagree"])
 
 
 def _read_input(entry: Entry) -> Input:

@@ -292,7 +292,7 @@ def _write_criterion(model: Model, folder: Path) -> manifest.Entry:
     return manifest.schema_entry(model.schema) | {
         "panel_size": model.panel_size,
         "disagree_threshold": model.threshold,
-        "constant": manifest.constant_entry(model.constant),
+        "constant": model.constant.to_dict(),
         "data_size": model.data_size,
         "held_out": model.held_out.to_dict(),
         "held_out_basis": model.held_out_basis,
@@ -330,7 +330,7 @@ def _read_criterion(
     return Model(
         method,
         schema,
-        manifest.read_constant(entry["constant"]),
+        Constant.from_dict(entry["constant"]),
         entry["disagree_threshold"],
         Assessment.from_dict(entry["held_out"]),
         entry["held_out_basis"],
