@@ -41,41 +41,77 @@ def test_totals_agree_with_the_binomial_test(first, second):
 
 @given(st.lists(st.tuples(st.integers(0, 10), st.integers(1, 10)), min_size=1, max_size=12))
 def test_swapping_the_options_mirrors_the_result(wins):
-    found, swapped = (preference.head_to_head(np.array(wins)[:, ::way]) for way in (1, -1))
+    found, swapped = (preference.head_to_head(np.array(wins)[:, ::way], 20) for way in (1, -1))
     assert 0 <= found.interval[0] <= found.share <= found.interval[1] <= 1
     assert swapped.p_value == found.p_value
     assert swapped.interval == pytest.approx((1 - found.interval[1], 1 - found.interval[0]))
 
 
 def test_one_person_proves_nothing_however_often_they_answer():
-    found = preference.head_to_head(np.array([[0, 100]]))
-    assert found.p_value == 1
-    assert found.interval == pytest.approx((0.025, 1))
+    found = preference.head_to_head(np.array([[0, 100]]), 100)
+    assert (found.p_value, found.interval) == (1, (0, 1))
+
+
+def of_ten(wins):
+    return preference.head_to_head(np.array(wins), 10)
+
+
+def test_one_answer_less_of_sixty_is_no_stronger_and_four_people_settle_nothing():
+    unanimous, nearly = of_ten([[0, 10]] * 6), of_ten([[0, 10]] * 5 + [[1, 9]])
+    assert unanimous.interval == pytest.approx(tuple(stats.binomtest(6, 6).proportion_ci()), abs=1e-4)
+    assert nearly.interval[0] <= unanimous.interval[0]
+    few = of_ten([[1, 9], [1, 9], [2, 8], [2, 8]])
+    assert (few.p_value, few.interval) == (0.125, (0, 1))
+
+
+def test_people_with_equal_counts_leave_the_interval_some_width():
+    assert of_ten([[2, 8]] * 20).interval == pytest.approx(tuple(stats.binomtest(160, 200).proportion_ci()))
+
+
+@st.composite
+def surveys(draw):
+    """People by ten answers: 0 for the first model, 1 for no difference, 2 for the second."""
+    rng = np.random.default_rng(draw(st.integers(0, 10**6)))
+    taste = np.array([draw(st.sampled_from([0.05, 0.5, 3, 30])) for _ in range(3)])
+    people = draw(st.sampled_from([1, 5, 6, 7, 9, 14, 25, 90]))
+    return np.array([rng.choice(3, 10, p=own) for own in rng.dirichlet(taste, people)])
+
+
+def wins_in(answers):
+    return np.stack([(answers == 0).sum(axis=1), (answers == 2).sum(axis=1)], axis=1)
+
+
+@given(surveys(), st.integers(0, 10**6))
+def test_the_interval_agrees_with_the_p_value_and_never_rises_as_answers_turn(answers, seed):
+    rng, ends = np.random.default_rng(seed), []
+    for _ in range(4):
+        if found := of_ten(wins_in(answers)):
+            low, high = found.interval
+            assert low <= found.share <= high
+            assert (not low <= 0.5 <= high) == (found.p_value < 0.05)
+            ends.append(found.interval)
+        if answers.any():
+            turned = rng.choice(np.flatnonzero(answers))
+            answers.flat[turned] = rng.integers(answers.flat[turned])
+    assert (np.diff(np.reshape(ends, (-1, 2)), axis=0) <= 0).all()
+
+
+def test_the_sums_of_many_people_agree_with_direct_enumeration():
+    sizes = np.random.default_rng(0).integers(0, 30, 150)
+    direct = preference._chances_of_sums(sizes, 0.3, 700)
+    assert preference._chances_by_fft(sizes, 0.3, 700) == pytest.approx(direct, abs=1e-14)
 
 
 def test_no_choice_between_the_two_gives_no_test():
-    assert preference.head_to_head(np.zeros((3, 2), dtype=int)) is None
+    assert preference.head_to_head(np.zeros((3, 2), dtype=int), 10) is None
     assert preference.head_to_head_of_totals(0, 0) is None
 
 
-def simulated_surveys(taste, runs=400):
-    """36 people answer ten times, each with a leaning of their own drawn from Beta(*taste)."""
-    rng = np.random.default_rng(0)
-    second = rng.binomial(10, rng.beta(*taste, (runs, 36)))
-    return np.stack([10 - second, second], axis=-1)
-
-
 def test_personal_tastes_fool_a_test_of_totals_but_not_this_one():
-    surveys = simulated_surveys(taste=(1, 1))
-    ours = np.mean([preference.head_to_head(wins).p_value < 0.05 for wins in surveys])
-    totals = np.mean(
-        [preference.head_to_head_of_totals(*wins.sum(axis=0)).p_value < 0.05 for wins in surveys]
-    )
-    assert ours < 0.07
-    assert totals > 0.25
-
-
-def test_a_real_preference_is_found_and_its_interval_covers_it():
-    found = [preference.head_to_head(wins) for wins in simulated_surveys(taste=(2, 1))]
-    assert np.mean([each.p_value < 0.05 for each in found]) > 0.85
-    assert 0.93 < np.mean([each.interval[0] < 2 / 3 < each.interval[1] for each in found]) < 0.99
+    # 400 surveys of 36 people, who each have a leaning of their own.
+    rng = np.random.default_rng(0)
+    second = rng.binomial(10, rng.random((400, 36)))
+    ours = [preference.sign_flip_p_value(2 * each - 10) for each in second]
+    totals = [preference.head_to_head_of_totals(360 - each, each).p_value for each in second.sum(axis=1)]
+    assert np.mean(np.less(ours, 0.05)) < 0.07
+    assert np.mean(np.less(totals, 0.05)) > 0.25

@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy import signal, stats
 
 from dissensus.core.arrays import Floats, Ints
 
 _TAIL = 0.025
+# Margins are rounded to about this many parts of a person's answers, so that their sums can be enumerated.
+_PARTS = 200
+_HALVINGS = 14
+_PEOPLE_WITHOUT_FFT = 40
 
 
 @dataclass(frozen=True)
@@ -16,7 +20,7 @@ class HeadToHead:
 
     Attributes:
         share: The second option's part of the answers that chose one.
-        interval: 95%, for `share`.
+        interval: 95%, for `share`. It leaves out one half exactly when `p_value` is below 0.05.
         p_value: Two-sided and exact, against no preference.
     """
 
@@ -33,56 +37,92 @@ def against_chance(counts: Ints) -> Floats:
     return stats.binom.sf(counts - 1, counts.sum(), 1 / len(counts))
 
 
-def head_to_head(wins: Ints) -> HeadToHead | None:
-    """Compare two options from participants by 2 counts. None if nobody chose either."""
-    wins = wins[wins.sum(axis=1) > 0]
-    if not len(wins):
+def head_to_head(wins: Ints, texts: int) -> HeadToHead | None:
+    """Compare two options from participants by 2 counts. None if nobody chose either.
+
+    The interval is for other people answering on the same texts.
+
+    >>> found = head_to_head(np.array([[0, 10]] * 6), texts=10)
+    >>> found.p_value, round(found.interval[0], 2)
+    (0.03125, 0.54)
+    """
+    if not wins.any():
         return None
-    share = float(wins[:, 1].sum() / wins.sum())
-    interval = _exact_interval(share, _effective_answers(wins, share))
-    return HeadToHead(share, interval, sign_flip_p_value(wins[:, 1] - wins[:, 0]))
+    first, second = wins.T
+    parts = max(1, _PARTS // texts)
+    interval = _lowest_share(second, first, parts), 1 - _lowest_share(first, second, parts)
+    return HeadToHead(float(second.sum() / wins.sum()), interval, sign_flip_p_value(second - first))
 
 
 def head_to_head_of_totals(first: int, second: int) -> HeadToHead | None:
-    """Without knowing who gave which answer, all that is left is to take them as independent."""
+    """Without knowing who gave which answer, all that is left is to take them as independent.
+
+    That is the binomial test, and Clopper and Pearson's interval.
+    """
     answers = first + second
     if not answers:
         return None
+    interval = _clopper_pearson_low(second, first), 1 - _clopper_pearson_low(first, second)
     p_value = min(1.0, 2 * float(stats.binom.cdf(min(first, second), answers, 0.5)))
-    return HeadToHead(second / answers, _exact_interval(second / answers, answers), p_value)
+    return HeadToHead(second / answers, interval, p_value)
 
 
 def sign_flip_p_value(margins: Ints) -> float:
     """The chance of a total this far from zero, were each person's whole margin as likely to be reversed."""
-    sizes = np.sort(np.abs(margins[margins != 0]))
-    losing_side = int(sizes.sum() - abs(margins.sum())) // 2
-    # chance[k]: that the margins which fall on one side add up to k. Only the lower tail is needed.
-    chance = np.zeros(losing_side + 1)
-    chance[0] = 1
-    for size in sizes:
-        chance[size:] += chance[:-size]
-        chance /= 2
-    return min(1.0, 2 * float(chance.sum()))
+    losing_side = int(np.abs(margins).sum() - abs(margins.sum())) // 2
+    return min(1.0, 2 * float(_chances_of_sums(np.abs(margins), 0.5, losing_side).sum()))
 
 
-def _effective_answers(wins: Ints, share: float) -> float:
-    """How many independent answers would be as informative (after Korn and Graubard's survey interval)."""
-    people, answers = len(wins), int(wins.sum())
-    if people == 1:
-        return 1
-    if share in (0, 1):
-        # Nothing shows how alike one person's answers are, so each person counts once.
-        return people
-    residuals = wins[:, 1] - share * wins.sum(axis=1)
-    variance = people / (people - 1) * float(residuals @ residuals) / answers**2
-    size = min(answers, share * (1 - share) / variance) if variance else answers
-    # The variance is itself estimated, from the people and not from the answers.
-    return size * float(stats.t.ppf(_TAIL, answers - 1) / stats.t.ppf(_TAIL, people - 1)) ** 2
+def _clopper_pearson_low(won: int, lost: int) -> float:
+    return float(stats.beta.ppf(_TAIL, won, lost + 1)) if won else 0.0
 
 
-def _exact_interval(share: float, answers: float) -> tuple[float, float]:
-    """Clopper and Pearson's, for a number of answers that need not be whole."""
-    won, lost = share * answers, (1 - share) * answers
-    low = float(stats.beta.ppf(_TAIL, won, lost + 1)) if won else 0.0
-    high = float(stats.beta.isf(_TAIL, won + 1, lost)) if lost else 1.0
-    return low, high
+def _lowest_share(won: Ints, lost: Ints, parts: int) -> float:
+    """The lowest share that `_p_value` does not reject. The first share tried is one half."""
+    low, high = 0.0, 1.0
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        low, high = (middle, high) if _p_value(won, lost, middle, parts) < _TAIL else (low, middle)
+    tested = (low + high) / 2 if low else 0.0
+    # People whose counts happen to be equal would leave no width at all. So the limit gives way to that of
+    # independent answers, but never so far as to contradict the p-value.
+    gives_way_to = (tested + 0.5) / 2 if tested > 0.5 else 0.0
+    return min(tested, max(gives_way_to, _clopper_pearson_low(won.sum(), lost.sum())))
+
+
+def _p_value(won: Ints, lost: Ints, share: float, parts: int) -> float:
+    """One-sided, against a true share this low: P(sum of m_i B_i / q_i <= 0), for B_i ~ Bernoulli(q_i).
+
+    A person's margin is m_i = won_i - share * (won_i + lost_i). With every q_i at one half this is the
+    sign-flip test, whose inversion is Hartigan's subsample interval (JASA, 1969). That needs margins
+    symmetric about zero, and a high share hides rare people who lose by a lot: six unanimous people would
+    prove 100%. So those who are ahead have q_i = 1 - share where that is less, which gives n unanimous people
+    Clopper and Pearson's share^n. No term rises when an answer is lost, so no limit does either.
+    """
+    margins = won - share * (won + lost)
+    kept = min(0.5, 1 - share)
+    ahead = np.rint(parts * margins[margins > 0] / kept).astype(int)
+    behind = np.rint(parts * -margins[margins < 0] / 0.5).astype(int)
+    most = int(behind.sum())
+    at_least = _chances_by_fft(behind, 0.5, most)[::-1].cumsum()[::-1]
+    exactly = _chances_by_fft(ahead, kept, most)
+    return float(exactly @ at_least[: len(exactly)])
+
+
+def _chances_of_sums(sizes: Ints, chance: float, most: int) -> Floats:
+    """By each sum up to `most`: that the sizes, each kept with this chance, add up to it."""
+    chances = np.zeros(min(most, sizes.sum()) + 1)
+    chances[0] = 1
+    for size in sizes[sizes > 0]:
+        with_it = chance * chances[:-size]
+        chances *= 1 - chance
+        chances[size:] += with_it
+    return chances
+
+
+def _chances_by_fft(sizes: Ints, chance: float, most: int) -> Floats:
+    """The same, quicker for many people, and only to about 1e-16."""
+    if len(sizes) <= _PEOPLE_WITHOUT_FFT:
+        return _chances_of_sums(sizes, chance, most)
+    halves = (_chances_by_fft(half, chance, most) for half in (sizes[::2], sizes[1::2]))
+    return signal.fftconvolve(*halves)[: most + 1]

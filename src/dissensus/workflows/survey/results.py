@@ -69,7 +69,7 @@ def results_of(survey: Survey) -> Results:
         favour_second=int((counts[:, 1] > counts[:, 0]).sum()),
     )
     options = _options(survey.models, counts.sum(axis=0).tolist())
-    return Results(options, preference.head_to_head(counts[:, :2]), participants)
+    return Results(options, preference.head_to_head(counts[:, :2], len(survey.pairs)), participants)
 
 
 def results_of_counts(counts: Sequence[int]) -> Results:
