@@ -9,8 +9,10 @@ import httpx
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from samples import study
 from servers import client_for, serving, spawned
 
+import dissensus
 from dissensus.server import listening
 from dissensus.server import model as served
 from dissensus.server.model import model_app
@@ -48,6 +50,21 @@ def test_the_model_and_the_api_describe_themselves(model, client):
     assert client.get("/docs").status_code == client.get("/redoc").status_code == 404
 
 
+def test_every_answer_names_its_model_and_a_request_for_another_is_refused(model_folder, client):
+    identity = client.get("/model").json()["id"]
+    asked = {"json": {"texts": ["a"]}, "headers": {"Dissensus-Model": identity}}
+    assert client.post("/predict", **asked).headers["Dissensus-Model"] == identity
+    retrained = dissensus.train(study(), encoder="none", settings={"components": 2})
+    for model, status in ((dissensus.load(model_folder), 200), (retrained, 412)):
+        with serving(model_app(model)) as restarted:
+            assert restarted.post("/predict", **asked).status_code == status
+
+
+def test_head_is_answered_like_get(client):
+    for path in ("/", "/health", "/model"):
+        assert (client.head(path).status_code, client.head(path).content) == (200, b"")
+
+
 def test_malformed_requests_are_explained_without_being_quoted(client):
     faults = [
         (b"private", "Invalid JSON"),
@@ -63,6 +80,8 @@ def test_malformed_requests_are_explained_without_being_quoted(client):
         (b'{"texts": ["a"], "contexts": ["private"]}', "trained without contexts"),
         (b'{"texts": ["a"], "cut": "private"}', "must be a level"),
         (b'{"texts": ["a"], "cut": NaN}', "must be a level"),
+        (b"{}", "reads texts"),
+        (b'{"texts": ["a"], "verdicts": {"private": [1]}}', "trained without `verdicts`"),
         (b'{"texts": ["a"], "cut": 1}', "above the lowest"),
     ]
     for body, cause in faults:
@@ -164,6 +183,11 @@ def test_a_short_token_is_refused_and_not_echoed(cli, model_folder, no_binding):
     refusal = cli("serve", model_folder, "--token", "hunter2", code=2).err
     assert "at least 16" in refusal
     assert "hunter2" not in refusal
+
+
+def test_an_empty_token_starts_no_open_server(cli, model_folder, no_binding, monkeypatch):
+    monkeypatch.setenv("DISSENSUS_TOKEN", "")
+    assert "token is empty" in cli("serve", model_folder, code=2).err
 
 
 def test_a_reserved_port_is_closed_until_the_server_runs_and_then_taken(cli, model_folder):

@@ -1,5 +1,6 @@
 """A model with an encoder and no distribution: the paper's `variance` head."""
 
+import numpy as np
 import pytest
 from browser import page  # noqa: F401
 from playwright.sync_api import expect
@@ -43,8 +44,25 @@ def test_the_page_gives_a_verdict_without_bars(variance_folder, page):  # noqa: 
         page.goto(str(client.base_url))
         page.locator("#text").fill("a divisive post")
         page.get_by_role("button", name="Predict").click()
-        expect(page.locator("#verdict")).to_contain_text("probably split, going by the variance")
+        expect(page.locator("#verdict")).to_contain_text("more disagreement than on the average text")
         expect(page.locator("#bars")).to_be_empty()
+
+
+def test_a_cut_text_gets_a_notice_in_the_api_and_on_the_page(variance_folder, page, monkeypatch):  # noqa: F811
+    def encode(texts, advance):
+        cut = np.array([len(text) > 20 for text in texts])
+        return WordBackend().encode(texts, advance)._replace(truncated=cut)
+
+    monkeypatch.setattr(Encoder.backend, "encode", encode)
+    long = "a kind note " * 9
+    with serving(model_app(dissensus.load(variance_folder))) as client:
+        assert "notices" not in client.post("/predict", json={"texts": ["short"]}).json()
+        (notice,) = client.post("/predict", json={"texts": ["short", long]}).json()["notices"]
+        assert (notice["kind"], notice["items"]) == ("truncated", ["2"])
+        page.goto(str(client.base_url))
+        page.locator("#text").fill(long)
+        page.get_by_role("button", name="Predict").click()
+        expect(page.locator(".notice")).to_contain_text("read only the start")
 
 
 def test_a_survey_refuses_it(variance_folder, model_folder, cli, tmp_path):

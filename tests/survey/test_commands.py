@@ -21,6 +21,8 @@ def folder(tmp_path_factory):
     }
     for name, frame in trained_on.items():
         dissensus.train(frame, encoder="none").save(folder / name)
+    replies = ratings.with_columns(before="text", text=pl.lit("reply"))
+    dissensus.train(replies, encoder="none", text=["text", "before"]).save(folder / "context")
     ratings.write_csv(folder / "seen.csv")
     study(40, seed=1).select("text").write_csv(folder / "texts.csv")
     return folder
@@ -48,6 +50,22 @@ def test_create_stores_what_each_model_predicts_for_ten_distinct_texts(create, f
         stored = [getattr(pair, role) for pair in survey.pairs.values()]
         assert stored == pytest.approx(dissensus.load(folder / name).predict(texts).shares)
     assert survey.path.stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("order", [("plain", "context"), ("context", "plain")])
+def test_each_model_reads_its_own_columns_in_either_order(cli, folder, tmp_path, order):
+    # The context decides, and texts repeat under different contexts.
+    frame = study(12, seed=2).select(
+        before="text", text=pl.format("reply {}", pl.col("item").str.len_chars())
+    )
+    frame.write_csv(tmp_path / "new.csv")
+    cli("survey", "create", *(folder / name for name in order), tmp_path / "new.csv", "-o", tmp_path / "s.db")
+    pairs = list(Survey(tmp_path / "s.db").pairs.values())
+    assert len({pair.context for pair in pairs}) == 10
+    shown = pl.DataFrame({"text": [pair.text for pair in pairs], "before": [pair.context for pair in pairs]})
+    for name, role in zip(order, ("first", "second"), strict=True):
+        expected = dissensus.load(folder / name).predict(shown).shares
+        assert [getattr(pair, role) for pair in pairs] == pytest.approx(expected)
 
 
 def test_the_seed_decides_the_texts_but_never_the_link(create, tmp_path):
@@ -132,8 +150,12 @@ def test_results_count_people_and_export_answers(cli, survey, tmp_path):
     assert found["participants"] == {"answered": 3, "finished": 2, "favour_first": 1, "favour_second": 2}
     # Margins 4, 1 and -1: six of their eight signings total 4 or more in size.
     assert (found["head_to_head"]["share"], found["head_to_head"]["p_value"]) == (0.75, 0.75)
-    assert pl.read_ndjson(tmp_path / "a.jsonl")["participant"].to_list() == [1] * 4 + [2] * 4 + [3]
-    assert "soft won 75.0%" in cli("survey", "results", survey.path).out
+    answers = pl.read_ndjson(tmp_path / "a.jsonl")
+    assert answers["participant"].to_list() == [1] * 4 + [2] * 4 + [3]
+    assert answers["chosen_model"].to_list() == ["soft"] * 6 + ["majority", None, "majority"]
+    printed = cli("survey", "results", survey.path).out
+    assert "soft won 75.0% of the answers that chose a model (too few people for an interval)" in printed
+    assert "chose majority more often than soft: 1; the reverse: 2" in printed
 
 
 def test_results_when_nobody_sees_a_difference(cli):

@@ -3,6 +3,7 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import pytest
 
@@ -48,7 +49,8 @@ def test_the_first_answer_stands_even_in_a_race(survey):
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(survey.enrol, "a" * 8))
         list(pool.map(lambda _: survey.record("a", 1, "neither"), range(8)))
-    survey.record("a", 1, "left")
+    assert survey.record("a", 1, "neither")
+    assert not survey.record("a", 1, "left")
     assert survey.answers().select("participant", "choice").rows() == [(1, "neither")]
 
 
@@ -64,6 +66,12 @@ def test_format_1_stays_readable_and_resumable(tmp_path, cli):
     assert [option["count"] for option in found["options"].values()] == [1, 2, 1]
     resumed = Survey(path).next_pair("b" * 32)
     assert (resumed.position, resumed.text, resumed.left) == (2, "Oh, brilliant.", [0.4, 0.6])
+
+
+def test_a_windows_share_is_not_taken_for_a_host():
+    path = r"\\server\share\a #1?.db"
+    address = urlsplit(store._address(path))
+    assert (address.netloc, unquote(address.path), address.query) == ("", path, "mode=rw")
 
 
 def test_a_newer_format_is_refused(survey):

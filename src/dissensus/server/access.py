@@ -24,6 +24,11 @@ def is_loopback(host: str) -> bool:
 
 
 def check_token_for(host: str, token: str | None) -> None:
+    if token == "":
+        raise DissensusError(
+            "The token is empty, which would leave the server open. Unset DISSENSUS_TOKEN to serve this "
+            f"machine without one, or run: {_MAKE_A_TOKEN}"
+        )
     if token is None and not is_loopback(host):
         raise DissensusError(
             f"Other machines could reach {host!r}, so it needs a token. Leave --host out to serve this "

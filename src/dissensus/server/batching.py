@@ -1,14 +1,19 @@
 """One thread runs the model. Requests that arrive while it is busy are merged into its next batch."""
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeVar
 
-import polars as pl
+import numpy as np
 
 from dissensus.core.items import Items
-from dissensus.models.model import Model
+from dissensus.models.model import CriteriaPredictions, Models
 from dissensus.server.schemas import Limits
+
+T = TypeVar("T")
 
 
 class BusyError(Exception):
@@ -17,16 +22,21 @@ class BusyError(Exception):
 
 @dataclass(eq=False)
 class _Job:
-    items: pl.DataFrame
+    items: Items
     cut: str | None
-    result: Future[pl.DataFrame] = field(default_factory=Future)
+    result: Future[CriteriaPredictions] = field(default_factory=Future)
+
+    @cached_property
+    def size(self) -> float:
+        features = sum(values.estimated_size() for values in self.items.features.values())
+        return self.items.frame.estimated_size() + features
 
 
 class Batcher:
     """An idle model starts at once: no request is held back in the hope of company."""
 
-    def __init__(self, model: Model, limits: Limits) -> None:
-        self._model = model
+    def __init__(self, models: Models, limits: Limits) -> None:
+        self._models = models
         self._limits = limits
         self._waiting: list[_Job] = []
         self._lock = threading.Lock()
@@ -36,8 +46,8 @@ class Batcher:
         if len(self._waiting) >= self._limits.waiting_requests:
             raise BusyError
 
-    def submit(self, items: pl.DataFrame, cut: str | None = None) -> Future[pl.DataFrame]:
-        """The table that `predict` would write. Cancelling the future gives up its place in the queue."""
+    def submit(self, items: Items, cut: str | None = None) -> Future[CriteriaPredictions]:
+        """Cancelling the future gives up its place in the queue."""
         job = _Job(items, cut)
         with self._lock:
             self.check_room()
@@ -45,6 +55,10 @@ class Batcher:
         job.result.add_done_callback(lambda _: self._withdraw(job))
         self._worker.submit(self._run_next_batch)
         return job.result
+
+    def between_batches(self, work: Callable[[], T]) -> Future[T]:
+        """For other numerical work, whose limits on threads would disturb the model's."""
+        return self._worker.submit(work)
 
     def _withdraw(self, job: _Job) -> None:
         with self._lock:
@@ -61,7 +75,7 @@ class Batcher:
         texts = size = 0.0
         with self._lock:
             for job in list(self._waiting):
-                grown = texts + job.items.height, size + job.items.estimated_size()
+                grown = texts + len(job.items), size + job.size
                 fits = grown[0] <= self._limits.texts and grown[1] <= self._limits.body_bytes
                 if not batch or (fits and job.cut == batch[0].cut):
                     batch.append(job)
@@ -71,8 +85,8 @@ class Batcher:
 
     def _run(self, batch: list[_Job]) -> None:
         try:
-            items = pl.concat([job.items for job in batch], rechunk=True)
-            table = self._model.predict_items(Items(items), cut=batch[0].cut).to_polars()
+            items = batch[0].items if len(batch) == 1 else Items.concat([job.items for job in batch])
+            predicted = self._models.predict_items(items, cut=batch[0].cut)
         except BaseException as error:  # A panic in Polars or the tokenizer is not an Exception.
             if len(batch) == 1:
                 batch[0].result.set_exception(error if isinstance(error, Exception) else RuntimeError())
@@ -83,5 +97,8 @@ class Batcher:
             return
         start = 0
         for job in batch:
-            job.result.set_result(table.slice(start, job.items.height))
-            start += job.items.height
+            rows = np.arange(start, start + len(job.items))
+            job.result.set_result(
+                CriteriaPredictions({name: own.take(rows) for name, own in predicted.items()})
+            )
+            start += len(job.items)

@@ -1,47 +1,53 @@
 """A model behind HTTP."""
 
 import asyncio
+import json
 from concurrent.futures import Future
-from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
-import polars as pl
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Header, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
 from dissensus.core.errors import DissensusError
+from dissensus.core.items import Items
 from dissensus.models.method import Ability
-from dissensus.models.model import Model
-from dissensus.server import access
+from dissensus.models.model import Model, Models, open_models
+from dissensus.server import access, try_page
 from dissensus.server.batching import Batcher, BusyError
-from dissensus.server.schemas import (
-    LIMITS,
-    Health,
-    ModelInfo,
-    PredictRequest,
-    Problem,
-    explain,
-    response_type,
-)
+from dissensus.server.description import describe_models
+from dissensus.server.inputs import Inputs
+from dissensus.server.schemas import LIMITS, Health, PredictRequest, Problem, explain, response_type
 from dissensus.server.web import html_page, new_app, read_body
 
+T = TypeVar("T")
+
+_MODEL_HEADER = "Dissensus-Model"
+# The try page sends this, and gets its own parts under `html` beside the usual answer.
+_PAGE_HEADER = "Dissensus-Page"
 _REFUSALS = {
+    412: f"{_MODEL_HEADER} names another model than the one being served.",
     413: "The body is too large.",
     415: "The body is not declared as JSON.",
-    422: "The request is malformed, or has too many texts.",
+    422: "The request is malformed, has too many texts or lacks an input.",
     503: "Too many requests are waiting.",
 }
 
 
-def model_app(model: Model, token: str | None = None) -> FastAPI:
+def model_app(model: Model | Models, token: str | None = None) -> FastAPI:
     """Warm the model and wrap it. Without a token, only requests addressed to loopback are answered."""
-    # Vectors say much about their texts, so nothing of a request may reach the disk.
-    model.method.encoder.cache = False
-    batcher = Batcher(model, LIMITS)
-    info = _describe(model, batcher.submit(_items(["Warming up."], None)).result().columns)
+    models = open_models(model)
+    for encoder in models.encoders:
+        # Vectors say much about their texts, so nothing of a request may reach the disk.
+        encoder.cache = False
+    inputs, batcher = Inputs(list(models.schemas.values())), Batcher(models, LIMITS)
+    example = batcher.submit(inputs.blank("Warming up.")).result()
+    info = describe_models(models, example)
+    identity = {_MODEL_HEADER: info.id}
 
     app = new_app(
         title="dissensus",
@@ -70,94 +76,84 @@ def model_app(model: Model, token: str | None = None) -> FastAPI:
     async def openapi() -> Response:
         return JSONResponse(app.openapi())
 
-    @private.get("/model")
-    async def describe() -> ModelInfo:
-        """The model's scale, columns and card, and this server's limits."""
-        return info
+    @private.get("/model", response_model=type(info))
+    async def describe(request: Request) -> Response:
+        """The model's scale, inputs, columns and card, and this server's limits."""
+        drawn = {"html": try_page.form(models, inputs)} if _PAGE_HEADER in request.headers else {}
+        return JSONResponse(info.model_dump() | drawn, headers=identity)
 
     # The body is read by hand, so that the token and the limits are checked before it is.
     body = {"required": True, "content": {"application/json": {"schema": PredictRequest.model_json_schema()}}}
 
     @private.post(
         "/predict",
-        response_model=response_type(info.columns),
+        response_model=response_type(example.to_polars()),
         responses=_documented(_REFUSALS),
         openapi_extra={"requestBody": body},
     )
-    async def predict(request: Request) -> Response:
-        """A prediction for each text, in order, with the columns of `dissensus predict`."""
+    async def predict(
+        request: Request,
+        expected: Annotated[
+            str, Header(alias=_MODEL_HEADER, description="Answer only if this is the model's id.")
+        ] = "",
+    ) -> Response:
+        """A prediction for each item and criterion, in order, with the columns of `dissensus predict`."""
+        if expected not in ("", info.id):
+            raise HTTPException(412, "Another model is being served now. Read /model again.", identity)
         batcher.check_room()
-        asked = await _parse(request)
-        items, cut = _items(asked.texts, _contexts(asked, info)), _cut(asked, model)
-        table = items if items.is_empty() else await _while_connected(batcher.submit(items, cut), request)
-        return Response(f'{{"predictions":{table.write_json()}}}', media_type="application/json")
+        items, cut = await _read(request, models, inputs)
+        if not len(items):
+            return JSONResponse({"predictions": []}, headers=identity)
+        predicted = await _while_connected(batcher.submit(items, cut), request)
+        # Polars writes the table many times faster than `json` would.
+        answer = {"predictions": predicted.to_polars().write_json()}
+        if notices := inputs.notices(items, predicted):
+            answer["notices"] = json.dumps([notice.model_dump() for notice in notices])
+        if _PAGE_HEADER in request.headers and len(items) == 1:
+            drawing = batcher.between_batches(partial(try_page.result, models, predicted, notices))
+            answer["html"] = json.dumps(await _while_connected(drawing, request))
+        members = ",".join(f'"{key}":{value}' for key, value in answer.items())
+        return Response(f"{{{members}}}", media_type="application/json", headers=identity)
 
     app.include_router(private)
     return app
 
 
-def _describe(model: Model, columns: list[str]) -> ModelInfo:
-    averages = model.constant.predict(_items([""], None), model.scale).to_polars().drop("item", "text")
-    if model.scale.ordered:
-        averages = averages.with_columns(mean=model.scale.values @ model.constant.shares)
-    return ModelInfo.model_validate(
-        {
-            "method": model.method.name,
-            "scale": model.scale.to_dict(),
-            "columns": columns,
-            "uses_context": model.schema.has_context,
-            "panel_size": model.panel_size,
-            "threshold": model.threshold,
-            "baseline": averages.row(0, named=True),
-            "limits": asdict(LIMITS),
-            "card": model.card,
-        }
-    )
-
-
-async def _parse(request: Request) -> PredictRequest:
+async def _read(request: Request, models: Models, inputs: Inputs) -> tuple[Items, str | None]:
     # Other sites' pages can post forms here, but a browser will not let them declare JSON.
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise HTTPException(415, "Send the header 'Content-Type: application/json'.")
     try:
-        return PredictRequest.model_validate_json(await read_body(request, LIMITS.body_bytes))
+        asked = PredictRequest.model_validate_json(await read_body(request, LIMITS.body_bytes))
+        # Many verdicts take long enough to hold up other requests.
+        items = await run_in_threadpool(inputs.read, asked) if inputs.side else inputs.read(asked)
+        return items, _cut(asked, models)
     except ValidationError as error:
         raise HTTPException(422, explain(error)) from None
+    except DissensusError as error:
+        raise HTTPException(422, str(error)) from None
 
 
-def _contexts(asked: PredictRequest, info: ModelInfo) -> list[str] | None:
-    if asked.contexts is None:
-        return None
-    if len(asked.contexts) != len(asked.texts):
-        raise HTTPException(
-            422, f"There are {len(asked.texts)} texts and {len(asked.contexts)} contexts. Give one for each."
-        )
-    if any(asked.contexts) and not info.uses_context:
-        raise HTTPException(
-            422, "This model was trained without contexts and would ignore them. Leave them out."
-        )
-    return [context or "" for context in asked.contexts]
-
-
-def _cut(asked: PredictRequest, model: Model) -> str | None:
-    """The level in the scale's own spelling, so that requests for one cut can share a batch."""
+def _cut(asked: PredictRequest, models: Models) -> str | None:
+    """The level in a scale's own spelling, so that requests for one cut can share a batch."""
     if asked.cut is None:
         return None
-    if not model.scale.ordered or Ability.POSTERIOR not in model.method.abilities:
-        raise HTTPException(422, "A cut needs a `mixture` model with an ordered scale. Leave it out.")
-    try:
-        return model.scale.levels[model.scale.cut_step(asked.cut)]
-    except DissensusError:
-        raise HTTPException(422, f"The cut must be a level above the lowest of {model.scale}.") from None
+    scales = [
+        each.scale
+        for each in models.values()
+        if each.scale.ordered and Ability.POSTERIOR in each.method.abilities
+    ]
+    if not scales:
+        raise DissensusError("A cut needs a `mixture` model with an ordered scale. Leave it out.")
+    for scale in scales:
+        if step := scale.find(asked.cut):
+            return scale.levels[step]
+    raise DissensusError(
+        f"The cut must be a level above the lowest of {' or '.join(dict.fromkeys(map(str, scales)))}."
+    )
 
 
-def _items(texts: list[str], contexts: list[str] | None) -> pl.DataFrame:
-    ids = [str(number) for number in range(1, len(texts) + 1)]
-    columns = {"item": ids, "text": texts, "context": contexts or [""] * len(texts)}
-    return pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
-
-
-async def _while_connected(job: Future[pl.DataFrame], request: Request) -> pl.DataFrame:
+async def _while_connected(job: Future[T], request: Request) -> T:
     """Drop the job if its client hangs up: the queue must not fill with work that nobody wants."""
     result = asyncio.wrap_future(job)
     # Once the body is read, the only message left to receive is the disconnection.

@@ -2,23 +2,18 @@
 
 import secrets
 import traceback
+from dataclasses import dataclass
 from typing import Any
 
-import jinja2
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.responses import HTMLResponse, JSONResponse
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from dissensus.core.progress import log
+from dissensus.report.frame import environment
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.ChoiceLoader([jinja2.PackageLoader(f"dissensus.{name}") for name in ("server", "report")]),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_TEMPLATES = environment("dissensus.server")
 
 
 def new_app(**settings: Any) -> FastAPI:
@@ -26,6 +21,7 @@ def new_app(**settings: Any) -> FastAPI:
     quiet = dict.fromkeys(("auto_configure", "tracing", "metrics", "logs"), False)
     app = FastAPI(openapi_url=None, **{"telemetry": quiet, **settings})
     app.add_middleware(_DiscreetFailures)
+    app.add_middleware(_HeadAsGet)
     return app
 
 
@@ -42,6 +38,10 @@ async def read_body(request: Request, limit: int) -> bytes:
     return bytes(body)
 
 
+def fragment(template: str, **context: object) -> str:
+    return _TEMPLATES.get_template(template).render(context)
+
+
 def html_page(template: str, status: int = 200, **context: object) -> HTMLResponse:
     """A page that can run only its own script, talk only to this server, and leak its address to nobody."""
     nonce = secrets.token_hex(16)
@@ -55,14 +55,24 @@ def html_page(template: str, status: int = 200, **context: object) -> HTMLRespon
         "Referrer-Policy": "no-referrer",
         "X-Content-Type-Options": "nosniff",
     }
-    return HTMLResponse(_TEMPLATES.get_template(template).render(nonce=nonce, **context), status, headers)
+    return HTMLResponse(fragment(template, nonce=nonce, **context), status, headers)
 
 
+@dataclass
+class _HeadAsGet:
+    """Uptime monitors and link checkers send HEAD. uvicorn leaves the body out."""
+
+    app: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.app({**scope, "method": "GET"} if scope.get("method") == "HEAD" else scope, receive, send)
+
+
+@dataclass
 class _DiscreetFailures:
     """Log where an unexpected exception came from but not its message, which may quote a text."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
+    app: ASGIApp
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:

@@ -1,3 +1,4 @@
+import os
 from typing import Annotated
 
 import typer
@@ -26,11 +27,12 @@ def serve(
 ) -> None:
     """Answer prediction requests over HTTP, with a page for trying texts."""
     require_extra("serve", "Serving a model")
-    from dissensus.models.model import load
+    from dissensus.models.model import open_models
     from dissensus.server import access, listening
     from dissensus.server.model import model_app
 
-    access.check_token_for(host, token)
+    # An empty variable reaches this function as no token.
+    access.check_token_for(host, os.environ.get("DISSENSUS_TOKEN") if token is None else token)
     with listening.reserve(host, port) as reserved:
-        app = model_app(load(model), token)
+        app = model_app(open_models(model), token)
         listening.run(app, reserved, lambda url: terminal.say(f"Serving {model} at {url}/"))

@@ -21,7 +21,7 @@ _SURVEY_FILE = typer.Argument(metavar="SURVEY", help="A file that `survey create
 
 
 @survey.command()
-@with_reading_options
+@with_reading_options(without=("drop_rater",))
 def create(
     first: Annotated[Path, typer.Argument(metavar="FIRST", help="A model folder, such as the baseline.")],
     second: Annotated[Path, typer.Argument(metavar="SECOND", help="The model to set against it.")],
@@ -42,7 +42,8 @@ def create(
     made = create_survey(
         (first, second), files, output, count=count, question=question, seed=seed, reading=reading
     )
-    terminal.say(f"Wrote {output}: {len(made.pairs)} texts, {' against '.join(made.models)}.")
+    texts = len(made.pairs)
+    terminal.say(f"Wrote {output}: {texts} text{'s' * (texts != 1)}, {' against '.join(made.models)}.")
     if not question:
         terminal.note("Participants will see the levels unexplained; --question can say what they mean.")
     terminal.note(f"Next: dissensus survey serve {output}")
@@ -123,15 +124,18 @@ def _print_results(found: "Results") -> None:
         return
     low, high = duel.interval
     p_value = "p < 0.0001" if duel.p_value < 0.0001 else f"p = {duel.p_value:.4f}"
+    interval = (
+        "too few people for an interval" if high - low == 1 else f"95% interval {low:.1%} to {high:.1%}"
+    )
     terminal.say(
-        f"Head to head: {second.name} won {duel.share:.1%} of the answers that chose a model "
-        f"(95% interval {low:.1%} to {high:.1%}), two-sided {p_value}."
+        f"Head to head: {second.name} won {duel.share:.1%} of the answers that chose a model ({interval}), "
+        f"two-sided {p_value}."
     )
     if people:
         terminal.say(
-            f"Participants who mostly chose {first.name}: {people.favour_first:,}; {second.name}: "
-            f"{people.favour_second:,}. The head-to-head test allows for each answering many times; the "
-            "table's tests do not."
+            f"Participants who chose {first.name} more often than {second.name}: {people.favour_first:,}; "
+            f"the reverse: {people.favour_second:,}. The head-to-head result speaks of other people on these "
+            "same texts, and allows for each answering many times; the table's tests do not."
         )
     else:
         terminal.say(

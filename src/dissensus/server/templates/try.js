@@ -1,96 +1,110 @@
-// Everything from the user or the model reaches the page through textContent, so it stays text.
+// The server draws, and escapes, all that depends on the model. This script only asks and shows.
 const find = (selector) => document.querySelector(selector);
-const percent = (share) => `${Math.round(share * 100)}%`;
-const decimal = (value) => value.toFixed(2);
-const SPLIT = "Raters would probably split";
-const AGREE = "Raters would probably agree";
-const FIGURES = [
-  ["p_disagree", "Chance of a split", percent],
-  ["mean", "Mean rating", decimal],
-  ["variance", "Variance, in squared steps", decimal],
-  ["opposition", "Opposition (1 is two equal, opposed camps)", decimal],
-];
+const PATIENCE_SECONDS = 30;
+const REFUSALS = {
+  403: "This server answers only at a loopback address, such as localhost, unless it is started with a token.",
+  413: "That is too long for the server. Try a shorter text.",
+  422: "The model cannot read one of these inputs. Check their values.",
+  500: "The model failed on this text. The server's log says where.",
+  503: "The server is busy. Try again in a moment.",
+};
+
+class Refusal extends Error {}
+class ModelChanged extends Refusal {}
 
 let model;
-let latestRequest = 0;
+let pending;
 
-async function call(path, body) {
+async function call(path, signal, body) {
   const token = find("#token").value.trim();
-  const headers = { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) };
-  const response = await fetch(path, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) });
+  const headers = { "Content-Type": "application/json", "Dissensus-Page": "1" };
+  if (token) headers.Authorization = `Bearer ${token}`;
+  if (body) headers["Dissensus-Model"] = model.id;
+  const response = await fetch(path, { method: body ? "POST" : "GET", headers, signal, body: JSON.stringify(body), cache: "no-store" });
   if (response.status === 401) {
     find("#unlock").hidden = false;
     find("#token").focus();
-    throw new Error(token && "That is not the server's token.");
+    throw new Refusal(token && "That is not the server's token.");
   }
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.detail);
-  return answer;
+  if (response.status === 412) throw new ModelChanged("The server has changed to another model. Try again.");
+  if (!response.ok) throw new Refusal(REFUSALS[response.status] ?? "The server did not answer.");
+  return response.json();
 }
 
+// A new attempt ends the one before it, whose result or failure is then never shown.
 async function attempt(action) {
-  find("#problem").hidden = true;
+  pending?.abort();
+  const mine = (pending = new AbortController());
+  const timer = setTimeout(() => mine.abort(new Refusal(`The server did not answer in ${PATIENCE_SECONDS} seconds.`)), PATIENCE_SECONDS * 1000);
+  for (const part of ["#problem", "#retry", "#changed", "#result"]) find(part).hidden = true;
+  find("#busy").hidden = false;
   try {
-    await action();
+    await action(mine.signal);
   } catch (error) {
-    find("#result").hidden = true;
-    find("#problem").textContent = error.name === "Error" ? error.message : "The server did not answer.";
-    find("#problem").hidden = !error.message;
+    if (pending !== mine) return;
+    const cause = mine.signal.reason ?? error;
+    const message = cause instanceof Refusal ? cause.message : "The server did not answer.";
+    Object.assign(find("#problem"), { textContent: message, hidden: !message });
+    find("#retry").hidden = Boolean(model) || !find("#unlock").hidden;
+  } finally {
+    clearTimeout(timer);
+    if (pending === mine) find("#busy").hidden = true;
   }
 }
 
-async function describe() {
-  model = await call("model");
-  const levels = model.scale.levels.join(model.scale.ordered ? " < " : ", ");
-  find("#about").textContent = `Method: ${model.method}. Scale: ${levels}.`;
-  find("#card pre").textContent = model.card;
+async function describe(signal) {
+  const described = await call("model", signal);
+  if (described.id !== model?.id) {
+    const parts = Object.assign(document.createElement("template"), { innerHTML: described.html });
+    for (const part of parts.content.children) find(part.dataset.into).replaceChildren(...part.childNodes);
+  }
+  model = described;
   find("#context-field").hidden = !model.uses_context;
+  find("#text-field").hidden = find("#text").disabled = !model.uses_text;
   find("#unlock").hidden = true;
   find("#ask").hidden = find("#card").hidden = false;
-  find("#text").focus();
+  find("#ask :is(#text, #side input, #side select):enabled").focus({ preventScroll: true });
 }
 
-async function predict() {
-  const request = ++latestRequest;
-  const { predictions } = await call("predict", { texts: [find("#text").value], contexts: [find("#context").value] });
-  if (request !== latestRequest) return;
-  const [row] = predictions;
-  find("#judged").textContent = row.text;
-  find("#verdict").textContent = verdict(row);
-  find("#bars").replaceChildren(...model.scale.levels.filter((level) => `p_${level}` in row).map((level) => bar(level, row)));
-  showFigures(row);
-  find("#result").hidden = false;
-  find("#verdict").scrollIntoView({ block: "nearest" });
+async function predict(signal) {
+  const answer = await call("predict", signal, question()).catch(async (error) => {
+    if (!(error instanceof ModelChanged)) throw error;
+    await describe(signal);
+    find("#changed").hidden = false;
+    return call("predict", signal, question());
+  });
+  Object.assign(find("#result"), { innerHTML: answer.html, hidden: false });
+  find("#result").scrollIntoView({ block: "nearest" });
 }
 
-function verdict(row) {
-  if ("p_disagree" in row) {
-    const outcome = row.p_disagree > 0.6 ? SPLIT : row.p_disagree < 0.4 ? AGREE : "It could go either way";
-    return `${outcome}. The chance that a panel of ${model.panel_size} is not unanimous is ${percent(row.p_disagree)}.`;
+function question() {
+  // Names come from users' files, and "__proto__" is a name like any other.
+  const [features, verdicts] = [Object.create(null), Object.create(null)];
+  const fields = [...document.querySelectorAll("#side [data-name]")];
+  for (const field of fields) {
+    const { name, criterion } = field.dataset;
+    if (criterion === undefined) features[name] = [valueOf(field)];
+    else (verdicts[name] ??= Object.create(null))[criterion] = [valueOf(field)];
   }
-  if (model.threshold < 0) return "In training, always expecting a split did best. Compare the variance with the average.";
-  return `${row.variance > model.threshold ? SPLIT : AGREE}, going by the variance. This model predicts no distribution.`;
-}
-
-function bar(level, row) {
-  const drawn = find("#bar").content.cloneNode(true);
-  const [name, figure] = drawn.querySelectorAll(".bar > span");
-  name.textContent = level;
-  figure.textContent = percent(row[`p_${level}`]);
-  drawn.querySelector("rect").setAttribute("width", figure.textContent);
-  return drawn;
-}
-
-function showFigures(row) {
-  const body = find("#figures tbody");
-  body.replaceChildren();
-  for (const [key, title, format] of FIGURES.filter(([key]) => key in row)) {
-    const line = body.insertRow();
-    line.insertCell().textContent = title;
-    for (const value of [row[key], model.baseline[key]]) {
-      Object.assign(line.insertCell(), { className: "number", textContent: format(value) });
-    }
+  if (!model.uses_text) {
+    if (fields.every((field) => !field.value.trim())) throw new Refusal("Fill in at least one input.");
+    return { features, verdicts };
   }
+  if (!find("#text").value.trim()) throw new Refusal("Type a text: this one is only spaces.");
+  const texts = { texts: [find("#text").value], contexts: [model.uses_context ? find("#context").value : ""] };
+  return fields.length ? { ...texts, features, verdicts } : texts;
+}
+
+function valueOf(field) {
+  const { name, width, levels } = field.dataset;
+  if (!field.value.trim()) return null;
+  if (field.type === "number") return field.valueAsNumber;
+  if (!width) return field.value;
+  const numbers = field.value.split(/[\s,;[\]]+/).filter(Boolean).map(Number);
+  if (numbers.length !== Number(width) || !numbers.every(Number.isFinite)) {
+    throw new Refusal(`${name} takes ${width} numbers, with commas or spaces between them.`);
+  }
+  return levels ? Object.fromEntries(JSON.parse(levels).map((level, step) => [level, numbers[step]])) : numbers;
 }
 
 for (const [form, action] of [["#unlock", describe], ["#ask", predict]]) {
@@ -99,6 +113,7 @@ for (const [form, action] of [["#unlock", describe], ["#ask", predict]]) {
     attempt(action);
   });
 }
+find("#retry").addEventListener("click", () => attempt(describe));
 find("#ask").addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) find("#ask").requestSubmit();
 });

@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Floats
-from dissensus.core.errors import DissensusError, warn
+from dissensus.core.criteria import Criteria
+from dissensus.core.errors import DissensusError, about, check_seed, listed, warn
 from dissensus.core.items import Items
 from dissensus.core.options import PathArg, ReadOptions, Source
-from dissensus.models.model import Model, load
-from dissensus.reading import iter_items
+from dissensus.models.model import Model, open_models
+from dissensus.reading import chosen_criteria, iter_items
 from dissensus.workflows.survey.store import Pair, Survey, refuse_existing
 
 # Bars are labelled in whole percents, so a smaller gap cannot be seen.
@@ -30,30 +31,53 @@ def create_survey(
     reading: ReadOptions,
 ) -> Survey:
     """Draw `count` distinct texts and store both models' distributions, so that serving needs no model."""
+    check_seed(seed)
     refuse_existing(output)
-    first, second = models = [load(folder) for folder in folders]
+    first, second = models = [_one_criterion(folder, reading) for folder in folders]
     names = _names(folders, models)
     if first.scale.levels != second.scale.levels:
         raise DissensusError(
             f"The two models have different scales: {first.scale} and {second.scale}. Train both on the "
             "same ratings."
         )
-    items = _draw(iter_items(source, reading, like=first.schema), count, seed)
-    shares = [_shares(model, name, items) for model, name in zip(models, names, strict=True)]
+    if len(criteria := {model.schema.criterion for model in models} - {""}) > 1:
+        warn(f"The two models answer different questions: {listed(sorted(criteria))}.")
 
-    if items.height < count:
-        warn(f"There are only {items.height} distinct texts, so the survey has that many and not {count}.")
-    marks = Items(items).groups
-    if seen := (np.isin(marks, first.trained_on) | np.isin(marks, second.trained_on)).sum():
-        warn(f"A model was trained on {seen} of the {items.height} texts. Unseen texts make a fairer test.")
-    if alike := (np.abs(shares[0] - shares[1]).max(axis=1) < _VISIBLE_GAP).sum():
-        warn(f"For {alike} of the {items.height} texts the two models' bars will look the same.")
+    # Participants see what the model that reads more sees, and each model reads the file in its own way.
+    options = reading.copy()
+    options.pop("criteria", None)
+    fuller = max(models, key=lambda model: (model.schema.has_text, model.schema.has_context))
+    shown = _draw(iter_items(source, options, like=fuller.schema), count, seed)
+    shares, seen = [], np.zeros(len(shown), dtype=bool)
+    for model, name in zip(models, names, strict=True):
+        with about(name):
+            alike = model.schema == fuller.schema
+            items = shown if alike else _find(shown, iter_items(source, options, like=model.schema))
+            shares.append(_shares(model, items))
+        as_trained = items if model.schema.has_context else items.without_context()
+        seen |= np.isin(as_trained.groups, model.trained_on)
 
+    if len(shown) < count:
+        texts = "is only 1 distinct text" if len(shown) == 1 else f"are only {len(shown)} distinct texts"
+        warn(f"There {texts}, so the survey has that many and not {count}.")
+    of_all = f"of the {len(shown)} text{'s' * (len(shown) > 1)}"
+    if seen.any():
+        warn(f"A model was trained on {seen.sum()} {of_all}. Unseen texts make a fairer test.")
+    if same := (np.abs(shares[0] - shares[1]).max(axis=1) < _VISIBLE_GAP).sum():
+        warn(f"For {same} {of_all} the two models' bars will look the same.")
+
+    rows = shown.frame.select("item", "text", "context").iter_rows()
     pairs = [
         Pair(item, text, context, ours.tolist(), theirs.tolist())
-        for (item, text, context), ours, theirs in zip(items.iter_rows(), *shares, strict=True)
+        for (item, text, context), ours, theirs in zip(rows, *shares, strict=True)
     ]
     return Survey.create(output, names, first.scale.levels, pairs, question)
+
+
+def _one_criterion(folder: PathArg, reading: ReadOptions) -> Model:
+    models = open_models(folder)
+    # A model of one unnamed criterion can stand against any criterion of another.
+    return models[""] if "" in models else Criteria(chosen_criteria(models, reading)).only("A survey")
 
 
 def _names(folders: tuple[PathArg, PathArg], models: list[Model]) -> list[str]:
@@ -67,26 +91,42 @@ def _names(folders: tuple[PathArg, PathArg], models: list[Model]) -> list[str]:
     ]
 
 
-def _draw(batches: Iterable[Items], count: int, seed: int) -> pl.DataFrame:
+def _draw(batches: Iterable[Items], count: int, seed: int) -> Items:
     """Keep the texts with the lowest seeded hashes: an even draw, in one pass, whatever the rows' order."""
-    drawn = pl.DataFrame(
-        schema={"item": pl.String, "text": pl.String, "context": pl.String, "lot": pl.Binary}
-    )
+    drawn: list[Items] = []
     for batch in batches:
-        items = batch.frame.select("item", "text", "context").filter(pl.col("text").str.strip_chars() != "")
-        lots = [blake2b(f"{seed}:{mark}".encode(), digest_size=8).digest() for mark in Items(items).groups]
-        entered = pl.concat([drawn, items.with_columns(pl.Series("lot", lots, dtype=pl.Binary))])
-        drawn = entered.unique("lot", keep="first", maintain_order=True).sort("lot").head(count)
-    if drawn.is_empty():
+        has_text = (batch.frame["text"].str.strip_chars() != "").to_numpy()
+        entered = Items.concat([*drawn, batch.take(has_text)])
+        lots = b"".join(blake2b(f"{seed}:{mark}".encode(), digest_size=8).digest() for mark in entered.groups)
+        drawn = [entered.take(np.unique(np.frombuffer(lots, ">u8"), return_index=True)[1][:count])]
+    if not drawn or not len(drawn[0]):
         raise DissensusError("There are no texts to show. Name the column that holds them with --text.")
-    return drawn.drop("lot")
+    return drawn[0]
 
 
-def _shares(model: Model, name: str, items: pl.DataFrame) -> Floats:
-    shares = model.predict_items(Items(items)).shares
+def _find(shown: Items, batches: Iterable[Items]) -> Items:
+    """The shown items in another reading of the same files, which may lack their ids or their texts."""
+    near = pl.any_horizontal(pl.col(name).is_in(shown.frame[name].to_list()) for name in ("item", "text"))
+    found = Items.concat([batch.take(batch.frame.select(near).to_series().to_numpy()) for batch in batches])
+    rows = []
+    for item, text, context in shown.frame.select("item", "text", "context").iter_rows():
+        same_item, same_text = found.frame["item"] == item, found.frame["text"] == text
+        fits = (same_text | (same_item & (found.frame["text"] == ""))).to_numpy()
+        if not fits.any():
+            raise DissensusError(
+                "This model reads other texts from the file than the other does. Name the columns for both "
+                "with --text, and with --item if a model reads no text."
+            )
+        rows.append(np.lexsort([found.frame["context"] != context, ~same_item, ~fits])[0])
+    return found.take(np.array(rows))
+
+
+def _shares(model: Model, items: Items) -> Floats:
+    model.check_inputs(items)
+    shares = model.predict_items(items).shares
     if shares is None:
         raise DissensusError(
-            f"The model {name} predicts no distribution, so it has no bars to show. Use a method that does, "
-            "such as mixture, majority or soft."
+            "This model predicts no distribution, so it has no bars to show. Use a method that does, such as "
+            "mixture, majority or soft."
         )
     return shares

@@ -2,6 +2,7 @@
 
 import hmac
 import json
+import os
 import secrets
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -9,12 +10,14 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+from urllib.parse import quote
 
 import polars as pl
 
 from dissensus.core.errors import DissensusError
 from dissensus.core.options import PathArg
 from dissensus.core.outputs import atomic_file
+from dissensus.core.scale import Scale, as_number
 
 FORMAT_VERSION = 1
 MAX_PARTICIPANTS = 10_000
@@ -82,12 +85,19 @@ class BlindPair:
     right: list[float]
 
 
+class ReplacedError(DissensusError):
+    """The file at a survey's path is no longer that survey."""
+
+
 def new_token() -> str:
     return secrets.token_hex(16)
 
 
 class Survey:
-    """An open survey file. Each call is one transaction, so threads and processes can share it."""
+    """An open survey file. Each call is one transaction, so threads and processes can share it.
+
+    Its `link` is its identity. Every answer arrives by it, and every transaction checks that the file has it.
+    """
 
     def __init__(self, path: PathArg) -> None:
         self.path = Path(path)
@@ -95,7 +105,7 @@ class Survey:
             raise DissensusError(
                 f"There is no survey file {self.path}. Make one with `dissensus survey create`."
             )
-        with self._transaction() as database:
+        with self._connection() as database:
             self._check_format(database)
             self.link, self._shuffle_key, self.question, levels, *self.models = database.execute(
                 "SELECT link, shuffle_key, question, levels, first_model, second_model FROM survey"
@@ -106,6 +116,11 @@ class Survey:
                 for number, item, text, context, first, second in rows
             }
         self.levels: list[str] = json.loads(levels)
+
+    @property
+    def scale(self) -> Scale:
+        """For drawing. The file does not say whether the levels have an order, so numbers are taken to."""
+        return Scale(tuple(self.levels), ordered=None not in map(as_number, self.levels))
 
     @classmethod
     def create(
@@ -146,13 +161,17 @@ class Survey:
         with self._transaction() as database:
             return bool(database.execute("SELECT 1 FROM participants WHERE token = ?", (token,)).fetchone())
 
-    def next_pair(self, token: str) -> BlindPair | None:
-        """The first pair that this participant has not answered, or None when they are done."""
+    def answered_by(self, token: str) -> set[int]:
+        """The numbers of the texts that this participant has answered."""
         with self._transaction() as database:
             rows = database.execute(
                 "SELECT text FROM answers JOIN participants ON participant = id WHERE token = ?", (token,)
             )
-            answered = {number for (number,) in rows}
+            return {number for (number,) in rows}
+
+    def next_pair(self, token: str) -> BlindPair | None:
+        """The first pair that this participant has not answered, or None when they are done."""
+        answered = self.answered_by(token)
         for position, (number, on_left) in enumerate(self._arrangement(token), start=1):
             if number not in answered:
                 pair = self.pairs[number]
@@ -160,8 +179,8 @@ class Survey:
                 return BlindPair(position, pair.text, pair.context, left, right)
         return None
 
-    def record(self, token: str, position: int, side: Side) -> None:
-        """Store an answer, which is on disk when this returns. The first answer to a text stands."""
+    def record(self, token: str, position: int, side: Side) -> bool:
+        """Store an answer, which is on disk when this returns. False if a different, earlier one stands."""
         number, on_left = self._arrangement(token)[position - 1]
         on_right = "second" if on_left == "first" else "first"
         choice = {"left": on_left, "right": on_right, "neither": "neither"}[side]
@@ -171,6 +190,12 @@ class Survey:
                 "SELECT id, ?, ?, ?, ? FROM participants WHERE token = ? ON CONFLICT DO NOTHING",
                 (number, position, on_left, choice, token),
             )
+            standing = database.execute(
+                "SELECT choice FROM answers JOIN participants ON participant = id "
+                "WHERE token = ? AND text = ?",
+                (token, number),
+            )
+            return standing.fetchone() == (choice,)
 
     def answers(self) -> pl.DataFrame:
         """A row an answer. Participants go by number, since their tokens would open their pages."""
@@ -181,7 +206,11 @@ class Survey:
                 "SELECT participant, position, item, texts.text, context, on_left, choice, answered "
                 "FROM answers JOIN texts ON answers.text = id ORDER BY participant, position"
             ).fetchall()
-        return pl.DataFrame(rows, schema={**numbers, **words}, orient="row")
+        names = dict(zip(CHOICES, [*self.models, None], strict=True))
+        return pl.DataFrame(rows, schema={**numbers, **words}, orient="row").with_columns(
+            left_model=pl.col("on_left").replace_strict(names),
+            chosen_model=pl.col("choice").replace_strict(names),
+        )
 
     def _arrangement(self, token: str) -> list[tuple[int, str]]:
         """A participant's texts in order, each with the model on its left.
@@ -207,10 +236,24 @@ class Survey:
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
+        replaced = ReplacedError(
+            f"{self.path} has been removed or replaced, so this survey takes no answers. Put its file back, "
+            "or restart to serve a new survey, which has a link of its own."
+        )
+        if not self.path.exists():
+            raise replaced
+        with self._connection() as database:
+            if database.execute("SELECT link FROM survey").fetchone() != (self.link,):
+                raise replaced
+            yield database
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
         try:
-            # mode=rw never creates a file.
-            address = f"{self.path.resolve().as_uri()}?mode=rw"
-            with closing(sqlite3.connect(address, uri=True, timeout=30)) as database, database:
+            with (
+                closing(sqlite3.connect(_address(self.path.resolve()), uri=True, timeout=30)) as database,
+                database,
+            ):
                 database.execute("PRAGMA synchronous = EXTRA")
                 yield database
         except sqlite3.Error as error:
@@ -218,6 +261,11 @@ class Survey:
                 f"Cannot use {self.path} as a survey: {error}. Check that `survey create` wrote it and, to "
                 "take answers, that the file and its folder are writable and the disk has room."
             ) from None
+
+
+def _address(path: PathArg) -> str:
+    """mode=rw never creates a file. Slashes are escaped too, or a Windows share would be read as a host."""
+    return f"file:{quote(os.fsencode(path), safe='')}?mode=rw"
 
 
 def refuse_existing(path: PathArg) -> None:

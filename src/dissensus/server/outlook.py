@@ -1,0 +1,93 @@
+"""What the try page says of one text: the raters' spread beside the average text's, and the model's doubt."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from dissensus.core.arrays import Floats
+from dissensus.core.predictions import Predictions
+from dissensus.models.model import Model
+from dissensus.stats import shares
+from dissensus.stats.dirichlet import posterior
+from dissensus.stats.dirichlet.items import estimate_items
+
+Spread = Literal["less", "alike", "more", "unknown"]
+
+# A text's disagreement must be this many times the average, or the average this many times it.
+_CLEAR_RATIO = 4 / 3
+_PROBABLE = 0.6
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """A method without a posterior has no `ranges` or `p_polarised`: its shares hold its doubt as well.
+
+    Attributes:
+        spread: The expected variance against the average text's or, on a nominal scale, `p_differ`.
+            It is "unknown" unless the model told texts apart on held-out items.
+        p_differ: The chance that two raters differ.
+        p_polarised: The chance that the true shares are two opposed camps.
+        ranges: By `mean`, `variance` and each level's column: where the true value lies, with 90% chance.
+    """
+
+    spread: Spread
+    p_differ: float | None
+    p_polarised: float | None
+    ranges: dict[str, tuple[float, float]]
+
+    @property
+    def is_polarised(self) -> bool:
+        return (self.p_polarised or 0) > _PROBABLE
+
+    @property
+    def is_unpolarised(self) -> bool:
+        return self.p_polarised is not None and self.p_polarised < 1 - _PROBABLE
+
+
+def outlooks(model: Model, predicted: Predictions) -> list[Outlook]:
+    """One for each predicted item."""
+    scale, mixture, nothing = model.scale, predicted.mixture, [None] * len(predicted)
+    differ = None if predicted.shares is None else shares.p_disagree(predicted.shares, 2)
+    polarised, measures = None, {}
+    if mixture is not None:
+        names = ["mean", "variance"] * scale.ordered + scale.columns
+        estimates = estimate_items(mixture, np.zeros((len(predicted), len(scale))), scale, names)
+        differ, measures = posterior.p_disagree(mixture, 2), estimates.measures
+        polarised = estimates.p_polarised if scale.ordered else None
+    return [
+        Outlook(
+            spread, p_differ, p_polarised, {name: tuple(each[row, 1:]) for name, each in measures.items()}
+        )
+        for row, (spread, p_differ, p_polarised) in enumerate(
+            zip(
+                _spreads(model, predicted.variance if scale.ordered else differ, len(predicted)),
+                nothing if differ is None else differ.tolist(),
+                nothing if polarised is None else polarised.tolist(),
+                strict=True,
+            )
+        )
+    ]
+
+
+def _spreads(model: Model, own: Floats | None, count: int) -> list[Spread]:
+    average = model.constant.variance if model.scale.ordered else model.constant.p_differ
+    if own is None or not average or not _tells_texts_apart(model):
+        return ["unknown"] * count
+    if not model.scale.ordered:
+        # As odds: a chance near 1 could not grow by a third.
+        own, average = own * (1 - average), average * (1 - own)
+    more, less = own > average * _CLEAR_RATIO, own * _CLEAR_RATIO < average
+    return np.select([more, less], ["more", "less"], "alike").tolist()
+
+
+def _tells_texts_apart(model: Model) -> bool:
+    """Its held-out variances rank the items, and are not so far off that the average would be closer."""
+    scores, baseline = model.held_out.scores, model.held_out.baseline
+    if not model.scale.ordered:
+        return model.held_out.outcomes.get("cross_entropy") == "better"
+    return (
+        "variance_spearman" in scores
+        and scores["variance_spearman"].low > 0
+        and scores["variance_mse"].value < baseline["variance_mse"]
+    )
