@@ -97,7 +97,7 @@ class Inputs:
             if each.is_judge:
                 wanted.setdefault(each.name, {})[each.criterion] = each
         _same_keys(sent, wanted, "`verdicts`")
-        found = {}
+        found: dict[Input, Any] = {}
         for judge, criteria in wanted.items():
             answers = sent[judge]
             if not isinstance(answers, dict):

@@ -74,10 +74,9 @@ def _spreads(model: Model, own: Floats | None, count: int) -> list[Spread]:
     average = model.constant.variance if model.scale.ordered else model.constant.p_differ
     if own is None or not average or not _tells_texts_apart(model):
         return ["unknown"] * count
-    if not model.scale.ordered:
-        # As odds: a chance near 1 could not grow by a third.
-        own, average = own * (1 - average), average * (1 - own)
-    more, less = own > average * _CLEAR_RATIO, own * _CLEAR_RATIO < average
+    # On a nominal scale these are odds, since a chance near 1 could not grow by a third.
+    this, usual = (own, average) if model.scale.ordered else (own * (1 - average), average * (1 - own))
+    more, less = this > usual * _CLEAR_RATIO, this * _CLEAR_RATIO < usual
     return np.select([more, less], ["more", "less"], "alike").tolist()
 
 
