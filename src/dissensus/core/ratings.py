@@ -12,7 +12,7 @@ import polars as pl
 from dissensus.core.arrays import Bools, Ints
 from dissensus.core.items import Items
 from dissensus.core.scale import Scale
-from dissensus.core.schema import Columns, Schema
+from dissensus.core.schema import Columns, Origin, Schema
 from dissensus.core.verdicts import Verdicts
 
 ANONYMOUS = -1
@@ -49,10 +49,21 @@ class Raters:
 
 @dataclass(frozen=True)
 class Receipt:
+    """How the ratings were read.
+
+    Attributes:
+        dropped: Ratings that do not count, by reason.
+        verdicts: For each judge, over all the criteria: how many answers were `used`, `blank`, `unparsed`,
+            `off scale` or on `other items`, and how many were `absent`.
+        origins: Where the choice of each role's column came from.
+    """
+
     files: tuple[str, ...] = ()
     columns: Columns = field(default_factory=Columns)
     dropped: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    verdicts: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    origins: Mapping[str, Origin] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -191,9 +202,12 @@ class Ratings:
         )
 
     def to_polars(self) -> pl.DataFrame:
-        """A row a rating: `item`, `text`, `context` if there is any, `rater`, `rating`."""
+        """A row a rating: `item`, `text`, `context` and the part if there are any, `rater`, `rating`."""
         rows = self.table.sort("item", maintain_order=True)
         names = pl.Series("rater", [*self.raters, None], dtype=pl.String)
         levels = pl.Series("rating", self.scale.levels, dtype=pl.String)
         items = self.items if self.has_context else self.items.drop("context")
+        parts = self.units.parts
+        if parts is not None and parts.name not in (*items.columns, "rater", "rating"):
+            items = items.with_columns(parts)
         return items[rows["item"]].with_columns(names.gather(rows["rater"]), levels.gather(rows["step"]))

@@ -120,7 +120,13 @@ class Scale:
         return len(self.levels)
 
     def __str__(self) -> str:
-        return (" < " if self.ordered else ", ").join(self.levels)
+        levels = self.levels
+        is_long_range = (
+            len(self) > 21 and as_number(levels[0]) is not None and np.ptp(np.diff(self.values)) < 1e-9
+        )
+        return (" < " if self.ordered else ", ").join(
+            (*levels[:3], "...", levels[-1]) if is_long_range else levels
+        )
 
     @property
     def values(self) -> Floats:
@@ -137,7 +143,8 @@ class Scale:
         """Steps `[:low]` are the low camp and `[high:]` the high one; any between are the middle."""
         if self.camps is not None:
             return self.index(self.camps[0]) + 1, self.index(self.camps[1])
-        size = max(1, (len(self) - 1) // 2)
+        # On a long scale, the levels next to the midpoint are no camp: the middle is the central quarter.
+        size = max(1, (len(self) - 1) // 2) if len(self) <= 10 else (3 * len(self) + 3) // 8
         return size, max(size, len(self) - size)
 
     def find(self, level: object) -> int | None:
@@ -196,9 +203,16 @@ def _fill_gaps(numbers: list[float]) -> list[float]:
     step = Fraction(math.gcd(*(int(gap * unit) for gap in gaps)), unit)
     count = int((exact[-1] - exact[0]) / step) + 1
     if count > 2 * len(numbers):
+        low, high = min(int(exact[0]), 1), int(exact[-1])
+        is_whole = all(number.denominator == 1 for number in exact) and high - low < MAX_LEVELS
         raise DissensusError(
             f"The ratings {listed(map(spell, numbers))} are not evenly spaced: filling the gaps would give "
-            f"{count:,} levels. List the levels with --scale a,b,c, or set a code for no answer aside with "
-            "--missing VALUE."
+            f"{count:,} levels. "
+            + (
+                f"If they are from a scale of whole numbers, pass --scale {low}..{high}. Otherwise list"
+                if is_whole
+                else "List"
+            )
+            + " the levels with --scale a,b,c, or set a code for no answer aside with --missing VALUE."
         )
     return [float(exact[0] + step * position) for position in range(count)]

@@ -9,6 +9,8 @@ from dissensus.core.scale import Scale
 
 FeatureKind = Literal["number", "category", "vector"]
 VerdictKind = Literal["rating", "shares", "score"]
+# Why a column has its role: a flag, a model's memory, the format, or its standard name.
+Origin = Literal["flag", "model", "format", "name"]
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,19 @@ class Verdicts:
     def take(self, rows: Ints | slice) -> Self:
         return replace(self, values=self.values[rows], samples=self.samples[rows])
 
+    def on(self, scale: Scale) -> Self:
+        """The same answers on another scale. Those that it lacks are lost."""
+        if self.scale is None or self.scale == scale:
+            return self
+        values = np.zeros((len(self.values), len(scale)))
+        for level, column in zip(self.scale.levels, self.values.T, strict=True):
+            if (step := scale.find(level)) is not None:
+                values[:, step] = column
+        kept = np.nan_to_num(values.sum(axis=1))
+        values /= np.where(kept > 0, kept, np.nan)[:, None]
+        samples = np.ceil(np.round(self.samples * kept, 6)).astype(self.samples.dtype)
+        return replace(self, scale=scale, values=values, samples=samples)
+
     def blank(self, items: int) -> Self:
         """The same judge, on items that it never saw."""
         values = np.full((items, self.values.shape[1]), np.nan, self.values.dtype)

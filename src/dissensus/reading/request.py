@@ -8,9 +8,9 @@ from typing import Any, Self, TypeAlias
 
 from dissensus.core.errors import DissensusError, listed
 from dissensus.core.options import ReadOptions, Source, scales_by_criterion
-from dissensus.core.scale import Scale, as_number, parse_levels, rounded
+from dissensus.core.scale import Scale, parse_levels, rounded
 from dissensus.core.schema import Columns, Input, Schema
-from dissensus.reading.containers.table import matching
+from dissensus.reading.containers.table import matching, name_key
 
 STANDARD_NAMES = ("item", "text", "context", "rater", "rating", "ratings")
 LAYOUTS = ("long", "wide", "slots", "list", "counts", "one-hot", "respondents")
@@ -92,6 +92,23 @@ class Request:
         """The same request, with that criterion's `scale` and `like`."""
         return replace(self, criterion=criterion)
 
+    def rounded(self, label: str) -> str:
+        return rounded(label, self.round_to) if self.round_to else label
+
+    def feature_columns(self, columns: Sequence[str]) -> dict[str, list[str]]:
+        """By each name or glob of a feature, the columns that it means. A glob leaves other roles theirs."""
+        found = {pattern: matching(pattern, columns) for pattern in self.feature_names}
+        globs = [
+            pattern for pattern, names in found.items() if names and name_key(names[0]) != name_key(pattern)
+        ]
+        if globs:
+            others = [
+                name for name in (*self.names, "criterion") if name not in found and name not in self.keep
+            ]
+            taken = {name for pattern in others for name in matching(pattern, columns)}
+            found |= {pattern: [name for name in found[pattern] if name not in taken] for pattern in globs}
+        return found
+
     @property
     def like(self) -> Schema | None:
         """Criteria share their columns, so any one's schema will do before the file is split among them."""
@@ -104,10 +121,11 @@ class Request:
         if not patterns:
             return None
         scale = self.scales[max(patterns, key=lambda each: ("*" not in each, len(each)))]
-        if self.round_to and None not in map(as_number, scale.levels):
-            levels = dict.fromkeys(rounded(level, self.round_to) for level in scale.levels)
-            return replace(scale, levels=tuple(levels))
-        return scale
+        return (
+            replace(scale, levels=tuple(dict.fromkeys(map(self.rounded, scale.levels))))
+            if self.round_to
+            else scale
+        )
 
     @property
     def known_scale(self) -> Scale | None:
@@ -153,7 +171,7 @@ class Request:
     @property
     def carried(self) -> tuple[str, ...]:
         """Columns that a format must keep, where they exist, when it rearranges a table."""
-        return tuple(filter(None, (*self.groups, self.by, *self.keep)))
+        return tuple(filter(None, (*self.groups, self.by, self.flags.criterion, *self.keep)))
 
     @property
     def group(self) -> str | None:

@@ -1,170 +1,61 @@
-"""The texts to predict for, a batch at a time. Ratings are never looked at."""
+"""The items to predict for, with their inputs, a batch at a time. Ratings are never looked at."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 import polars as pl
 
-from dissensus.core.errors import DissensusError, warn
-from dissensus.core.options import Source
+from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.core.items import Items
+from dissensus.core.options import ReadOptions, Source
 from dissensus.core.progress import log
-from dissensus.reading.assembly.identity import Rows, find_items, source_rows
+from dissensus.core.schema import Input
+from dissensus.reading.assembly.identity import source_rows
 from dissensus.reading.assembly.people import find_raters
-from dissensus.reading.cells.strings import tidy
-from dissensus.reading.containers import open_batches, open_tables
-from dissensus.reading.containers.table import Table, stack
+from dissensus.reading.cells.strings import first_positions, tidy
+from dissensus.reading.containers import open_batches
+from dissensus.reading.containers.table import Table, matching, stack
 from dissensus.reading.formats.export import Export
-from dissensus.reading.formats.registry import is_by_respondent, open_export, recognise
-from dissensus.reading.request import Request
+from dissensus.reading.formats.registry import check_format, is_by_respondent, recognise
+from dissensus.reading.inputs.features import Grouping, check_found, one_per_item, read_arrays, read_features
+from dissensus.reading.inputs.judges import Judges
+from dissensus.reading.inputs.machines import replies_in
+from dissensus.reading.inputs.replies import Replies, read_verdict_files, renamed
+from dissensus.reading.receipt import verdict_lines
+from dissensus.reading.request import Like, Request
 from dissensus.reading.roles import hints
+from dissensus.reading.roles.resolve import Roles, resolve
 from dissensus.reading.sheets.entries import Entries, TextsFile, no_text, read_entries, two_texts
-from dissensus.reading.sheets.sheet import read_sheet
+from dissensus.reading.study import Study, opened, read_study
 
 _OWN_NAMES = ("item", "text", "context")
+# Columns that travel with the items until their inputs are complete: a row's position, and a judge's answers.
+_ROW, _JUDGE = "\0row", "\0judge "
 
 
-def stream_texts(source: Source, request: Request, batch_rows: int) -> Iterator[pl.DataFrame]:
-    """A row for each input row, but one for adjacent rows with one id. Rows without ids are numbered."""
-    texts_file = TextsFile(request)
-    rows_before = unmatched = 0
-    for batches in open_batches(source, request.names, batch_rows):
-        held: tuple[pl.DataFrame, str] | None = None
-        for export in _studies(batches, request):
-            entries = read_entries(export, request, texts_file)
-            table = export.table
-            if not entries.text_names:
-                raise no_text(table)
-            if held is None and len(table):
-                _check_context(entries, table, request)
-                if entries.by != "id" and (likely := hints.ids(table.columns[:200])):
-                    log.info(
-                        f"Rows are numbered. To keep your own ids, pass {hints.either('--item', likely)}."
-                    )
-            numbers = pl.Series(np.arange(rows_before + 1, rows_before + len(table) + 1)).cast(pl.String)
-            rows_before += len(table)
-            ids = tidy(entries.key) if entries.by == "id" else numbers
-            columns = {"item": ids.zip_with(ids.is_not_null(), "row " + numbers), "text": entries.text}
-            frame = pl.DataFrame(columns | {"context": entries.context} | _kept(table, entries, request))
-            if entries.unmatched is not None:
-                unmatched += int(entries.unmatched.sum())
-                frame, table = frame.filter(~entries.unmatched), table.take(~entries.unmatched.to_numpy())
-            if len(table):
-                frame, place = _collapse(frame, table, held)
-                # The last item may go on in the next batch.
-                held = frame.tail(1), place
-                yield from frame.head(-1).iter_slices(batch_rows)
-        if held is not None:
-            yield held[0]
-    if unmatched:
-        warn(f"Left out {unmatched:,} rows with an id that the file of texts lacks.")
-    if not rows_before:
-        raise DissensusError("There are no texts below the header. Check the input.")
+def iter_items(
+    source: Source,
+    options: ReadOptions,
+    *,
+    like: Like = None,
+    keep: Sequence[str] = (),
+    by_rater: bool = False,
+    batch_rows: int = 8192,
+) -> Iterator[Items]:
+    """Batches of items in input order, with `rater` if asked for, the columns to keep, and the same inputs.
 
-
-def rebatch(frames: Iterator[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
-    """Batches of exactly `rows`, but for the last."""
-    waiting: list[pl.DataFrame] = []
-    height = 0
-    for frame in frames:
-        waiting.append(frame)
-        height += frame.height
-        while height >= rows:
-            both = pl.concat(waiting)
-            yield both.head(rows).rechunk()
-            waiting, height = [both.slice(rows)], height - rows
-    if height:
-        yield pl.concat(waiting, rechunk=True)
-
-
-def texts_by_rater(source: Source, request: Request) -> pl.DataFrame:
-    """A row for each item and rater that the input pairs, with a rating or without."""
-    texts_file = TextsFile(request)
-    studies = [open_export(table, request) for table in open_tables(source, request.names)]
-    sheets = [read_sheet(export, request, texts_file, purpose="raters") for export in studies]
-    for sheet in sheets:
-        if not sheet.entries.text_names:
-            raise no_text(sheet.table)
-        if sheet.votes.raters is None:
-            raise DissensusError(
-                f"--by-rater needs raters, and {sheet.table.name} names none. Pass --rater COLUMN."
-            )
-        _check_context(sheet.entries, sheet.table, request)
-    rows = Rows(sheets)
-    identity = find_items(rows)
-    rater, names = find_raters(sheets)
-    row = np.concatenate(
-        [sheet.votes.rows + start for sheet, start in zip(sheets, rows.starts, strict=False)]
-    )
-    pairs = pl.DataFrame({"row": row, "item": identity.codes[row], "rater": rater})
-    pairs = pairs.filter(pl.col("item") >= 0, pl.col("rater") >= 0)
-    pairs = pairs.unique(["item", "rater"], keep="first", maintain_order=True)
-    if not pairs.height:
-        raise DissensusError("--by-rater needs raters, and no row names one. Check --rater.")
-    frame = identity.items[pairs["item"]].with_columns(rater=names.gather(pairs["rater"]))
-    kept = pl.concat([pl.DataFrame(_kept(sheet.table, sheet.entries, request)) for sheet in sheets])
-    return (
-        frame.hstack(kept.drop("rater", strict=False)[pairs["row"]])
-        if set(kept.columns) - {"rater"}
-        else frame
-    )
-
-
-def _studies(batches: Iterator[Table], request: Request) -> Iterator[Export]:
-    first = next(batches)
-    if recognise(first, request) or is_by_respondent(first, request):
-        yield open_export(stack([first, *batches]), request)
-        return
-    seen: dict[str, None] = {}
-    for batch in chain([first], batches):
-        # A field of JSON Lines may be absent from all of a batch's records.
-        absent = {name: batch.get() for name in seen if name not in batch.columns}
-        export = open_export(batch.adding(absent), request, as_plain=True)
-        seen |= dict.fromkeys(export.table.columns)
-        yield export
-
-
-def _collapse(
-    frame: pl.DataFrame, table: Table, held: tuple[pl.DataFrame, str] | None
-) -> tuple[pl.DataFrame, str]:
-    """One row for each run of an id, from the row that was held back on, and where the last run began."""
-    if held:
-        frame = pl.concat([held[0], frame])
-
-    def place(position: int) -> str:
-        return held[1] if held and position == 0 else table.place(position - bool(held))
-
-    ids = frame["item"]
-    starts = ids.ne_missing(ids.shift())
-    last_start = place(starts.arg_true()[-1])
-    if starts.all():
-        return frame, last_start
-    run = starts.cum_sum().to_numpy() - 1
-    heads = frame.filter(starts)
-    first = starts.arg_true().to_numpy().astype(np.int64)
-    for name in ("text", "context"):
-        source, clash = source_rows(frame[name], run, first)
-        if clash:
-            raise two_texts(ids[clash[0]], place(clash[0]), place(clash[1]))
-        heads = heads.with_columns(frame[name].gather(source))
-    return heads, last_start
-
-
-def _kept(table: Table, entries: Entries, request: Request) -> dict[str, pl.Series]:
-    kept = {}
-    for name in request.keep:
-        column = table.require(name, "--keep")
-        is_written = (name == "text" and entries.text_names[:1] == (column,)) or (
-            name == "item" and entries.item_names == (column,)
-        )
-        if not is_written:
-            kept[f"input_{name}" if name in _OWN_NAMES else name] = table[column]
-    return kept
-
-
-def _check_context(entries: Entries, table: Table, request: Request) -> None:
-    if request.like and request.like.has_context and len(entries.text_names) == 1:
-        warn_of_no_context(table.name)
+    Plain CSV, TSV, JSON Lines, Parquet and text files take flat memory, unless raters matter: under
+    `by_rater`, or where the judges are among them.
+    """
+    request = Request.of(options, like, keep=keep)
+    check_format(request)
+    if by_rater:
+        study = read_study(source, request, "raters")
+        return _pairs(study, _all_items(study, request), request).batches(batch_rows)
+    return _Stream(source, request, batch_rows).batches()
 
 
 def warn_of_no_context(source: str) -> None:
@@ -172,3 +63,262 @@ def warn_of_no_context(source: str) -> None:
         f"The model was trained with context, and {source} has none, so its predictions may be poorer. "
         "Add a column named 'context', or name one with a second --text."
     )
+
+
+class _Stream:
+    """An item for each input row, but one for adjacent rows with one id. Rows without ids are numbered."""
+
+    def __init__(self, source: Source, request: Request, batch_rows: int) -> None:
+        self.source, self.request, self.batch_rows = source, request, batch_rows
+        self.texts_file = TextsFile(request)
+        self.rows = self.unmatched = 0
+        # A feature keeps the kind that the model, or else the first batch, gave it.
+        self.kinds = {each.name: each for each in request.inputs if not each.is_judge}
+
+    def batches(self) -> Iterator[Items]:
+        request = self.request
+        files = open_batches(
+            self.source, request.names, self.batch_rows, request.encoding, request.feature_columns
+        )
+        first, *others = (_exports(batches, request) for batches in files)
+        export = next(first)
+        roles = resolve(export, request, self.texts_file.table, "inputs")
+        check_found(request, [table for table in (export.table, roles.texts) if table is not None])
+        replies = read_verdict_files(request, roles.item, has_ids=roles.identity == "id")
+        if _has_judges_in_rows(request, roles, replies):
+            study = read_study(self.source, request, "items")
+            yield from _with_kept(study, _all_items(study, request), request).batches(self.batch_rows)
+            return
+        items = (each for file in (chain([export], first), *others) for each in self._items(file))
+        batches = _rebatch(self._with_arrays(items) if request.arrays else items, self.batch_rows)
+        yield from _with_verdicts(batches, _judges(replies, request), export.table, request)
+        if self.unmatched:
+            warn(f"Left out {self.unmatched:,} rows with an id that the file of texts lacks.")
+        if not self.rows:
+            raise DissensusError("There are no texts below the header. Check the input.")
+
+    def _items(self, exports: Iterator[Export]) -> Iterator[Items]:
+        held: tuple[Items, str] | None = None
+        for export in exports:
+            table = export.table
+            roles = resolve(export, self.request, self.texts_file.table, "inputs")
+            entries = read_entries(table, roles, self.texts_file)
+            if held is None or not roles.text:
+                _check_text(table, roles, self.request)
+            if (
+                held is None
+                and len(table)
+                and entries.by != "id"
+                and (likely := hints.ids(table.columns[:200]))
+            ):
+                log.info(f"Rows are numbered. To keep your own ids, pass {hints.either('--item', likely)}.")
+            items = self._rows(table, roles, entries)
+            if entries.unmatched is not None:
+                self.unmatched += int(entries.unmatched.sum())
+                items, table = (
+                    items.take(~entries.unmatched.to_numpy()),
+                    table.take(~entries.unmatched.to_numpy()),
+                )
+            if len(table):
+                items, place = _collapse(items, table, held)
+                # The last item may go on in the next batch.
+                held = items.take(slice(len(items) - 1, None)), place
+                yield items.take(slice(len(items) - 1))
+        if held is not None:
+            yield held[0]
+
+    def _rows(self, table: Table, roles: Roles, entries: Entries) -> Items:
+        positions = pl.Series(np.arange(self.rows, self.rows + len(table)))
+        self.rows += len(table)
+        numbers = (positions + 1).cast(pl.String)
+        ids = tidy(entries.key) if entries.by == "id" else numbers
+        columns = {"item": ids.zip_with(ids.is_not_null(), "row " + numbers), "text": entries.text}
+        columns |= {"context": entries.context, **_kept(table, roles, self.request), _ROW: positions}
+        for name in roles.judges:
+            columns[_JUDGE + name] = pl.select(pl.concat_list(table[name])).to_series()
+        each_row = Grouping(np.arange(len(table)), len(table), table.place)
+        features = read_features([(table, roles, entries)], each_row, self.request, self.kinds.values())
+        self.kinds |= {name: Input.of(name, values) for name, values in features.items()}
+        return Items(pl.DataFrame(columns), features)
+
+    def _with_arrays(self, batches: Iterable[Items]) -> Iterator[Items]:
+        """Arrays are in memory already, and only the whole input shows whether theirs are rows or items."""
+        if found := list(batches):
+            items = Items.concat(found)
+            codes = np.searchsorted(items.frame[_ROW].to_numpy(), np.arange(self.rows), side="right") - 1
+            arrays = read_arrays(self.request, Grouping(codes, len(items), lambda row: f"position {row}"))
+            yield replace(items, features={**items.features, **arrays})
+
+
+def _exports(batches: Iterator[Table], request: Request) -> Iterator[Export]:
+    first = next(batches)
+    if recognise(first, request) or is_by_respondent(first, request):
+        yield opened(stack([first, *batches]), request)
+        return
+    seen: dict[str, None] = {}
+    for batch in chain([first], batches):
+        # A field of JSON Lines may be absent from all of a batch's records.
+        absent = {name: batch.get() for name in seen if name not in batch.columns}
+        export = opened(batch.adding(absent), request, as_plain=True)
+        seen |= dict.fromkeys(export.table.columns)
+        yield export
+
+
+def _has_judges_in_rows(request: Request, roles: Roles, replies: Sequence[Replies]) -> bool:
+    """Whether some judge's answers are spread over the rows of the file, by rater or by criterion."""
+    elsewhere = [*roles.judges, *(each.judge for each in replies)]
+    by_rater = any(not matching(pattern, elsewhere) for pattern in request.judges)
+    is_wanted = not request.likes or any(each.is_judge for each in request.inputs)
+    return is_wanted and (by_rater or bool(roles.judges and roles.criterion))
+
+
+def _collapse(items: Items, table: Table, held: tuple[Items, str] | None) -> tuple[Items, str]:
+    """One item for each run of an id, from the item that was held back on, and where the last run began."""
+    if held:
+        items = Items.concat([held[0], items])
+
+    def place(position: int) -> str:
+        return held[1] if held and position == 0 else table.place(position - bool(held))
+
+    frame, ids = items.frame, items.frame["item"]
+    starts = ids.ne_missing(ids.shift())
+    last_start = place(starts.arg_true()[-1])
+    if starts.all():
+        return items, last_start
+    run = starts.cum_sum().to_numpy().astype(np.int64) - 1
+    heads = frame.filter(starts)
+    first = starts.arg_true().to_numpy().astype(np.int64)
+    for name in ("text", "context"):
+        source, clash = source_rows(frame[name], run, first)
+        if clash:
+            raise two_texts(ids[clash[0]], place(clash[0]), place(clash[1]))
+        heads = heads.with_columns(frame[name].gather(source))
+    if judges := [name for name in frame.columns if name.startswith(_JUDGE)]:
+        answers = frame.group_by(pl.Series(run), maintain_order=True).agg(pl.col(judges).explode().unique())
+        heads = heads.with_columns(answers.select(judges))
+    runs = Grouping(run, len(first), place)
+    return Items(
+        heads, {name: one_per_item(name, each, runs) for name, each in items.features.items()}
+    ), last_start
+
+
+def _rebatch(batches: Iterable[Items], rows: int) -> Iterator[Items]:
+    """Batches of exactly `rows`, but for the last. A feature that a later file lacks is missing there."""
+    waiting: list[Items] = []
+    for batch in batches:
+        waiting.append(batch)
+        if (height := sum(map(len, waiting))) >= rows:
+            both, whole = Items.concat(waiting), height - height % rows
+            yield from both.take(slice(whole)).batches(rows)
+            waiting = [both.take(slice(whole, None))]
+    if sum(map(len, waiting)):
+        yield Items.concat(waiting)
+
+
+def _judges(replies: Sequence[Replies], request: Request) -> Judges:
+    """A model's own inputs are all that it can use."""
+    replies = renamed(replies, {name: name for name in request.likes}, request.inputs)
+    if request.likes:
+        wanted = {(each.name, each.criterion) for each in request.inputs if each.is_judge}
+        replies = [each for each in replies if (each.judge, each.criterion) in wanted]
+    return Judges(replies, request, {name: schema.scale for name, schema in request.likes.items()})
+
+
+def _with_verdicts(
+    batches: Iterable[Items], judges: Judges, table: Table, request: Request
+) -> Iterator[Items]:
+    tally: dict[str, Counter[str]] = {}
+    for number, batch in enumerate(batches):
+        columns = [name for name in batch.frame.columns if name.startswith(_JUDGE)]
+        in_columns = _judges([each for name in columns for each in _replies(batch, name, table)], request)
+        verdicts = {each.input: each for source in (in_columns, judges) for each in source.verdicts(batch)}
+        for name, counts in in_columns.tally().items():
+            tally.setdefault(name, Counter()).update(counts)
+        items = Items(batch.frame.drop(_ROW, *columns).rechunk(), batch.features, tuple(verdicts.values()))
+        if not number:
+            _check_inputs(items, request)
+        yield items
+    judges.warn_of_losses()
+    if lines := verdict_lines(tally | judges.tally()):
+        log.info("\n".join(f"Verdicts: {line}" for line in lines))
+
+
+def _replies(items: Items, column: str, table: Table) -> Iterator[Replies]:
+    cells = items.frame.select(code=pl.row_index().cast(pl.Int64), criterion=pl.lit(""), rating=column)
+    return replies_in(column.removeprefix(_JUDGE), cells.explode("rating"), items, table)
+
+
+def _all_items(study: Study, request: Request) -> Items:
+    for sheet in study.rows.sheets:
+        _check_text(sheet.table, sheet.roles, request)
+    judges, items = _judges(study.replies, request), study.identity.items
+    items = replace(items, verdicts=judges.verdicts(items))
+    _check_inputs(items, request)
+    judges.warn_of_losses()
+    if lines := verdict_lines(judges.tally()):
+        log.info("\n".join(f"Verdicts: {line}" for line in lines))
+    return items
+
+
+def _with_kept(study: Study, items: Items, request: Request, rows: pl.Series | None = None) -> Items:
+    """Each item gets the cells of its row, which is its first unless `rows` says."""
+    kept = pl.concat([pl.DataFrame(_kept(sheet.table, sheet.roles, request)) for sheet in study.rows.sheets])
+    kept = kept.drop(items.frame.columns, strict=False)
+    if not kept.width:
+        return items
+    positions = first_positions(study.identity.codes) if rows is None else rows
+    return replace(items, frame=items.frame.hstack(kept[positions]))
+
+
+def _pairs(study: Study, items: Items, request: Request) -> Items:
+    """A row for each item and rater that the input pairs, with a rating or without."""
+    sheets = [sheet for file in study.files for sheet in file]
+    if anonymous := [sheet.table.name for sheet in sheets if sheet.votes.raters is None]:
+        raise DissensusError(f"--by-rater needs raters, and {anonymous[0]} names none. Pass --rater COLUMN.")
+    rater, names = find_raters(sheets)
+    starts = zip(study.files, study.rows.starts, strict=False)
+    row = np.concatenate([sheet.votes.rows + start for file, start in starts for sheet in file])
+    pairs = pl.DataFrame({"row": row, "item": study.identity.codes[row], "rater": rater})
+    pairs = pairs.filter(pl.col("item") >= 0, pl.col("rater") >= 0).sort("row", maintain_order=True)
+    pairs = pairs.unique(["item", "rater"], keep="first", maintain_order=True)
+    if not pairs.height:
+        raise DissensusError("--by-rater needs raters, and no row names one. Check --rater.")
+    items = items.take(pairs["item"].to_numpy())
+    items = replace(items, frame=items.frame.with_columns(rater=names.gather(pairs["rater"])))
+    return _with_kept(study, items, request, pairs["row"])
+
+
+def _kept(table: Table, roles: Roles, request: Request) -> dict[str, pl.Series]:
+    kept = {}
+    for name in request.keep:
+        column = table.require(name, "--keep")
+        if column in table.vectors:
+            raise DissensusError(f"--keep cannot copy {name!r}, which is read as a vector. Join it by item.")
+        is_written = (name == "text" and roles.text[:1] == (column,)) or (
+            name == "item" and roles.item == (column,)
+        )
+        if not is_written:
+            kept[f"input_{name}" if name in _OWN_NAMES else name] = table[column]
+    return kept
+
+
+def _check_text(table: Table, roles: Roles, request: Request) -> None:
+    schemas = request.likes.values()
+    has_other_inputs = request.features or request.arrays or request.judges or request.verdicts is not None
+    needs_text = any(schema.has_text for schema in schemas) if schemas else not has_other_inputs
+    if needs_text and not roles.text:
+        raise no_text(table if roles.texts is None else roles.texts)
+    if len(table) and len(roles.text) == 1 and any(schema.has_context for schema in schemas):
+        warn_of_no_context(table.name)
+
+
+def _check_inputs(items: Items, request: Request) -> None:
+    items.require(request.inputs)
+    if not request.likes:
+        return
+    read = {each.name for each in request.inputs}
+    unused = [name for name in items.features if name not in read]
+    if request.verdicts is not None and not any(each.is_judge for each in request.inputs):
+        warn("The model was trained without verdicts, so it ignores them.")
+    if unused:
+        warn(f"The model was trained without the features {listed(unused)}, so it ignores them.")

@@ -11,38 +11,40 @@ from dissensus.core.arrays import Bools, Ints
 from dissensus.core.errors import DissensusError, listed, warn
 from dissensus.core.items import Items
 from dissensus.core.ratings import Raters, Ratings, Receipt
-from dissensus.reading.assembly.identity import Rows, find_items
-from dissensus.reading.assembly.levels import find_steps
+from dissensus.reading.assembly.identity import Identity, Rows
+from dissensus.reading.assembly.levels import Steps
 from dissensus.reading.assembly.people import find_groups, find_raters
 from dissensus.reading.assembly.repeats import copied_rows, find_repeats
-from dissensus.reading.request import Request
+from dissensus.reading.cells.strings import distinct
 from dissensus.reading.sheets.sheet import Sheet
 
 
-def assemble(sheets: Sequence[Sheet], request: Request) -> Ratings:
+def assemble(sheets: Sequence[Sheet], identity: Identity, levels: Steps) -> Ratings:
+    """`sheets` has one criterion's from each file."""
     _check_one_question(sheets)
     rows = Rows(sheets)
-    levels = find_steps(sheets, request)
-    identity = find_items(rows)
+    units, codes = _covered(sheets, identity)
     rater, names = find_raters(sheets)
     dropped = sum((Counter(sheet.table.dropped) for sheet in sheets), Counter[str]()) + levels.dropped
 
     row = np.concatenate(
         [sheet.votes.rows + int(start) for sheet, start in zip(sheets, rows.starts, strict=False)]
     )
-    item, step = identity.codes[row], np.concatenate(levels.steps)
+    item, step = codes[row], np.concatenate(levels.steps)
     counted = step >= 0
     if (identity.codes < 0).any():
         dropped += _homeless(rows, row[counted & (item < 0)])
         counted &= item >= 0
-    if (copies := copied_rows(rows, identity.codes)).any():
+    if (copies := copied_rows(rows, codes)).any():
         dropped["copy"] += int((counted & copies[row]).sum())
         counted &= ~copies[row]
 
     columns = {"row": row, "item": item, "rater": rater, "step": step}
     if not len(names) and all(sheet.votes.slots is not None for sheet in sheets):
-        columns["slot"] = _slots(sheets, row, item, counted, pooled=len(identity.items) < len(rows))
+        columns["slot"] = _slots(sheets, row, item, counted, pooled=len(units) < len(rows))
     votes = pl.DataFrame(columns).cast(pl.Int32)
+    if (seconds := _seconds(sheets)) is not None:
+        votes = votes.with_columns(seconds=seconds)
     votes = votes if counted.all() else votes.filter(counted)
     repeats = find_repeats(votes, rows)
     earlier = votes[repeats.earlier].select("item", "rater", "step")
@@ -50,24 +52,25 @@ def assemble(sheets: Sequence[Sheet], request: Request) -> Ratings:
         votes = votes[np.delete(np.arange(votes.height), repeats.replaced)]
 
     attributes = {}
-    if request.group:
-        values = pl.concat([sheet.groups for sheet in sheets if sheet.groups is not None])
-        attributes[request.group] = find_groups(rater, values, len(names), request.group)
+    for group in {name: None for sheet in sheets for name in sheet.groups}:
+        values = [sheet.groups.get(group, sheet.table.get().gather(sheet.votes.rows)) for sheet in sheets]
+        attributes[group] = find_groups(rater, pl.concat(values), len(names), group)
     notes = (
         *(note for sheet in sheets for note in sheet.notes),
         *identity.notes,
         *levels.notes,
         *repeats.notes,
     )
+    first = next((sheet for sheet in sheets if sheet.columns.rating), sheets[0])
     receipt = Receipt(
         tuple(sheet.table.name for sheet in sheets),
-        next((sheet.columns for sheet in sheets if sheet.columns.rating), sheets[0].columns),
+        first.columns,
         dict(+(dropped + repeats.dropped)),
         tuple(dict.fromkeys(notes)),
+        origins=first.origins,
     )
     people = Raters(tuple(names), attributes)
-    ratings = Ratings(levels.scale, Items(identity.items), votes.drop("row"), people, earlier, receipt)
-    return with_enough_ratings(ratings, request.min_ratings)
+    return Ratings(levels.scale, units, votes.drop("row"), people, earlier, receipt, first.criterion)
 
 
 def with_enough_ratings(ratings: Ratings, least: int) -> Ratings:
@@ -94,6 +97,32 @@ def with_enough_ratings(ratings: Ratings, least: int) -> Ratings:
     )
 
 
+def _covered(sheets: Sequence[Sheet], identity: Identity) -> tuple[Items, Ints]:
+    """The items that a criterion has rows for, in the order of those rows; and each row's, or -1."""
+    if all(sheet.covered is None for sheet in sheets):
+        return identity.items, identity.codes
+    covered = np.concatenate(
+        [
+            np.ones(len(sheet.table), dtype=bool) if sheet.covered is None else sheet.covered
+            for sheet in sheets
+        ]
+    )
+    covered &= identity.codes >= 0
+    codes = np.full(len(covered), -1, dtype=np.int32)
+    codes[covered], chosen = distinct(pl.Series(identity.codes[covered]))
+    is_all = np.array_equal(chosen, np.arange(len(identity.items)))
+    return identity.items if is_all else identity.items.take(chosen.to_numpy()), codes
+
+
+def _seconds(sheets: Sequence[Sheet]) -> pl.Series | None:
+    found = [sheet.seconds() for sheet in sheets]
+    some = next((each for each in found if each is not None), None)
+    if some is None:
+        return None
+    pairs = zip(sheets, found, strict=True)
+    return pl.concat([some.clear(len(sheet.votes.rows)) if each is None else each for sheet, each in pairs])
+
+
 def _check_one_question(sheets: Sequence[Sheet]) -> None:
     """Each of a tool's files may have answers to only one question, and yet not to the same one."""
     asked = {sheet.columns.rating for sheet in sheets if sheet.columns.format == sheets[0].columns.format} - {
@@ -102,7 +131,8 @@ def _check_one_question(sheets: Sequence[Sheet]) -> None:
     if sheets[0].columns.format and len(asked) > 1:
         names = sorted(name for each in asked for name in each)
         raise DissensusError(
-            f"The files answer different questions: {listed(names)}. Choose one with --rating."
+            f"The files answer different questions: {listed(names)}. Choose one with --rating, or read "
+            "them all with --criteria."
         )
 
 

@@ -9,7 +9,9 @@ import polars as pl
 
 from dissensus.core.arrays import Ints
 from dissensus.core.errors import DissensusError, listed, warn
-from dissensus.reading.cells.strings import TYPOGRAPHY, as_typed, first_positions, identify, tidy
+from dissensus.core.items import Items
+from dissensus.reading.assembly.people import merge_spellings
+from dissensus.reading.cells.strings import TYPOGRAPHY, as_typed, distinct, first_positions, identify, tidy
 from dissensus.reading.containers.table import filled
 from dissensus.reading.sheets.entries import two_texts
 from dissensus.reading.sheets.sheet import Sheet
@@ -19,7 +21,7 @@ from dissensus.reading.sheets.sheet import Sheet
 class Identity:
     """`codes` has the position in `items` for each row of the files laid end to end, or -1 if it has none."""
 
-    items: pl.DataFrame
+    items: Items
     codes: Ints
     notes: tuple[str, ...] = ()
 
@@ -66,12 +68,15 @@ def find_items(rows: Rows) -> Identity:
             raise
     prefixed = [f"{stem}:" + tidy(key) for stem, key in zip(_stems(sheets), keys, strict=True)]
     found = _by_id(rows, pl.concat(prefixed))
-    note = f"Ids start afresh in each file, so each now has its file's name: {found.items['item'][0]!r}."
+    note = (
+        f"Ids start afresh in each file, so each now has its file's name: {found.items.frame['item'][0]!r}."
+    )
     return replace(found, notes=(note,))
 
 
 def _by_id(rows: Rows, keys: pl.Series) -> Identity:
-    codes, names = identify(keys)
+    codes, ids = identify(keys)
+    codes, names, parts = _within_parts(rows, codes, ids)
     first = first_positions(codes)
     columns = {"item": names}
     for name, cells in rows.texts().items():
@@ -79,8 +84,8 @@ def _by_id(rows: Rows, keys: pl.Series) -> Identity:
         if clash:
             raise two_texts(names[int(codes[clash[0]])], rows.place(clash[0]), rows.place(clash[1]))
         columns[name] = cells if len(source) == len(cells) else cells.gather(source)
-    _warn_of_like_ids(names)
-    return Identity(pl.DataFrame(columns), codes, _overlap(rows, codes, first))
+    _warn_of_like_ids(ids)
+    return Identity(Items(pl.DataFrame(columns), parts=parts), codes, _overlap(rows, codes, first))
 
 
 def _without_ids(rows: Rows, keys: pl.Series | None) -> Identity:
@@ -91,9 +96,32 @@ def _without_ids(rows: Rows, keys: pl.Series | None) -> Identity:
     if keys is not None and len(names) < len(rows):
         _warn_of_like_texts(names, rows, first)
     # `predict` numbers a file's rows in the same way, so the two can be joined.
-    numbers = pl.Series(first + 1).cast(pl.String)
+    codes, numbers, parts = _within_parts(rows, codes, pl.Series(first + 1).cast(pl.String))
+    first = first if parts is None else first_positions(codes)
     items = pl.DataFrame({"item": numbers} | {name: cells[first] for name, cells in rows.texts().items()})
-    return Identity(items, codes, _overlap(rows, codes, first))
+    return Identity(Items(items, parts=parts), codes, _overlap(rows, codes, first))
+
+
+def _within_parts(rows: Rows, codes: Ints, ids: pl.Series) -> tuple[Ints, pl.Series, pl.Series | None]:
+    """Each row's item, where one id in two parts is two items; and each item's id and part."""
+    if all(sheet.entries.part is None for sheet in rows.sheets):
+        return codes, ids, None
+    cells = [sheet.table.get() if sheet.entries.part is None else sheet.entries.part for sheet in rows.sheets]
+    spelled, spellings = identify(pl.concat(cells))
+    numbers, names = merge_spellings(spellings)
+    parts = np.append(numbers, -1)[spelled]
+    # People write a part once, and leave it blank on the item's other rows.
+    known = (parts >= 0) & (codes >= 0)
+    only = np.full(len(ids) + 1, -1)
+    only[codes[known]] = parts[known]
+    only[codes[known & (parts != only[codes])]] = -1
+    parts = np.where(parts >= 0, parts, only[codes])
+    split = np.full(len(codes), -1, dtype=np.int32)
+    split[codes >= 0] = distinct(
+        pl.Series((codes.astype(np.int64) * (len(names) + 1) + parts + 1)[codes >= 0])
+    )[0]
+    first = first_positions(split)
+    return split, ids.gather(codes[first]), names.clone().append(names.clear(1)).gather(parts[first])
 
 
 def _keys(sheet: Sheet) -> pl.Series:
@@ -132,7 +160,7 @@ def _overlap(rows: Rows, codes: Ints, first: Ints) -> tuple[str, ...]:
     if not shared:
         return ()
     note = f"{shared:,} items are in more than one file, and their ratings were pooled."
-    if all(sheet.entries.text_names for sheet in rows.sheets):
+    if all(sheet.roles.text for sheet in rows.sheets):
         return (note,)
     warn(f"{note} No text confirms that they are the same. If ids start afresh, read the files one by one.")
     return ()

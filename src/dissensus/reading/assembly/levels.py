@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from dissensus.core.arrays import Ints
 from dissensus.core.errors import DissensusError, listed, warn
 from dissensus.core.scale import MAX_LEVELS, Scale, as_number, level_key, spell
+from dissensus.reading.assembly.unused_levels import completed
 from dissensus.reading.formats.export import VOID
 from dissensus.reading.request import Request
 from dissensus.reading.sheets.sheet import Sheet
@@ -41,18 +42,22 @@ class _Label:
     reason: str | None = None
 
 
-def find_steps(sheets: Sequence[Sheet], request: Request) -> Steps:
+def find_steps(sheets: Sequence[Sheet], request: Request, judged: Iterable[str]) -> Steps:
+    """`judged` has the labels in machines' verdicts, which may complete a scale that nothing states."""
     stated = request.scale or _format_scale(sheets, request)
     known = _compatible(stated, request.like.scale) if request.like else stated
     per_sheet = [_labels(sheet, request, known) for sheet in sheets]
     rated = [label for labels in per_sheet for label in labels if label.count and not label.reason]
     offered = [
-        label
+        request.rounded(label)
         for sheet in sheets
         for label in (*sheet.votes.offered, *sheet.question.offered)
         if level_key(label) not in map(level_key, request.missing)
     ]
-    scale = known or _infer(rated, offered, request.nominal)
+    scale = known or _infer(rated, offered, request.nominal, request.round_to)
+    if not known and not offered and rated:
+        top = sum(label.count for label in rated if spell(label.text) == scale.levels[-1])
+        scale = completed(scale, top, judged)
     positions = {level_key(level): step for step, level in enumerate(scale.levels)}
     if strays := [label for label in rated if level_key(label.text) not in positions]:
         raise _off_scale(strays, scale, is_models=request.like is not None and request.scale is None)
@@ -82,7 +87,7 @@ def final_scale(scale: Scale, request: Request) -> Scale:
 
 
 def _format_scale(sheets: Sequence[Sheet], request: Request) -> Scale | None:
-    scales = {sheet.question.scale for sheet in sheets} - {()}
+    scales = {tuple(dict.fromkeys(map(request.rounded, sheet.question.scale))) for sheet in sheets} - {()}
     if len(scales) > 1:
         raise DissensusError(
             f"The files have different scales: {listed(map(','.join, scales))}. Read each alone."
@@ -109,12 +114,12 @@ def _compatible(stated: Scale | None, own: Scale) -> Scale:
 def _labels(sheet: Sheet, request: Request, scale: Scale | None) -> list[_Label]:
     votes = sheet.votes
     names = votes.labels.names
-    if len(names) > 50 * MAX_LEVELS:
+    if len(names) > 50 * MAX_LEVELS and not request.round_to:
         Scale(tuple(map(str, range(len(names)))))  # refuses, in the scale's own words
     counts = np.bincount(votes.labels.codes, minlength=len(names))
-    texts = [_respell(name or "", sheet.table.has_decimal_commas) for name in names]
+    texts = [respell(name or "", sheet.table.has_decimal_commas) for name in names]
     keys = [level_key(text) for text in texts]
-    missing = {level_key(_respell(value, False)) for value in request.missing}
+    missing = {level_key(respell(value, False)) for value in request.missing}
     levels = {level_key(level) for level in scale.levels} if scale else set()
     words = {key for key in levels or keys if key and key[0] != VOID and as_number(key) is None}
     markers = _NO_VALUE | (_NO_NUMBER if words <= _NO_VALUE | _NO_NUMBER | missing else set())
@@ -138,11 +143,11 @@ def _labels(sheet: Sheet, request: Request, scale: Scale | None) -> list[_Label]
                 f"{place()}: {text[:60]!r} is not among this format's labels ({listed(recode)}). Mend it, or "
                 "set it aside with --missing."
             )
-        labels.append(_Label(recode.get(key, text), int(counts[code]), place, reason))
+        labels.append(_Label(request.rounded(recode.get(key, text)), int(counts[code]), place, reason))
     return labels
 
 
-def _respell(label: str, has_decimal_commas: bool) -> str:
+def respell(label: str, has_decimal_commas: bool) -> str:
     """A number in full-width digits, with a typographic minus or with a decimal comma, as a plain one."""
     label = unicodedata.normalize("NFC", label.strip())
     plain = unicodedata.normalize("NFKC", label).replace("\u2212", "-").replace("\u2013", "-")
@@ -151,7 +156,7 @@ def _respell(label: str, has_decimal_commas: bool) -> str:
     return plain if as_number(plain) is not None else label
 
 
-def _infer(rated: list[_Label], offered: list[str], nominal: bool) -> Scale:
+def _infer(rated: list[_Label], offered: list[str], nominal: bool, step: float | None) -> Scale:
     texts = [label.text for label in rated] + offered
     if not texts:
         return Scale(("0",))  # no ratings, which the caller reports
@@ -165,8 +170,15 @@ def _infer(rated: list[_Label], offered: list[str], nominal: bool) -> Scale:
             "set it aside with --missing VALUE, or list the levels from low to high with --scale a,b,c."
             + _list_hint(words)
         )
+    if step and numbers and not words and not nominal:
+        # Rounding says what the step is, however few of the levels were used.
+        values = [float(label.text) for label in numbers]
+        count = round((max(values) - min(values)) / step) + 1
+        texts += [
+            spell(round(min(values) + step * at, 10)) for at in range(count if count <= MAX_LEVELS else 0)
+        ]
     try:
-        return Scale.infer(texts, nominal=nominal)
+        return Scale.infer(set(texts), nominal=nominal)
     except DissensusError as error:
         if words or not numbers or len(numbers) > MAX_LEVELS:
             raise DissensusError(f"{error}{_list_hint(words)}") from None
@@ -190,5 +202,7 @@ def _off_scale(strays: list[_Label], scale: Scale, *, is_models: bool) -> Dissen
 
 
 def _list_hint(labels: list[_Label]) -> str:
+    if any(_DECIMAL_COMMA.fullmatch(label.text) for label in labels):
+        return " If the comma is a decimal comma, pass --layout long (or wide); if not, --layout list."
     has_marks = any(mark in label.text for label in labels for mark in ",;|")
     return " If a cell holds several ratings, pass --layout list." if has_marks else ""

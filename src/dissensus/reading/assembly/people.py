@@ -16,7 +16,7 @@ def find_raters(sheets: Sequence[Sheet]) -> tuple[Ints, pl.Series]:
     """Each vote's rater as a position in the ids, or -1."""
     people = [sheet.votes.raters for sheet in sheets]
     spellings = tidy(pl.concat([pl.Series([], dtype=pl.String), *(each.names for each in people if each)]))
-    numbers, names = _merge_spellings(spellings)
+    numbers, names = merge_spellings(spellings)
     if len(others := spellings.filter(spellings.is_not_null() & ~spellings.is_in(names.implode()))):
         warn(f"Rater ids were taken for other spellings of an earlier one: {listed(others, 5)}.")
     codes, start = [], 0
@@ -33,7 +33,7 @@ def find_groups(raters: Ints, values: pl.Series, count: int, column: str) -> tup
     if not count:
         raise DissensusError("--group needs to know who gave each rating. Name that column with --rater.")
     codes, spellings = identify(values)
-    numbers, names = _merge_spellings(spellings)
+    numbers, names = merge_spellings(spellings)
     known = (codes >= 0) & (raters >= 0)
     tally = (
         pl.DataFrame({"rater": raters[known], "group": numbers[codes[known]]})
@@ -47,7 +47,7 @@ def find_groups(raters: Ints, values: pl.Series, count: int, column: str) -> tup
     return tuple(group_of.get(rater) for rater in range(count))
 
 
-def _merge_spellings(spellings: pl.Series) -> tuple[Ints, pl.Series]:
+def merge_spellings(spellings: pl.Series) -> tuple[Ints, pl.Series]:
     """Each spelling's position among the names, which keep their first spelling."""
     numbers, _ = identify(loosely(spellings))
     return numbers, spellings.gather(first_positions(numbers))

@@ -93,7 +93,7 @@ def copied_rows(rows: Rows, codes: Ints) -> Bools:
         for sheet in rows.sheets
     )
     if whole_items and len(codes) > codes.max(initial=-1) + 1:
-        suspects = np.flatnonzero(np.bincount(codes + 1)[codes + 1] > 1)
+        suspects = np.flatnonzero((np.bincount(codes + 1)[codes + 1] > 1) & (codes >= 0))
         described = _describe(rows, suspects)
         copies[described.filter(~pl.col("content").is_first_distinct())["row"].to_numpy()] = True
     return copies

@@ -1,156 +1,265 @@
-"""Which columns hold what: the flags decide, then a model's memory, the format and the standard names."""
+"""The one step that settles which column holds what.
 
-from collections.abc import Container, Iterable, Sequence
+For each role the flags decide, then a model's memory, then the format, and last the standard names.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from dissensus.core.errors import DissensusError, listed
-from dissensus.core.schema import Columns
-from dissensus.reading.containers.table import Table, filled, matching
-from dissensus.reading.formats.export import Export, Question, choose
+from dissensus.core.schema import Columns, Origin
+from dissensus.reading.containers.table import Table, matching, name_key
+from dissensus.reading.formats.export import Export, choose
+from dissensus.reading.layouts.lists import holds_several
 from dissensus.reading.request import Request
-from dissensus.reading.roles import hints
+from dissensus.reading.roles.answers import (
+    Answers,
+    criteria_columns,
+    matches,
+    no_ratings,
+    present,
+    rating_columns,
+)
+
+# What the caller is after: ratings in each file, or in some of them; the items, with any ratings that they
+# have; who goes with which item; or only what a model reads.
+Purpose = Literal["ratings", "some ratings", "items", "raters", "inputs"]
 
 
-@dataclass(frozen=True)
-class Answers:
-    """The columns of ratings, and the `names` (questions or globs) to remember them by."""
+@dataclass(frozen=True, eq=False)
+class Roles:
+    """A table's columns by what they hold, as the table spells them.
 
-    columns: Sequence[str] = ()
-    names: tuple[str, ...] = ()
-    layout: str | None = None
-    question: Question = field(default_factory=lambda: Question(""))
+    Attributes:
+        texts: A second table, joined by id. It has the `text`, and may have the `part` and `features`.
+        part: The column of `--by`.
+        features: Each feature's column, by the feature's name.
+        judges: Columns of machines' answers.
+        raters: One column or, beside several columns of ratings, one for each.
+        criterion: The column that says which question a row answers.
+        groups: Each column of `--group`, by the name that it was asked for.
+        answers: By criterion. There is just one, with no name, unless each criterion has its own columns.
+        origins: Where the choice for each role came from.
+    """
+
+    item: tuple[str, ...]
+    text: tuple[str, ...]
+    texts: Table | None
+    origins: Mapping[str, Origin]
+    part: str | None = None
+    features: Mapping[str, str] = field(default_factory=dict)
+    judges: tuple[str, ...] = ()
+    raters: tuple[str, ...] = ()
+    criterion: str | None = None
+    groups: Mapping[str, str] = field(default_factory=dict)
+    answers: Mapping[str, Answers] = field(default_factory=lambda: {"": Answers()})
+
+    @property
+    def naming(self) -> tuple[str, ...]:
+        """The table's own columns that say what a row is about."""
+        return self.item if self.texts is not None else tuple(dict.fromkeys(self.item + self.text))
+
+    @property
+    def identity(self) -> Literal["id", "text", "row"]:
+        """What tells items apart: an id, the text with whatever else `--item` names, or nothing."""
+        if self.texts is not None or (self.item and not set(self.item) & set(self.text)):
+            return "id"
+        return "text" if self.naming else "row"
+
+    @property
+    def taken(self) -> set[str]:
+        """The columns with a role other than the ratings."""
+        others = (*self.features.values(), *self.judges, *self.raters, *self.groups.values())
+        return {*self.naming, *others, *filter(None, [self.part, self.criterion])}
 
 
-def text_columns(export: Export, request: Request, table: Table) -> tuple[str, ...]:
-    """The judged text, then any context, in `table`: the export's own or a file of texts."""
-    remembered = _remembered(export, request).text
-    fields = export.fields if table is export.table else ()
-    if request.flags.text:
-        chosen = [_field(table, name, fields, "--text") for name in request.flags.text]
-    elif remembered and table.has(remembered[0]):
-        chosen = _present(table, remembered)
+def resolve(
+    export: Export, request: Request, texts: Table | None, purpose: Purpose, planned_from: Roles | None = None
+) -> Roles:
+    """`planned_from` is for an export of `plan`'s tasks: the roles in the file that it planned from."""
+    table = export.table
+    may_await_ratings = purpose in ("items", "some ratings")
+    flags = request.flags
+    if planned_from:
+        flags, texts = _flags_of_tasks(export, flags, planned_from), None
+    elif export.turned_from:
+        # The flags for the raters and the ratings were spent on turning the table.
+        text = () if texts is None else flags.text
+        flags = Columns(text, rating=("rating",), rater="rater", layout="long", criterion=flags.criterion)
+    elif may_await_ratings and table.columns == ["text"]:
+        # A plain list of new texts: the flags name the other files' columns.
+        flags, texts = Columns(), None
+
+    roles = _what_is_rated(export, request, flags, texts if export.texts is None else export.texts)
+    roles = _with_inputs(roles, table, request)
+    if purpose == "inputs":
+        return _with_criterion(roles, export, request, replace(flags, criterion=None))
+    if may_await_ratings and set(table.columns) <= {*roles.taken, *roles.text}:
+        # Texts that await ratings, which may be the file of `--texts` too.
+        return roles
+    roles = _with_criterion(_with_raters(roles, export, request, flags), export, request, flags)
+    if purpose == "raters" and not request.judges and _has_a_rater_a_row(export, roles):
+        return roles
+    return _with_answers(roles, export, request, flags, is_needed=purpose in ("ratings", "some ratings"))
+
+
+def _flags_of_tasks(export: Export, flags: Columns, earlier: Roles) -> Columns:
+    """The flags name the other files' columns: here, `--item id` would be Label Studio's own numbering."""
+    # Where the other files have no ids, the plan's are only row numbers, and the texts must match instead.
+    width = 1 + export.table.has("context")
+    by_text = earlier.identity == "text" and len(earlier.naming) == len(earlier.text) == width
+    asked = tuple(name for name in flags.rating if matching(name, export.questions))
+    return Columns(rating=asked, item=("text",) if by_text else ())
+
+
+def _what_is_rated(export: Export, request: Request, flags: Columns, texts: Table | None) -> Roles:
+    remembered = _remembered(export, request)
+    item, item_origin = _item_columns(export, flags, remembered)
+    text, text_origin = _text_columns(export, flags, remembered, texts)
+    origins: dict[str, Origin] = {"item": item_origin, "text": text_origin}
+    return Roles(item, text, texts, origins)
+
+
+def _item_columns(export: Export, flags: Columns, remembered: Columns) -> tuple[tuple[str, ...], Origin]:
+    table = export.table
+    if flags.item:
+        return tuple(_field(table, name, export.fields, "--item") for name in flags.item), "flag"
+    # A tool's own id comes before a model's memory, since `plan`'s tasks carry theirs in another column.
+    choices: dict[Origin, tuple[str, ...]] = {"format": export.columns.item, "model": remembered.item}
+    for origin, names in choices.items():
+        if names and table.has(*names):
+            return tuple(present(table, names)), origin
+    return tuple(present(table, ["item"])), "name"
+
+
+def _text_columns(
+    export: Export, flags: Columns, remembered: Columns, texts: Table | None
+) -> tuple[tuple[str, ...], Origin]:
+    """The judged text, then any context."""
+    table, fields = (export.table, export.fields) if texts is None else (texts, ())
+    origin: Origin
+    if flags.text:
+        chosen, origin = [_field(table, name, fields, "--text") for name in flags.text], "flag"
+    elif remembered.text and table.has(remembered.text[0]):
+        chosen, origin = present(table, remembered.text), "model"
     elif export.columns.text and table.has(export.columns.text[0]):
-        return tuple(_present(table, export.columns.text))
+        return tuple(present(table, export.columns.text)), "format"
     elif fields:
         named = [name for name in fields if matching("text", [_bare(name)])]
         chosen = named or choose("field that may be the text", "--text", fields, (), table.name)
+        origin = "format"
     else:
-        chosen = _present(table, ["text"])
+        chosen, origin = present(table, ["text"]), "name"
     if len(chosen) == 1:
-        chosen += [name for name in fields if _bare(name) == "context"] or _present(table, ["context"])
-    return tuple(dict.fromkeys(chosen))
+        chosen += [name for name in fields if _bare(name) == "context"] or present(table, ["context"])
+    return tuple(dict.fromkeys(chosen)), origin
 
 
-def item_columns(export: Export, request: Request) -> tuple[str, ...]:
+def _with_inputs(roles: Roles, table: Table, request: Request) -> Roles:
+    """One file may lack what another has, so whether each was found is asked once all are read."""
+    tables = [table] if roles.texts is None else [table, roles.texts]
+    judges = [name for pattern in request.judges for name in _named(table, pattern, roles.naming)]
+    trained = {name_key(each.name): each.name for each in request.inputs if not each.is_judge}
+    features = {
+        trained.get(name_key(name), name.strip()): each.require(name)
+        for each in tables
+        for pattern, names in request.feature_columns(each.columns).items()
+        for name in names
+        if each.has(pattern) or name not in (*roles.item, *roles.text)
+    }
+    part = next(filter(None, (each.find(request.by) for each in tables)), None) if request.by else None
+    return replace(roles, part=part, features=features, judges=tuple(dict.fromkeys(judges)))
+
+
+def _with_raters(roles: Roles, export: Export, request: Request, flags: Columns) -> Roles:
     table = export.table
-    if request.flags.item:
-        return tuple(_field(table, name, export.fields, "--item") for name in request.flags.item)
-    for names in (export.columns.item, _remembered(export, request).item, ("item",)):
-        if names and table.has(*names):
-            return tuple(_present(table, names))
-    return ()
+    groups = {name: table.require(name, "--group") for name in request.groups}
+    choices: dict[Origin, Sequence[str | None]] = {
+        "flag": [flags.rater],
+        "model": [_remembered(export, request).rater],
+        "format": [export.columns.rater],
+        "name": ["rater", "raters"],
+    }
+    for origin, names in choices.items():
+        for name in filter(None, names):
+            if origin == "flag" or matching(name, table.columns):
+                raters = tuple(matches(table, [name], table.columns, "--rater"))
+                return replace(
+                    roles, raters=raters, groups=groups, origins={**roles.origins, "rater": origin}
+                )
+    return replace(roles, groups=groups)
 
 
-def rater_columns(export: Export, request: Request) -> list[str]:
-    """One column or, beside several columns of ratings, one for each."""
+def _with_criterion(roles: Roles, export: Export, request: Request, flags: Columns) -> Roles:
     table = export.table
-    if request.flags.rater:
-        return _matches(table, [request.flags.rater], (), "--rater")
-    for name in (_remembered(export, request).rater, export.columns.rater, "rater", "raters"):
-        if name and (found := _present(table, [name]) or matching(name, table.columns)):
-            return found
-    return []
+    remembered = _remembered(export, request).criterion
+    origin: Origin
+    if flags.criterion:
+        column, origin = _field(table, flags.criterion, export.fields, "--criterion"), "flag"
+    elif remembered and table.has(remembered):
+        column, origin = table.require(remembered), "model"
+    elif export.columns.criterion:
+        column, origin = export.columns.criterion, "format"
+    else:
+        column, origin = table.find("criterion") or "", "name"
+        if not column or column in roles.taken or column in present(table, flags.rating):
+            return roles
+    return replace(roles, criterion=column, origins={**roles.origins, "criterion": origin})
 
 
-def rating_columns(export: Export, request: Request, taken: Container[str]) -> Answers:
-    table, flags, remembered = export.table, request.flags, request.remembered
+def _with_answers(
+    roles: Roles, export: Export, request: Request, flags: Columns, *, is_needed: bool
+) -> Roles:
+    table, taken, wanted = export.table, roles.taken, request.wanted_criteria
     free = [name for name in table.columns if name not in taken]
-    if export.questions:
-        return _question(export, request, free)
-    if flags.rating:
-        found = _matches(table, flags.rating, taken, "--rating")
-        return Answers(found, flags.rating, flags.layout)
-    standard = _present(table, ["rating", "ratings"])
-    recalled = list(dict.fromkeys(name for each in remembered.rating for name in matching(each, free)))
-    # A glob such as `r*` must not swallow the standard columns of a plain file.
-    was_plain = not remembered.format and remembered.layout != "respondents"
-    if recalled and was_plain and (not standard or table.has(*remembered.rating)):
-        layout = remembered.layout if remembered.layout not in ("long", "list") else None
-        return Answers(recalled, remembered.rating, flags.layout or layout)
-    if len(standard) > 1:
-        standard = choose("column of ratings", "--rating", standard, (), table.name)
-    if not standard and recalled and len(remembered.rating) == 1 and table.has(*remembered.rating):
-        standard = recalled
-    found, layout = (standard, flags.layout) if standard else _unnamed(table, request, free)
-    return Answers(found, tuple(found), layout)
+    answers = criteria_columns(export, request, flags, free)
+    if roles.criterion and answers:
+        values = table[roles.criterion].drop_nulls().unique().str.strip_chars()
+        if roles.origins["criterion"] != "name" or any(matching(name, values) for name in wanted):
+            answers = {}
+        else:
+            roles = replace(roles, criterion=None)
+    if answers and flags.rating:
+        if len(request.likes) != 1:
+            raise DissensusError(
+                f"In {table.name}, the criteria {listed(answers)} have columns of their own, so --rating has "
+                "nothing to name. Leave it out, or choose one criterion."
+            )
+        answers = {}
+    if not answers:
+        if request.criteria and not request.likes and not roles.criterion and not export.questions:
+            matches(table, request.criteria if is_needed else (), free, "--criteria")
+        answers = {"": _without_judges(rating_columns(export, request, flags, free), roles)}
+    if is_needed and not export.questions and not any(each.columns for each in answers.values()):
+        if export.columns.format:
+            raise DissensusError(
+                f"{table.name} is an export of {export.columns.format} that holds no answers that can be "
+                "ratings. Export it again with its annotations."
+            )
+        raise no_ratings(table, taken)
+    if both := taken.intersection(name for each in answers.values() for name in each.columns):
+        raise DissensusError(f"{listed(both)} cannot be the ratings and have another role too.")
+    return replace(roles, answers=answers)
 
 
-def no_ratings(table: Table, taken: Container[str]) -> DissensusError:
-    if table.is_lines:
-        return DissensusError(f"{table.name} is plain text, with no ratings. Give a table with a header row.")
-    free = [name for name in table.columns if name not in taken][:200]
-    likely = hints.ratings(table, free)
-    advice = [f"Name it with {hints.either('--rating', likely) or '--rating COLUMN'}."]
-    if len(likely) > 1:
-        advice.append(
-            "If each of several columns is a rater, repeat --rating or give a glob; if each counts a "
-            "level's votes, add --layout counts; if each is an item, add --layout respondents."
-        )
-    others = [
-        hints.flags("--text", [] if table.has("text") else hints.texts(table, free)[:1]),
-        hints.flags("--rater", hints.raters(free)[:1]),
-    ]
-    if any(others):
-        advice.append(f"You may also need {' '.join(filter(None, others))}.")
-    return DissensusError(
-        f"{table.name} has no column named 'rating' or 'ratings'. Its columns are "
-        f"{listed(table.columns, 40)}. {' '.join(advice)}"
+def _without_judges(answers: Answers, roles: Roles) -> Answers:
+    """Where a column is a rater, `--rating` may name the machines among them."""
+    people = [name for name in answers.columns if name not in roles.judges]
+    if len(people) in (0, len(answers.columns)):
+        return answers
+    names = tuple(
+        name for name in answers.names if not matching(name, roles.judges) or matching(name, people)
+    )
+    is_one_person = len(people) == 1 and not roles.raters
+    return replace(
+        answers, columns=people, names=names, layout=answers.layout or ("wide" if is_one_person else None)
     )
 
 
-def _question(export: Export, request: Request, free: list[str]) -> Answers:
-    table, asked = export.table, request.flags.rating
-    layout = request.flags.layout or export.columns.layout
-    questions = {name: each for name, each in export.questions.items() if matching(each.column, free)}
-    by_column = {each.column: name for name, each in questions.items()}
-    asked = tuple(name if matching(name, questions) else by_column.get(name, name) for name in asked)
-    is_column = all(table.has(name) and not matching(name, questions) for name in asked)
-    if asked and is_column:
-        return Answers(_present(table, asked), asked, layout)
-    if not asked and any(matching(name, questions) for name in request.remembered.rating[:1]):
-        asked = request.remembered.rating[:1]
-    answered = [
-        name
-        for name, each in questions.items()
-        if any(filled(table[column]).any() for column in matching(each.column, free))
-    ]
-    answered = answered or list(questions)[: len(questions) == 1]
-    if not asked and not answered:
-        return Answers()
-    names = choose("question", "--rating", questions if asked else answered, asked, table.name)
-    if len(names) > 1:
-        raise DissensusError(f"--rating matches the questions {listed(names)}. Read one at a time.")
-    question = questions[names[0]]
-    return Answers(matching(question.column, free), (names[0],), layout, question)
-
-
-def _unnamed(table: Table, request: Request, free: list[str]) -> tuple[list[str], str | None]:
-    """Columns that are named after the levels, or all that are left when --layout says what they are."""
-    layout, scale = request.flags.layout, request.known_scale
-    if scale and layout in (None, "counts", "one-hot"):
-        levels = [name for name in free if scale.find(name) is not None]
-        if len(levels) > 1 and (layout or len(levels) == len(scale)):
-            return levels, layout
-    if layout in (None, "long", "list") or not free:
-        return [], layout
-    likely = hints.ratings(table, free)
-    if doubtful := [name for name in free if name not in likely]:
-        raise DissensusError(
-            f"In {table.name}, {listed(doubtful)} may not hold ratings. Name the columns that do, as in "
-            f"{hints.flags('--rating', likely[:3]) or '--rating COLUMN'}, or give the others a role with "
-            "--text or --item."
-        )
-    return free, layout
+def _has_a_rater_a_row(export: Export, roles: Roles) -> bool:
+    is_one = len(roles.raters) == 1 and export.columns.layout != "list"
+    return is_one and not holds_several(export.table[roles.raters[0]])
 
 
 def _remembered(export: Export, request: Request) -> Columns:
@@ -158,11 +267,12 @@ def _remembered(export: Export, request: Request) -> Columns:
     remembered = request.remembered
     if export.columns.format in (None, remembered.format):
         return remembered
-    return replace(Columns(), text=tuple(name for name in remembered.text if name in export.fields))
+    return Columns(text=tuple(name for name in remembered.text if name in export.fields))
 
 
-def _present(table: Table, names: Iterable[str]) -> list[str]:
-    return [found for name in names if (found := table.find(name))]
+def _named(table: Table, pattern: str, taken: Sequence[str]) -> list[str]:
+    others = (*taken, *present(table, ["rater", "raters", "rating", "ratings", "criterion"]))
+    return matching(pattern, [name for name in table.columns if name not in others])
 
 
 def _bare(name: str) -> str:
@@ -173,14 +283,3 @@ def _bare(name: str) -> str:
 def _field(table: Table, name: str, fields: Sequence[str], flag: str) -> str:
     prefixed = [each for each in fields if matching(name, [_bare(each)])]
     return prefixed[0] if prefixed and not table.has(name) else table.require(name, flag)
-
-
-def _matches(table: Table, patterns: Sequence[str], taken: Container[str], flag: str) -> list[str]:
-    free = [name for name in table.columns if name not in taken]
-    found = []
-    for pattern in patterns:
-        matched = _present(table, [pattern]) or matching(pattern, free)
-        if not matched:
-            raise table.lacks(pattern, flag)
-        found += matched
-    return list(dict.fromkeys(found))

@@ -1,10 +1,9 @@
 """What each row of a table is about: its item, its text and its context."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-import numpy as np
 import polars as pl
 
 from dissensus.core.errors import DissensusError, listed
@@ -13,10 +12,9 @@ from dissensus.reading.cells.nested import reach
 from dissensus.reading.cells.strings import joined, tidy
 from dissensus.reading.containers import open_tables
 from dissensus.reading.containers.table import Table, stack
-from dissensus.reading.formats.export import Export
 from dissensus.reading.request import Request
 from dissensus.reading.roles import hints
-from dissensus.reading.roles.resolve import item_columns, text_columns
+from dissensus.reading.roles.resolve import Roles
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,48 +23,58 @@ class Entries:
 
     Attributes:
         by: What `key` is: an id, the text with whatever else tells items apart, or nothing.
-        unmatched: Whether a row's id is missing from the file of texts.
-        taken: The table's columns that were used.
+        part: The value of `--by`.
+        text_rows: Each row's position in the file of texts; null if that file lacks its id.
     """
 
     by: Literal["id", "text", "row"]
     key: pl.Series
     text: pl.Series
     context: pl.Series
-    item_names: tuple[str, ...]
-    text_names: tuple[str, ...]
-    taken: tuple[str, ...]
-    unmatched: pl.Series | None = None
+    part: pl.Series | None = None
+    text_rows: pl.Series | None = None
+
+    @property
+    def unmatched(self) -> pl.Series | None:
+        """Whether a row's id is missing from the file of texts, if any is."""
+        return self.text_rows.is_null() if self.text_rows is not None and self.text_rows.has_nulls() else None
 
 
 class TextsFile:
-    """The file that `--texts` names, read once."""
+    """The file that `--texts` names, read and indexed once."""
 
     def __init__(self, request: Request) -> None:
         self.request = request
+        self._indexes: dict[tuple[Table, tuple[str, ...], tuple[str, ...]], pl.DataFrame] = {}
 
     @cached_property
     def table(self) -> Table | None:
-        if self.request.texts is None:
+        request = self.request
+        if request.texts is None:
             return None
-        return stack(open_tables(self.request.texts, [*self.request.names, "id"]))
+        tables = open_tables(request.texts, [*request.names, "id"], request.encoding, request.feature_columns)
+        return reach(stack(tables), request.names)
+
+    def index(self, texts: Table, roles: Roles) -> pl.DataFrame:
+        """A row an id: `key`, `text`, `context`, and its position, `index`."""
+        asked = (texts, roles.item, roles.text)
+        if asked not in self._indexes:
+            self._indexes[asked] = _index(texts, roles)
+        return self._indexes[asked]
 
 
-def read_entries(export: Export, request: Request, texts_file: TextsFile) -> Entries:
-    table = export.table
-    item_names = item_columns(export, request)
-    texts = export.texts if export.texts is not None else texts_file.table
-    if texts is not None:
-        return _joined(export, request, item_names, reach(texts, request.names))
-    text_names = text_columns(export, request, table)
-    text, context = _texts(table, text_names)
-    taken = tuple(dict.fromkeys(item_names + text_names))
-    if item_names and not set(item_names) & set(text_names):
-        return Entries("id", _ids(table, item_names), text, context, item_names, text_names, taken)
-    key = text if len(taken) < 2 else joined([table[name].str.strip_chars() for name in taken], "\n\0\n")
-    if len(taken) > 1:
-        key = key.replace("\n\0\n" * (len(taken) - 1), None)
-    return Entries("text" if taken else "row", key, text, context, item_names, text_names, taken)
+def read_entries(table: Table, roles: Roles, texts_file: TextsFile) -> Entries:
+    if roles.texts is not None:
+        return _joined(table, roles, roles.texts, texts_file)
+    text, context = _texts(table, roles.text)
+    part = table[roles.part] if roles.part else None
+    if roles.identity == "id":
+        return Entries("id", item_ids(table, roles.item), text, context, part)
+    key = text
+    if len(roles.naming) > 1:
+        key = joined([table[name].str.strip_chars() for name in roles.naming], "\n\0\n")
+        key = key.replace("\n\0\n" * (len(roles.naming) - 1), None)
+    return Entries(roles.identity, key, text, context, part)
 
 
 def _texts(table: Table, names: tuple[str, ...]) -> tuple[pl.Series, pl.Series]:
@@ -84,54 +92,52 @@ def _texts(table: Table, names: tuple[str, ...]) -> tuple[pl.Series, pl.Series]:
     return text, joined(contexts, "\n", skip_blanks=True).fill_null("") if contexts else nothing
 
 
-def _ids(table: Table, names: tuple[str, ...]) -> pl.Series:
+def item_ids(table: Table, names: tuple[str, ...]) -> pl.Series:
     if len(names) == 1:
         return table[names[0]]
     parts = [table[name].str.strip_chars().str.replace_all(r"([\\|])", r"\$1") for name in names]
     return joined(parts, "|").replace("|" * (len(names) - 1), None)
 
 
-def _joined(export: Export, request: Request, item_names: tuple[str, ...], texts: Table) -> Entries:
-    table = export.table
-    if not item_names:
+def _joined(table: Table, roles: Roles, texts: Table, texts_file: TextsFile) -> Entries:
+    if not roles.item:
         shared = [name for name in table.columns if texts.has(name)] or hints.ids(table.columns)
         raise DissensusError(
             f"--texts joins by id, and {table.name} has no column named 'item'. Name its id with "
             f"{hints.either('--item', shared) or '--item COLUMN'}."
         )
-    id_names = item_names if texts.has(*item_names) else (texts.find("item", "id") or "",)
-    if len(id_names) < len(item_names) or not id_names[0]:
-        raise DissensusError(
-            f"{texts.name} needs a column of ids named {listed([*item_names, 'item', 'id'])}. "
-            f"Its columns are {listed(texts.columns, 40)}."
-        )
-    text_names = text_columns(export, request, texts)
-    if not text_names:
-        raise no_text(texts)
-    text, context = _texts(texts, text_names)
-    known = pl.DataFrame({"key": tidy(_ids(texts, id_names)), "text": text, "context": context})
-    known = known.with_row_index().drop_nulls("key").unique(known.columns, keep="first", maintain_order=True)
-    if (clashes := known.filter(pl.col("key").is_duplicated())).height:
-        rows = clashes.filter(pl.col("key") == clashes["key"][0])["index"]
-        raise two_texts(clashes["key"][0], texts.place(rows[0]), texts.place(rows[1]))
-    key = tidy(_ids(table, item_names))
+    known = texts_file.index(texts, roles)
+    key = tidy(item_ids(table, roles.item))
     found = key.to_frame("key").join(known, on="key", how="left", maintain_order="left")
-    unmatched = found["index"].is_null()
-    if len(table) and unmatched.all():
+    if len(table) and not found["index"].count():
         raise DissensusError(
             f"No id of {table.name} ({listed(key.unique(maintain_order=True), 3)}) is among those of "
             f"{texts.name} ({listed(known['key'], 3)}). Check --item and --texts."
         )
-    entries = Entries(
-        "id",
-        key,
-        found["text"].fill_null(""),
-        found["context"].fill_null(""),
-        item_names,
-        text_names,
-        item_names,
+    part = None
+    if roles.part:
+        part = table[roles.part] if table.has(roles.part) else texts[roles.part].gather(found["index"])
+    return Entries(
+        "id", key, found["text"].fill_null(""), found["context"].fill_null(""), part, found["index"]
     )
-    return replace(entries, unmatched=unmatched) if np.any(unmatched.to_numpy()) else entries
+
+
+def _index(texts: Table, roles: Roles) -> pl.DataFrame:
+    id_names = roles.item if texts.has(*roles.item) else (texts.find("item", "id") or "",)
+    if len(id_names) < len(roles.item) or not id_names[0]:
+        raise DissensusError(
+            f"{texts.name} needs a column of ids named {listed([*roles.item, 'item', 'id'])}. "
+            f"Its columns are {listed(texts.columns, 40)}."
+        )
+    if not roles.text and not any(map(texts.has, [*roles.features.values(), *filter(None, [roles.part])])):
+        raise no_text(texts)
+    text, context = _texts(texts, roles.text)
+    known = pl.DataFrame({"key": tidy(item_ids(texts, id_names)), "text": text, "context": context})
+    known = known.with_row_index().drop_nulls("key").unique(known.columns, keep="first", maintain_order=True)
+    if (clashes := known.filter(pl.col("key").is_duplicated())).height:
+        rows = clashes.filter(pl.col("key") == clashes["key"][0])["index"]
+        raise two_texts(clashes["key"][0], texts.place(rows[0]), texts.place(rows[1]))
+    return known
 
 
 def two_texts(item: str, first: str, second: str) -> DissensusError:

@@ -1,107 +1,151 @@
-"""One file, read as far as it can be without the others: its entries and its votes."""
+"""One file, read as far as it can be without the others: its entries, and its votes on a criterion."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
 
+from dissensus.core.arrays import Bools
 from dissensus.core.errors import DissensusError, listed
 from dissensus.core.scale import level_key
-from dissensus.core.schema import Columns
+from dissensus.core.schema import Columns, Origin
 from dissensus.reading import layouts
 from dissensus.reading.cells.strings import distinct
-from dissensus.reading.containers.table import Table
+from dissensus.reading.containers.table import Table, filled
+from dissensus.reading.containers.vectors import as_numbers
 from dissensus.reading.formats.export import VOID, Export, Question
 from dissensus.reading.layouts.by_rater import read_long
-from dissensus.reading.layouts.lists import holds_several
 from dissensus.reading.layouts.votes import Coded, Votes
 from dissensus.reading.request import Request
 from dissensus.reading.roles import hints
-from dissensus.reading.roles.resolve import Answers, no_ratings, rater_columns, rating_columns
-from dissensus.reading.sheets.entries import Entries, TextsFile, read_entries
-
-# What the caller is after: ratings in each file, or in some of them; the items, with any ratings that they
-# have; or who goes with which item.
-Purpose = Literal["ratings", "some ratings", "items", "raters"]
+from dissensus.reading.roles.answers import Answers
+from dissensus.reading.roles.resolve import Roles
+from dissensus.reading.sheets.entries import Entries
 
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """`groups` holds each vote's value in the column that `--group` names."""
+    """
+    Attributes:
+        criterion: Empty if it has no name, or while a column still says each row's.
+        groups: For each column of `--group`, each vote's value.
+        covered: The rows that are about this criterion, unless all are.
+    """
 
     export: Export
+    roles: Roles
     entries: Entries
     votes: Votes
-    question: Question
+    answers: Answers
     columns: Columns
-    groups: pl.Series | None = None
+    criterion: str = ""
+    groups: Mapping[str, pl.Series] = field(default_factory=dict)
+    covered: Bools | None = None
     notes: tuple[str, ...] = ()
 
     @property
     def table(self) -> Table:
         return self.export.table
 
+    @property
+    def question(self) -> Question:
+        return self.answers.question
 
-def read_sheet(export: Export, request: Request, texts_file: TextsFile, *, purpose: Purpose) -> Sheet:
-    table = export.table
-    if export.turned_from:
-        standard = Columns(rating=("rating",), rater="rater", layout="long", missing=request.flags.missing)
-        request = replace(request, flags=standard)
-    if purpose in ("items", "some ratings") and list(table.columns) == ["text"]:
-        # A plain list of new texts: the flags name the other files' columns.
-        request = replace(request, flags=Columns(), texts=None)
-        texts_file = TextsFile(request)
-    entries = read_entries(export, request, texts_file)
-    if purpose in ("items", "some ratings") and _holds_only_texts(table, entries):
-        # Texts that await ratings: the flags for the other files' raters and ratings do not apply.
-        layout, votes = _votes(export, request, Answers(), [])
-        columns = Columns(entries.text_names, entries.item_names, layout=layout)
-        return Sheet(export, entries, votes, Question(""), columns, table.get(), table.notes)
-    raters = rater_columns(export, request)
-    group = table.require(request.group, "--group") if request.group else None
-    taken = {*entries.taken, *raters, *filter(None, [group])}
-    has_a_rater_a_row = (
-        len(raters) == 1 and export.columns.layout != "list" and not holds_several(table[raters[0]])
-    )
-    is_enough = purpose == "raters" and has_a_rater_a_row
-    answers = Answers() if is_enough else rating_columns(export, request, taken)
-    if not answers.columns and purpose in ("ratings", "some ratings") and not export.questions:
-        raise no_ratings(table, taken)
-    if both := taken.intersection(answers.columns):
-        raise DissensusError(f"{listed(both)} cannot be the ratings and have another role too.")
+    @property
+    def origins(self) -> dict[str, Origin]:
+        return {**self.roles.origins, "rating": self.answers.origin}
 
-    layout, votes = _votes(export, request, answers, raters)
-    unused = [name for name in table.columns[:200] if name not in taken and name not in answers.columns]
-    if entries.by == "row" and layout in ("long", "one-hot") and (raters or unused):
+    @property
+    def has_label(self) -> Bools:
+        """For each vote, whether its cell holds something that may be a rating."""
+        names = self.votes.labels.names
+        return (filled(names) & ~names.str.starts_with(VOID).fill_null(False)).to_numpy()[
+            self.votes.labels.codes
+        ]
+
+    def seconds(self) -> pl.Series | None:
+        """How long each vote took, where the export or a column named `seconds` says."""
+        is_plain = self.columns.layout in ("long", "one-hot") and not self.columns.format
+        column = self.export.seconds or (self.table.find("seconds") if is_plain else None)
+        if not column or column in self.roles.taken or column in self.answers.columns:
+            return None
+        seconds = as_numbers(self.table[column], self.table.has_decimal_commas)[0].fill_nan(None)
+        return seconds.gather(self.votes.rows).cast(pl.Float32) if seconds.count() else None
+
+    def keeping(self, wanted: Bools) -> Self:
+        """Some of the votes, as if the file had no others."""
+        votes = self.votes
+        kept = replace(
+            votes,
+            rows=votes.rows[wanted],
+            labels=_keeping(votes.labels, wanted),
+            raters=votes.raters and _keeping(votes.raters, wanted),
+            slots=None if votes.slots is None else votes.slots[wanted],
+        )
+        return replace(
+            self, votes=kept, groups={name: each.filter(wanted) for name, each in self.groups.items()}
+        )
+
+    def dropping(self, unwanted: Bools, reason: str) -> Self:
+        """Ratings that do not count, but that the receipt does."""
+        labels = self.votes.labels
+        codes = np.where(unwanted & self.has_label, len(labels.names), labels.codes)
+        names = pl.concat([labels.names, pl.Series([VOID + reason])])
+        return replace(self, votes=replace(self.votes, labels=Coded(codes, names)))
+
+
+def read_sheets(export: Export, request: Request, roles: Roles, entries: Entries) -> list[Sheet]:
+    """One for each criterion that has columns of its own, or else just one."""
+    return [_read_sheet(export, request.about(name), roles, entries) for name in roles.answers]
+
+
+def _read_sheet(export: Export, request: Request, roles: Roles, entries: Entries) -> Sheet:
+    table, answers = export.table, roles.answers[request.criterion]
+    layout, votes = _votes(export, request, answers, roles.raters)
+    used = roles.taken.union(*(each.columns for each in roles.answers.values()))
+    unused = [name for name in table.columns[:200] if name not in used and name not in roles.text]
+    if entries.by == "row" and layout in ("long", "one-hot") and (roles.raters or unused):
         raise _no_items(table, unused)
-    rater = request.flags.rater or request.remembered.rater if len(raters) > 1 else next(iter(raters), None)
-    columns = export.turned_from or Columns(
-        entries.text_names, entries.item_names, answers.names, rater, layout
+    if export.turned_from:
+        columns = replace(export.turned_from, text=() if roles.texts is None else roles.text)
+    else:
+        several = request.flags.rater or request.remembered.rater
+        rater = several if len(roles.raters) > 1 else next(iter(roles.raters), None)
+        columns = Columns(roles.text, roles.item, answers.names, rater, layout)
+    columns = replace(
+        columns,
+        format=export.columns.format,
+        missing=request.missing,
+        criterion=roles.criterion,
+        judges=request.judges,
+        round_to=request.round_to,
     )
-    columns = replace(columns, format=export.columns.format, missing=request.missing)
-    groups = layouts.attribute(layout, table, votes, group) if group else None
-    notes = () if columns.format or export.turned_from else _unused_hints(table, columns, votes, unused)
-    return Sheet(
-        export, entries, votes, answers.question, columns, groups, (*table.notes, *votes.notes, *notes)
-    )
+    groups = {name: layouts.attribute(layout, table, votes, column) for name, column in roles.groups.items()}
+    hinted = () if columns.format or export.turned_from else _unused_hints(table, columns, votes, unused)
+    notes = (*table.notes, *votes.notes, *hinted)
+    return Sheet(export, roles, entries, votes, answers, columns, request.criterion, groups, notes=notes)
 
 
-def _holds_only_texts(table: Table, entries: Entries) -> bool:
-    """Its texts may have come from `--texts`, if that file is an input too."""
-    return set(table.columns) <= {*entries.taken, *entries.text_names}
-
-
-def _votes(export: Export, request: Request, answers: Answers, raters: list[str]) -> tuple[str, Votes]:
-    table, scale = export.table, request.known_scale
-    if not answers.columns:
+def _votes(export: Export, request: Request, answers: Answers, raters: tuple[str, ...]) -> tuple[str, Votes]:
+    table, columns, scale = export.table, answers.columns, request.known_scale
+    if not columns:
         return "long", replace(
             read_long(table.get(), table[raters[0]] if raters else None), blanks_count=False
         )
-    layout = answers.layout or layouts.detect(table, answers.columns, raters, scale)
-    votes = layouts.read_votes(layout, table, answers.columns, raters, scale)
+    layout = answers.layout or layouts.detect(table, columns, raters, scale)
+    if table.is_matrix and layout in ("counts", "one-hot") and scale and len(scale) == len(columns):
+        # A matrix's columns have no names: they are the levels, in order.
+        named = dict(zip(scale.levels, table.frame, strict=True))
+        table, columns = replace(table, frame=pl.DataFrame(named)), scale.levels
+    votes = layouts.read_votes(layout, table, columns, raters, scale)
     return layout, votes if export.void is None else _voided(votes, export.void)
+
+
+def _keeping(coded: Coded, wanted: Bools) -> Coded:
+    codes, used = distinct(pl.Series(coded.codes[wanted]))
+    return Coded(codes, coded.names.gather(used))
 
 
 def _voided(votes: Votes, void: pl.Series) -> Votes:

@@ -14,7 +14,7 @@ from dissensus.reading.sheets.sheet import Sheet
 
 def with_ids(sheets: Sequence[Sheet]) -> list[Sheet]:
     """Beside files with ids, a bare text takes the id of the item with that text, or one like `new.txt:3`."""
-    bare = [sheet for sheet in sheets if sheet.entries.by == "text" and not sheet.columns.rating]
+    bare = [sheet for sheet in sheets if sheet.entries.by == "text" and not sheet.answers.columns]
     named = [sheet for sheet in sheets if sheet.entries.by == "id"]
     if not bare or not named:
         return list(sheets)

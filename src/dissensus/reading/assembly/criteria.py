@@ -1,0 +1,171 @@
+"""Which criteria the files hold, and each one's share of their votes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from dissensus.core.arrays import Ints
+from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.reading.cells.strings import identify
+from dissensus.reading.containers.table import matching, name_key
+from dissensus.reading.request import Request
+from dissensus.reading.roles.answers import Answers
+from dissensus.reading.sheets.sheet import Sheet
+
+MAX_CRITERIA = 200
+# A file's sheets: one for each criterion that has columns of its own, or else just one.
+File = Sequence[Sheet]
+
+
+@dataclass(frozen=True, eq=False)
+class _Column:
+    """A file's criterion column: each row's position in `names`, or -1 where it is blank."""
+
+    codes: Ints
+    names: list[str]
+
+
+def settle_columns(files: Sequence[File], codes: Ints, request: Request) -> list[File]:
+    """A column that is merely named `criterion` counts if criteria are wanted, or an item has several."""
+    columns = [file[0].roles.criterion for file in files]
+    is_chosen = any(
+        column and file[0].origins["criterion"] != "name" for column, file in zip(columns, files, strict=True)
+    )
+    if not any(columns) or is_chosen or request.wanted_criteria:
+        return list(files)
+    cells = pl.concat([file[0].table.get(*filter(None, [file[0].roles.criterion])) for file in files])
+    values, names = identify(cells)
+    known = (values >= 0) & (codes >= 0)
+    last = np.zeros(codes.max(initial=0) + 1, dtype=values.dtype)
+    last[codes[known]] = values[known]
+    if (last[codes[known]] != values[known]).any():
+        return list(files)
+    hint = "To read each value of 'criterion' as a question of its own, pass --criterion criterion."
+    return [
+        [
+            replace(
+                sheet,
+                roles=replace(sheet.roles, criterion=None),
+                columns=replace(sheet.columns, criterion=None),
+                notes=(*sheet.notes, hint) if len(names) > 1 else sheet.notes,
+            )
+            for sheet in file
+        ]
+        for file in files
+    ]
+
+
+def split_by_criterion(
+    files: Sequence[File], request: Request, judged: Sequence[str]
+) -> tuple[dict[str, list[Sheet]], dict[str, str]]:
+    """For each criterion, a sheet from each file; and each criterion's name, by its spelling in the files.
+
+    `judged` has the criteria that verdicts name, from which a study that names none may take its name.
+    """
+    columns = [_column(file[0]) for file in files]
+    spellings: dict[str, str] = {}
+    for file, column in zip(files, columns, strict=True):
+        for name in column.names if column else filter(None, (sheet.criterion for sheet in file)):
+            spellings.setdefault(name_key(name), name)
+    found = list(spellings.values())
+    names = _chosen(found, files[0][0], request) or _unnamed(files[0][0], request, judged)
+    for file, column in zip(files, columns, strict=True):
+        sheet = file[0]
+        if len(names) > 1 and not column and not sheet.criterion and sheet.has_label.any():
+            raise DissensusError(
+                f"{sheet.table.name} does not say which of the criteria {listed(names.values())} its ratings "
+                "are of. Add a column 'criterion', or choose one with --criteria."
+            )
+        if column and (lost := np.flatnonzero((column.codes[sheet.votes.rows] < 0) & sheet.has_label)).size:
+            where = sheet.table.place(sheet.votes.rows[lost[0]])
+            warn(f"Dropped {len(lost):,} ratings with no criterion, the first at {where}.")
+    return {name: _sheets_of(spelling, name, files, columns) for spelling, name in names.items()}, names
+
+
+def _column(sheet: Sheet) -> _Column | None:
+    if not sheet.roles.criterion:
+        return None
+    codes, names = identify(sheet.table[sheet.roles.criterion])
+    if len(names) > MAX_CRITERIA:
+        raise DissensusError(
+            f"{sheet.roles.criterion!r} in {sheet.table.name} has {len(names):,} values; the limit is "
+            f"{MAX_CRITERIA} criteria. Check that --criterion names the column of questions."
+        )
+    return _Column(codes, names.to_list())
+
+
+def _chosen(found: list[str], first: Sheet, request: Request) -> dict[str, str]:
+    """A model's names count before the files'."""
+    trained = list(filter(None, request.likes))
+    if trained:
+        if found and not any(name_key(name) in map(name_key, found) for name in trained):
+            raise _lacks(first, trained, found)
+        return {name: name for name in trained}
+    if unknown := [pattern for pattern in request.criteria if not matching(pattern, found)]:
+        raise _lacks(first, unknown, found or list(first.export.questions))
+    chosen = [name for pattern in request.criteria for name in matching(pattern, found)] or found
+    if len(chosen) > MAX_CRITERIA:
+        raise DissensusError(f"--criteria matches {len(chosen):,} columns; the limit is {MAX_CRITERIA}.")
+    if request.likes and len(set(chosen)) > 1:
+        raise DissensusError(
+            f"{first.table.name} has the criteria {listed(chosen, 40)}, and the model has one. "
+            "Choose it with --criteria."
+        )
+    return {name: "" if request.likes else name for name in chosen}
+
+
+def _unnamed(first: Sheet, request: Request, judged: Sequence[str]) -> dict[str, str]:
+    """The ratings' column, or their one value of `criterion`, may say which of the verdicts are on them."""
+    stated = first.table.get("criterion").drop_nulls().unique().str.strip_chars().to_list()
+    own = [*stated[: len(stated) == 1], *first.columns.rating[:1]]
+    name = next((name for each in own for name in judged if name_key(name) == name_key(each)), "")
+    if not name and len(judged) == 1 and len(stated) != 1:
+        name = judged[0]
+    if not name and judged and not request.inputs:
+        warn(
+            f"The verdicts are on {listed(judged)}, and nothing says which of those the ratings are on. "
+            "Add a column 'criterion' to the ratings."
+        )
+    return {name: "" if request.likes else name}
+
+
+def _lacks(first: Sheet, wanted: Sequence[str], found: Sequence[str]) -> DissensusError:
+    has = (
+        f"Choose from {listed(found, 40)}" if found else f"Its columns are {listed(first.table.columns, 40)}"
+    )
+    return DissensusError(f"{first.table.name} has no criterion {listed(wanted)}. {has}.")
+
+
+def _sheets_of(
+    spelling: str, name: str, files: Sequence[File], columns: Sequence[_Column | None]
+) -> list[Sheet]:
+    sheets = [replace(sheet, criterion=name) for sheet in _shares(name_key(spelling), files, columns)]
+    if any(sheet.covered is None or sheet.covered.any() for sheet in sheets):
+        return sheets
+    # A model's criterion that nobody has rated yet.
+    return [replace(sheet, covered=None) for sheet in sheets]
+
+
+def _shares(key: str, files: Sequence[File], columns: Sequence[_Column | None]) -> Iterator[Sheet]:
+    for file, column in zip(files, columns, strict=True):
+        first, rows = file[0], file[0].votes.rows
+        if column:
+            # A row with no criterion is an item that awaits ratings on all of them.
+            is_own = np.array([*(name_key(name) == key for name in column.names), False])[column.codes]
+            is_blank = column.codes < 0
+            sheet = first.dropping(is_blank[rows], "no criterion") if is_blank.any() else first
+            wanted = is_own[rows] | (is_blank[rows] & first.has_label)
+            yield replace(sheet.keeping(wanted), covered=is_own | is_blank)
+        elif own := [sheet for sheet in file if name_key(sheet.criterion) in (key, "")]:
+            yield own[0]
+        else:
+            empty = first.keeping(np.zeros(len(rows), dtype=bool))
+            yield replace(
+                empty,
+                votes=replace(empty.votes, offered=()),
+                answers=Answers(),
+                columns=replace(first.columns, rating=()),
+                covered=np.zeros(len(first.table), dtype=bool),
+            )

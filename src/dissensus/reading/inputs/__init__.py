@@ -1,0 +1,1 @@
+"""What a model may read beside a text: features, and machines' verdicts."""
