@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dissensus import DissensusError, Scale
+from dissensus.core.scale import parse_levels, rounded
 
 
 @pytest.mark.parametrize(
@@ -32,10 +33,38 @@ def test_continuous_scores_are_refused_with_a_way_to_bin_them():
 
 
 @pytest.mark.parametrize(
-    ("size", "bounds"), [(2, (1, 1)), (3, (1, 2)), (4, (1, 3)), (5, (2, 3)), (6, (2, 4))]
+    ("size", "bounds"), [(2, (1, 1)), (3, (1, 2)), (4, (1, 3)), (5, (2, 3)), (6, (2, 4)), (10, (4, 6))]
 )
 def test_camps_leave_one_middle_level_or_two(size, bounds):
     assert Scale(range(size)).camp_bounds == bounds
+
+
+@pytest.mark.parametrize(("top", "middle"), [(10, (4, 6)), (20, (8, 12)), (100, (38, 62))])
+def test_from_eleven_levels_the_middle_is_the_central_quarter(top, middle):
+    low, high = Scale(range(top + 1)).camp_bounds
+    assert (low, high - 1) == middle
+
+
+def test_a_range_of_whole_numbers():
+    assert parse_levels("-2..1") == ("-2", "-1", "0", "1")
+    assert str(Scale(parse_levels("0 .. 100"))) == "0 < 1 < 2 < ... < 100"
+    with pytest.raises(DissensusError, match="--round-to"):
+        parse_levels("0..1000")
+
+
+@pytest.mark.parametrize(
+    ("label", "step", "level"),
+    [
+        ("15", 10, "20"),
+        ("25", 10, "30"),
+        ("-2.5", 1, "-3"),
+        ("-0.2", 1, "0"),
+        ("0.35", 0.1, "0.4"),
+        ("x", 1, "x"),
+    ],
+)
+def test_rounding_is_exact_and_halves_go_away_from_zero(label, step, level):
+    assert rounded(label, step) == level
 
 
 def test_camps_can_be_overridden_but_not_reversed():

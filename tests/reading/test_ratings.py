@@ -32,6 +32,10 @@ def test_words_need_a_declared_order(panel):
         (["TRUE", "false"], {}, "false true"),
         (["1", "2", "N/A", "None", "-9.0"], {"missing": -9}, "1 2"),
         (["None", "mild", "n/a"], {"nominal": True}, "mild None"),
+        (["2", "3"], {"scale": "1..4"}, "1 2 3 4"),
+        (["3", "18.2", "99"], {"round_to": 20, "missing": 99}, "0 20"),
+        (["1", "49", "100"], {"round_to": 10}, "0 10 20 30 40 50 60 70 80 90 100"),
+        (["60"], {"round_to": 25, "scale": "0..100"}, "0 25 50 75 100"),
         (["never"], {"scale": "never,sometimes,always"}, "never sometimes always"),
     ],
 )

@@ -17,7 +17,7 @@ from dissensus.reading.assembly.criteria import split_by_criterion
 from dissensus.reading.assembly.levels import Steps, find_steps
 from dissensus.reading.assembly.reuse import reuse
 from dissensus.reading.containers import open_tables
-from dissensus.reading.containers.table import stack
+from dissensus.reading.containers.table import matching, stack
 from dissensus.reading.formats.registry import check_format
 from dissensus.reading.inputs.judges import Judges, labels_of
 from dissensus.reading.inputs.replies import renamed
@@ -84,6 +84,7 @@ def read_criteria(
         found = _reuse(chosen_criteria(given, options), request)
     else:
         found = _read(source, request, keep_unrated)
+    _check_scales(found, request)
     if not (keep_unrated and request.likes):
         found = _with_ratings(found, request)
     for name, ratings in found.items():
@@ -162,6 +163,18 @@ def _reuse(given: Mapping[str, Ratings], request: Request) -> Criteria[Ratings]:
             f"{listed(filter(None, request.likes)) or 'one'}. Choose with --criteria."
         )
     return Criteria({name: name for name in names}).map(lambda name: reuse(given[name], request.about(name)))
+
+
+def _check_scales(found: Criteria[Ratings], request: Request) -> None:
+    """A scale for a misspelled criterion would be passed over. One set of flags may serve runs on each."""
+    judged = [each.criterion for ratings in found.values() for each in ratings.units.verdicts]
+    unknown = [name for name in request.scales if name != "*" and not matching(name, [*found, *judged])]
+    if unknown and not request.criteria:
+        raise DissensusError(
+            f"--scale names the criterion {listed(unknown)}, and the ratings are of "
+            f"{listed(filter(None, found)) or 'one with no name'}. If that is part of a level, put the level in "
+            "double quotes."
+        )
 
 
 def _with_ratings(found: Criteria[Ratings], request: Request) -> Criteria[Ratings]:
