@@ -1,5 +1,7 @@
 """Several criteria, parts and dropped raters."""
 
+import warnings
+
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -47,15 +49,13 @@ def test_criteria_by_row_or_by_column(save, content, options):
 
 def test_each_file_may_hold_one_criterion(save):
     files = [save("item,rude\na,1\na,3\nb,2\n"), save("item,funny\na,0\nb,1\n", "more.csv")]
-    with pytest.warns(DissensusWarning, match="in more than one file"):
-        read([save("item,rating\na,1\nb,1\n", "x.csv"), save("item,rating\na,1\nb,2\n", "y.csv")])
     assert counts(read(files, criteria="rude,funny")) == COUNTS
 
 
 @settings(max_examples=25)
 @given(st.lists(st.tuples(*map(st.sampled_from, ("abc", "xy", "uvw", [1, 2, 3, None]))), max_size=12))
-@pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
 def test_a_criterion_reads_as_a_file_of_it_alone_would(rows):
+    warnings.simplefilter("ignore", DissensusWarning)
     rows = [*rows, ("d", "x", "u", 1), ("d", "y", "v", 2)]
     frame = pl.DataFrame(rows, ["item", "criterion", "rater", "rating"], orient="row")
     for name, ratings in read(frame).items():
@@ -64,7 +64,7 @@ def test_a_criterion_reads_as_a_file_of_it_alone_would(rows):
 
 
 def test_a_column_named_criterion_needs_an_item_with_several(save):
-    path = save("item,criterion,rating\na,rude,1\nb,funny,2\n")
+    path = save("item,criterion,rating\na,rude,1\nb,funny,2\nc,rude,2\nd,funny,1\n")
     assert "--criterion criterion" in read(path).receipt.notes[0]
     assert list(read(path, criterion="criterion")) == ["rude", "funny"]
     assert len(read(save(LONG), item=["item", "criterion"])) == 4

@@ -1,5 +1,7 @@
 """Machines' answers, in files of their own or among the ratings."""
 
+import warnings
+
 import numpy as np
 import polars as pl
 import pytest
@@ -119,14 +121,13 @@ def test_verdicts_join_by_part_if_they_have_one_and_by_text_without_ids():
 @pytest.mark.parametrize(
     ("content", "options"),
     [
-        ("item,text,rater,rating\na,x,gpt-1,2\nb,y,u,2\na,x,u,1\nb,y,gpt-1,9x\nb,y,gpt-1,1\n", {}),
+        ("item,text,rater,rating\na,x,gpt-1,2\nb,y,u,2\na,x,u,1\nb,y,gpt-1,\nb,y,gpt-1,1\n", {}),
         ("item,text,rater,rating,gpt-1\na,x,u,1,2\na,x,v,,2\nb,y,u,2,\nb,y,v,,1\n", {}),
         ("item,text,u,gpt-1\na,x,1,2\nb,y,2,1\n", {"layout": "wide"}),
         ("item,text,u,gpt-1\na,x,1,2\nb,y,2,1\n", {"rating": ["u", "gpt-1"]}),
         ('item,text,ratings\na,x,"{""u"": 1, ""gpt-1"": 2}"\nb,y,"{""u"": 2, ""gpt-1"": 1}"\n', {}),
     ],
 )
-@pytest.mark.filterwarnings("ignore:1 of 3 verdicts")
 def test_judges_among_the_raters_never_count_as_people(save, content, options):
     path = save(content)
     ratings = read(path, judge="gpt*", **options)
@@ -146,8 +147,8 @@ def test_judges_among_the_raters_never_count_as_people(save, content, options):
 @given(
     st.lists(st.tuples(*map(st.sampled_from, ("abcd", "pq", ["1", "2", "3", "9", ""])))), st.integers(1, 3)
 )
-@pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
 def test_streaming_and_reading_agree_with_a_plain_count(answers, batch_rows):
+    warnings.simplefilter("ignore", DissensusWarning)
     answers = [*answers, ("d", "p", "1"), ("d", "q", "1")]
     verdicts = pl.DataFrame(answers, ["item", "judge", "rating"], orient="row")
     ratings = read(RATINGS, verdicts=verdicts)

@@ -9,7 +9,7 @@ criterion is then assembled on its own scale, with the items' inputs.
 from dissensus.reading.pipeline import as_ratings, read, read_criteria, read_table
 from dissensus.reading.receipt import receipt_lines
 from dissensus.reading.request import chosen_criteria
-from dissensus.reading.streaming import iter_items
+from dissensus.reading.streaming.stream import iter_items
 
 __all__ = [
     "as_ratings",

@@ -26,7 +26,7 @@ from dissensus.reading.request import STANDARD_NAMES, Like, Request, chosen_crit
 from dissensus.reading.roles.resolve import Purpose
 from dissensus.reading.sheets.sheet import Sheet
 from dissensus.reading.sheets.unrated import noting_unused_texts
-from dissensus.reading.streaming import warn_of_no_context
+from dissensus.reading.streaming.expected import warn_of_no_context
 from dissensus.reading.study import read_study
 
 
@@ -172,7 +172,7 @@ def _check_scales(found: Criteria[Ratings], request: Request) -> None:
     if unknown and not request.criteria:
         raise DissensusError(
             f"--scale names the criterion {listed(unknown)}, and the ratings are of "
-            f"{listed(filter(None, found)) or 'one with no name'}. If that is part of a level, put the level in "
+            f"{listed(filter(None, found)) or 'one with no name'}. If that is part of a level, put it in "
             "double quotes."
         )
 

@@ -11,7 +11,7 @@ from dissensus.core.arrays import Bools, Ints
 from dissensus.core.errors import DissensusError, listed, warn
 from dissensus.core.items import Items
 from dissensus.core.ratings import Raters, Ratings, Receipt
-from dissensus.reading.assembly.identity import Identity, Rows
+from dissensus.reading.assembly.identity import Identity, Rows, overlap
 from dissensus.reading.assembly.levels import Steps
 from dissensus.reading.assembly.people import find_groups, find_raters
 from dissensus.reading.assembly.repeats import copied_rows, find_repeats
@@ -58,6 +58,7 @@ def assemble(sheets: Sequence[Sheet], identity: Identity, levels: Steps) -> Rati
     notes = (
         *(note for sheet in sheets for note in sheet.notes),
         *identity.notes,
+        *overlap(rows, codes),
         *levels.notes,
         *repeats.notes,
     )

@@ -85,7 +85,7 @@ def _by_id(rows: Rows, keys: pl.Series) -> Identity:
             raise two_texts(names[int(codes[clash[0]])], rows.place(clash[0]), rows.place(clash[1]))
         columns[name] = cells if len(source) == len(cells) else cells.gather(source)
     _warn_of_like_ids(ids)
-    return Identity(Items(pl.DataFrame(columns), parts=parts), codes, _overlap(rows, codes, first))
+    return Identity(Items(pl.DataFrame(columns), parts=parts), codes)
 
 
 def _without_ids(rows: Rows, keys: pl.Series | None) -> Identity:
@@ -99,7 +99,7 @@ def _without_ids(rows: Rows, keys: pl.Series | None) -> Identity:
     codes, numbers, parts = _within_parts(rows, codes, pl.Series(first + 1).cast(pl.String))
     first = first if parts is None else first_positions(codes)
     items = pl.DataFrame({"item": numbers} | {name: cells[first] for name, cells in rows.texts().items()})
-    return Identity(Items(items, parts=parts), codes, _overlap(rows, codes, first))
+    return Identity(Items(items, parts=parts), codes)
 
 
 def _within_parts(rows: Rows, codes: Ints, ids: pl.Series) -> tuple[Ints, pl.Series, pl.Series | None]:
@@ -152,8 +152,9 @@ def _stems(sheets: Sequence[Sheet]) -> list[str]:
     return stems if len(set(stems)) == len(stems) else [sheet.table.name for sheet in sheets]
 
 
-def _overlap(rows: Rows, codes: Ints, first: Ints) -> tuple[str, ...]:
-    if len(rows.sheets) == 1 or not len(first):
+def overlap(rows: Rows, codes: Ints) -> tuple[str, ...]:
+    """A note or a warning about items whose rows are in several files."""
+    if len(rows.sheets) == 1 or not len(first := first_positions(codes)):
         return ()
     files = rows.file_of(np.arange(len(rows)))
     shared = len(np.unique(codes[(codes >= 0) & (files != files[first[codes]])]))

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from dissensus.core.arrays import Ints
 from dissensus.core.errors import DissensusError, listed, warn
 from dissensus.core.scale import MAX_LEVELS, Scale, as_number, level_key, spell
 from dissensus.reading.assembly.unused_levels import completed
+from dissensus.reading.containers.vectors import as_numbers
 from dissensus.reading.formats.export import VOID
+from dissensus.reading.layouts.votes import Coded
 from dissensus.reading.request import Request
 from dissensus.reading.sheets.sheet import Sheet
 
@@ -46,6 +48,8 @@ def find_steps(sheets: Sequence[Sheet], request: Request, judged: Iterable[str])
     """`judged` has the labels in machines' verdicts, which may complete a scale that nothing states."""
     stated = request.scale or _format_scale(sheets, request)
     known = _compatible(stated, request.like.scale) if request.like else stated
+    if request.round_to:
+        sheets = [_binned(sheet, request.round_to, request.missing) for sheet in sheets]
     per_sheet = [_labels(sheet, request, known) for sheet in sheets]
     rated = [label for labels in per_sheet for label in labels if label.count and not label.reason]
     offered = [
@@ -111,10 +115,29 @@ def _compatible(stated: Scale | None, own: Scale) -> Scale:
     )
 
 
+def _binned(sheet: Sheet, step: float, missing: Sequence[str]) -> Sheet:
+    """One label stands for all that round alike, so that continuous scores need no look at each."""
+    labels = sheet.votes.labels
+    numbers = as_numbers(labels.names, sheet.table.has_decimal_commas)[0].to_numpy()
+    # Values at a bin's very edge are left to exact arithmetic.
+    multiples = numbers / step
+    is_inside = (np.abs(multiples - np.round(multiples)) < 0.499999) & np.isfinite(multiples)
+    plain = np.flatnonzero(
+        is_inside & ~np.isin(numbers, [each for each in map(as_number, missing) if each is not None])
+    )
+    _, first, bins = np.unique(np.round(multiples[plain]), return_index=True, return_inverse=True)
+    standing = np.arange(len(numbers))
+    standing[plain] = plain[first[bins]]
+    used, codes = np.unique(standing, return_inverse=True)
+    return replace(
+        sheet, votes=replace(sheet.votes, labels=Coded(codes[labels.codes], labels.names.gather(used)))
+    )
+
+
 def _labels(sheet: Sheet, request: Request, scale: Scale | None) -> list[_Label]:
     votes = sheet.votes
     names = votes.labels.names
-    if len(names) > 50 * MAX_LEVELS and not request.round_to:
+    if len(names) > 50 * MAX_LEVELS:
         Scale(tuple(map(str, range(len(names)))))  # refuses, in the scale's own words
     counts = np.bincount(votes.labels.codes, minlength=len(names))
     texts = [respell(name or "", sheet.table.has_decimal_commas) for name in names]

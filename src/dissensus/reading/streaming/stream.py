@@ -1,4 +1,4 @@
-"""The items to predict for, with their inputs, a batch at a time. Ratings are never looked at."""
+"""Rows to batches of items, in flat memory."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,14 +8,13 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.core.errors import DissensusError, warn
 from dissensus.core.items import Items
 from dissensus.core.options import ReadOptions, Source
 from dissensus.core.progress import log
 from dissensus.core.schema import Input
 from dissensus.reading.assembly.identity import source_rows
-from dissensus.reading.assembly.people import find_raters
-from dissensus.reading.cells.strings import first_positions, tidy
+from dissensus.reading.cells.strings import tidy
 from dissensus.reading.containers import open_batches
 from dissensus.reading.containers.table import Table, matching, stack
 from dissensus.reading.formats.export import Export
@@ -23,15 +22,21 @@ from dissensus.reading.formats.registry import check_format, is_by_respondent, r
 from dissensus.reading.inputs.features import Grouping, check_found, one_per_item, read_arrays, read_features
 from dissensus.reading.inputs.judges import Judges
 from dissensus.reading.inputs.machines import replies_in
-from dissensus.reading.inputs.replies import Replies, read_verdict_files, renamed
-from dissensus.reading.receipt import verdict_lines
+from dissensus.reading.inputs.replies import Replies, read_verdict_files
 from dissensus.reading.request import Like, Request
 from dissensus.reading.roles import hints
 from dissensus.reading.roles.resolve import Roles, resolve
-from dissensus.reading.sheets.entries import Entries, TextsFile, no_text, read_entries, two_texts
-from dissensus.reading.study import Study, opened, read_study
+from dissensus.reading.sheets.entries import Entries, TextsFile, read_entries, two_texts
+from dissensus.reading.streaming.expected import (
+    check_inputs,
+    check_text,
+    judges_for,
+    kept_columns,
+    report_verdicts,
+)
+from dissensus.reading.streaming.whole import whole_items
+from dissensus.reading.study import opened
 
-_OWN_NAMES = ("item", "text", "context")
 # Columns that travel with the items until their inputs are complete: a row's position, and a judge's answers.
 _ROW, _JUDGE = "\0row", "\0judge "
 
@@ -53,16 +58,8 @@ def iter_items(
     request = Request.of(options, like, keep=keep)
     check_format(request)
     if by_rater:
-        study = read_study(source, request, "raters")
-        return _pairs(study, _all_items(study, request), request).batches(batch_rows)
+        return whole_items(source, request, by_rater=True).batches(batch_rows)
     return _Stream(source, request, batch_rows).batches()
-
-
-def warn_of_no_context(source: str) -> None:
-    warn(
-        f"The model was trained with context, and {source} has none, so its predictions may be poorer. "
-        "Add a column named 'context', or name one with a second --text."
-    )
 
 
 class _Stream:
@@ -86,12 +83,11 @@ class _Stream:
         check_found(request, [table for table in (export.table, roles.texts) if table is not None])
         replies = read_verdict_files(request, roles.item, has_ids=roles.identity == "id")
         if _has_judges_in_rows(request, roles, replies):
-            study = read_study(self.source, request, "items")
-            yield from _with_kept(study, _all_items(study, request), request).batches(self.batch_rows)
+            yield from whole_items(self.source, request, by_rater=False).batches(self.batch_rows)
             return
         items = (each for file in (chain([export], first), *others) for each in self._items(file))
         batches = _rebatch(self._with_arrays(items) if request.arrays else items, self.batch_rows)
-        yield from _with_verdicts(batches, _judges(replies, request), export.table, request)
+        yield from _with_verdicts(batches, judges_for(replies, request), export.table, request)
         if self.unmatched:
             warn(f"Left out {self.unmatched:,} rows with an id that the file of texts lacks.")
         if not self.rows:
@@ -104,7 +100,7 @@ class _Stream:
             roles = resolve(export, self.request, self.texts_file.table, "inputs")
             entries = read_entries(table, roles, self.texts_file)
             if held is None or not roles.text:
-                _check_text(table, roles, self.request)
+                check_text(table, roles, self.request)
             if (
                 held is None
                 and len(table)
@@ -133,7 +129,7 @@ class _Stream:
         numbers = (positions + 1).cast(pl.String)
         ids = tidy(entries.key) if entries.by == "id" else numbers
         columns = {"item": ids.zip_with(ids.is_not_null(), "row " + numbers), "text": entries.text}
-        columns |= {"context": entries.context, **_kept(table, roles, self.request), _ROW: positions}
+        columns |= {"context": entries.context, **kept_columns(table, roles, self.request), _ROW: positions}
         for name in roles.judges:
             columns[_JUDGE + name] = pl.select(pl.concat_list(table[name])).to_series()
         each_row = Grouping(np.arange(len(table)), len(table), table.place)
@@ -215,110 +211,23 @@ def _rebatch(batches: Iterable[Items], rows: int) -> Iterator[Items]:
         yield Items.concat(waiting)
 
 
-def _judges(replies: Sequence[Replies], request: Request) -> Judges:
-    """A model's own inputs are all that it can use."""
-    replies = renamed(replies, {name: name for name in request.likes}, request.inputs)
-    if request.likes:
-        wanted = {(each.name, each.criterion) for each in request.inputs if each.is_judge}
-        replies = [each for each in replies if (each.judge, each.criterion) in wanted]
-    return Judges(replies, request, {name: schema.scale for name, schema in request.likes.items()})
-
-
 def _with_verdicts(
     batches: Iterable[Items], judges: Judges, table: Table, request: Request
 ) -> Iterator[Items]:
     tally: dict[str, Counter[str]] = {}
     for number, batch in enumerate(batches):
         columns = [name for name in batch.frame.columns if name.startswith(_JUDGE)]
-        in_columns = _judges([each for name in columns for each in _replies(batch, name, table)], request)
+        in_columns = judges_for([each for name in columns for each in _replies(batch, name, table)], request)
         verdicts = {each.input: each for source in (in_columns, judges) for each in source.verdicts(batch)}
         for name, counts in in_columns.tally().items():
             tally.setdefault(name, Counter()).update(counts)
         items = Items(batch.frame.drop(_ROW, *columns).rechunk(), batch.features, tuple(verdicts.values()))
         if not number:
-            _check_inputs(items, request)
+            check_inputs(items, request)
         yield items
-    judges.warn_of_losses()
-    if lines := verdict_lines(tally | judges.tally()):
-        log.info("\n".join(f"Verdicts: {line}" for line in lines))
+    report_verdicts(judges, tally)
 
 
 def _replies(items: Items, column: str, table: Table) -> Iterator[Replies]:
     cells = items.frame.select(code=pl.row_index().cast(pl.Int64), criterion=pl.lit(""), rating=column)
     return replies_in(column.removeprefix(_JUDGE), cells.explode("rating"), items, table)
-
-
-def _all_items(study: Study, request: Request) -> Items:
-    for sheet in study.rows.sheets:
-        _check_text(sheet.table, sheet.roles, request)
-    judges, items = _judges(study.replies, request), study.identity.items
-    items = replace(items, verdicts=judges.verdicts(items))
-    _check_inputs(items, request)
-    judges.warn_of_losses()
-    if lines := verdict_lines(judges.tally()):
-        log.info("\n".join(f"Verdicts: {line}" for line in lines))
-    return items
-
-
-def _with_kept(study: Study, items: Items, request: Request, rows: pl.Series | None = None) -> Items:
-    """Each item gets the cells of its row, which is its first unless `rows` says."""
-    kept = pl.concat([pl.DataFrame(_kept(sheet.table, sheet.roles, request)) for sheet in study.rows.sheets])
-    kept = kept.drop(items.frame.columns, strict=False)
-    if not kept.width:
-        return items
-    positions = first_positions(study.identity.codes) if rows is None else rows
-    return replace(items, frame=items.frame.hstack(kept[positions]))
-
-
-def _pairs(study: Study, items: Items, request: Request) -> Items:
-    """A row for each item and rater that the input pairs, with a rating or without."""
-    sheets = [sheet for file in study.files for sheet in file]
-    if anonymous := [sheet.table.name for sheet in sheets if sheet.votes.raters is None]:
-        raise DissensusError(f"--by-rater needs raters, and {anonymous[0]} names none. Pass --rater COLUMN.")
-    rater, names = find_raters(sheets)
-    starts = zip(study.files, study.rows.starts, strict=False)
-    row = np.concatenate([sheet.votes.rows + start for file, start in starts for sheet in file])
-    pairs = pl.DataFrame({"row": row, "item": study.identity.codes[row], "rater": rater})
-    pairs = pairs.filter(pl.col("item") >= 0, pl.col("rater") >= 0).sort("row", maintain_order=True)
-    pairs = pairs.unique(["item", "rater"], keep="first", maintain_order=True)
-    if not pairs.height:
-        raise DissensusError("--by-rater needs raters, and no row names one. Check --rater.")
-    items = items.take(pairs["item"].to_numpy())
-    items = replace(items, frame=items.frame.with_columns(rater=names.gather(pairs["rater"])))
-    return _with_kept(study, items, request, pairs["row"])
-
-
-def _kept(table: Table, roles: Roles, request: Request) -> dict[str, pl.Series]:
-    kept = {}
-    for name in request.keep:
-        column = table.require(name, "--keep")
-        if column in table.vectors:
-            raise DissensusError(f"--keep cannot copy {name!r}, which is read as a vector. Join it by item.")
-        is_written = (name == "text" and roles.text[:1] == (column,)) or (
-            name == "item" and roles.item == (column,)
-        )
-        if not is_written:
-            kept[f"input_{name}" if name in _OWN_NAMES else name] = table[column]
-    return kept
-
-
-def _check_text(table: Table, roles: Roles, request: Request) -> None:
-    schemas = request.likes.values()
-    has_other_inputs = request.features or request.arrays or request.judges or request.verdicts is not None
-    needs_text = any(schema.has_text for schema in schemas) if schemas else not has_other_inputs
-    if needs_text and not roles.text:
-        raise no_text(table if roles.texts is None else roles.texts)
-    if len(table) and len(roles.text) == 1 and any(schema.has_context for schema in schemas):
-        warn_of_no_context(table.name)
-
-
-def _check_inputs(items: Items, request: Request) -> None:
-    items.require(request.inputs)
-    if not request.likes:
-        return
-    read = {each.name for each in request.inputs}
-    unused = [name for name in items.features if name not in read]
-    if request.verdicts is not None and not any(each.is_judge for each in request.inputs):
-        warn("The model was trained without verdicts, so it ignores them.")
-    if unused:
-        warn(f"The model was trained without the features {listed(unused)}, so it ignores them.")

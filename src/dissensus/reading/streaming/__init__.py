@@ -1,0 +1,1 @@
+"""The items to predict for, with their inputs, a batch at a time. Ratings are never looked at."""
