@@ -116,7 +116,7 @@ def test_once_rated_binary_items_train_with_a_caveat():
 
 def test_fewer_landmarks_than_items_still_learn():
     model = dissensus.train(study(), settings={"landmarks": 20})
-    assert model.method.scorer.landmarks.points.shape[0] == 20
+    assert model.method.texts.first.landmarks.points.shape[0] == 20
     assert model.held_out.scores["cross_entropy"].value < 0.6 * model.held_out.baseline["cross_entropy"]
 
 

@@ -108,7 +108,13 @@ def test_cross_fitting_agrees_with_scikit_learn():
     targets = features[:, :1] + rng.normal(size=(60, 1))
     weights, folds = rng.uniform(0.5, 2, (60, 1)), np.arange(60) % 3
     fit = cross_fit(
-        lambda v: features @ (features.T @ v), targets, weights, folds, (2.0, 1e4), 20, lambda steps: None
+        lambda v: features @ (features.T @ v),
+        np.stack([targets] * 4, axis=1),
+        weights,
+        folds,
+        (2.0, 1e4),
+        20,
+        lambda steps: None,
     )
     centred = features - features.mean(axis=0)
 
@@ -117,7 +123,9 @@ def test_cross_fitting_agrees_with_scikit_learn():
 
     for fold in range(3):
         np.testing.assert_allclose(fit.held_out[folds == fold], peer(folds != fold)[folds == fold], atol=1e-3)
-    np.testing.assert_allclose(features @ (features.T @ fit.duals) - fit.offsets, peer(folds >= 0), atol=1e-3)
+    for fold in range(4):
+        fitted = features @ (features.T @ fit.duals[:, fold]) - fit.offsets[fold]
+        np.testing.assert_allclose(fitted, peer(folds != fold), atol=1e-3)
 
 
 @settings(max_examples=10)

@@ -1,13 +1,19 @@
 """The model card: what a saved model is, how good it is and what it reveals."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from dissensus.models.needs import title
 
 if TYPE_CHECKING:
     from dissensus.models.model import Model, Models
+    from dissensus.stats.scoring.metrics import Estimate
+
+WORTH_MEANING = (
+    "Each figure is how far cross entropy rises when that input is missing and the others stay; the interval "
+    "is for other items like these. Inputs that say the same are each worth little, so drop one at a time."
+)
 
 
 def write_card(models: "Models") -> str:
@@ -30,6 +36,25 @@ def write_card(models: "Models") -> str:
     return "\n\n".join(sections) + "\n"
 
 
+def worth_table(worth: "Mapping[str, Estimate]") -> tuple[list[str], list[list[str]]]:
+    """Headers and rows, the most valuable input first."""
+    rows = [
+        [
+            name,
+            f"{each.value:+z.4f}",
+            f"{each.low:+z.4f} to {each.high:+z.4f}",
+            "helps" if helps(each) else "no clear gain",
+        ]
+        for name, each in sorted(worth.items(), key=lambda pair: -pair[1].value)
+    ]
+    return ["Input", "Worth", "95% interval", ""], rows
+
+
+def helps(worth: "Estimate") -> bool:
+    """A gain too small to show in the table is none."""
+    return worth.low >= 5e-5
+
+
 def _about(model: "Model", heading: str) -> list[str]:
     method, scale, schema = model.method, model.scale, model.schema
     text = ["a text and its context" if schema.has_context else "a text"] if schema.has_text else []
@@ -44,6 +69,7 @@ def _about(model: "Model", heading: str) -> list[str]:
         "Panel size for p_disagree": str(model.panel_size),
         "Seed": str(method.seed),
     }
+    worth = [f"{heading} What each input is worth", _table(*worth_table(model.worth)), WORTH_MEANING]
     return [
         "\n".join(f"- **{name}:** {_escape(value)}" for name, value in facts.items()),
         *map(_escape, method.details()),
@@ -51,6 +77,7 @@ def _about(model: "Model", heading: str) -> list[str]:
         model.held_out_basis,
         _table(*model.held_out.table()),
         model.held_out.verdict,
+        *(worth if model.worth else []),
     ]
 
 

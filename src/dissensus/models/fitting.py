@@ -4,6 +4,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -11,14 +12,17 @@ import numpy as np
 
 from dissensus.core.criteria import Criteria
 from dissensus.core.errors import DissensusError, warn
+from dissensus.core.items import Items
 from dissensus.core.options import PathArg
 from dissensus.core.ratings import Ratings
+from dissensus.core.schema import Schema
 from dissensus.encoders import Encoder
 from dissensus.models import registry
 from dissensus.models.assessment import assess
 from dissensus.models.constant import Constant
 from dissensus.models.method import Ability
 from dissensus.models.model import Model, Models
+from dissensus.models.needs import Gaps, usable_inputs
 from dissensus.models.settings import build_settings
 from dissensus.models.sharing import sharing
 from dissensus.stats.scoring.metrics import best_threshold
@@ -39,6 +43,7 @@ def fit_models(
     seed: int = 0,
     settings: Mapping[str, object] | None = None,
     workspace: Path | None = None,
+    corpus: Items | None = None,
 ) -> Models:
     """`fit_model` for each criterion. Each text is encoded once."""
     encoders = open_encoders(encoder, method, any(ratings.has_text for ratings in training.values()))
@@ -53,6 +58,7 @@ def fit_models(
             seed=seed,
             settings=settings,
             workspace=workspace and workspace / str(number),
+            corpus=corpus,
         )
 
     with sharing(encoders, len(training)):
@@ -81,6 +87,7 @@ def fit_model(
     seed: int = 0,
     settings: Mapping[str, object] | None = None,
     workspace: Path | None = None,
+    corpus: Items | None = None,
 ) -> Model:
     """Every item must have a rating. Without a `workspace`, checkpoints last as long as the model."""
     method_type = registry.method_type(method)
@@ -88,7 +95,13 @@ def fit_model(
     encoders = open_encoders(encoder, method, training.has_text)
     everything = training if validation is None else training.join(validation)
     cross_fits = Ability.CROSS_FITTING in method_type.abilities
-    _check_learnable(everything if cross_fits else training)
+    schema = replace(everything.schema, inputs=usable_inputs(everything.units))
+    _check_learnable(everything if cross_fits else training, schema, corpus)
+
+    if schema.inputs:
+        gaps = Gaps([schema])
+        gaps.count(everything.units)
+        gaps.report()
 
     if cross_fits:
         training, validation = everything, None
@@ -99,9 +112,11 @@ def fit_model(
             f"On {len(validation):,} validation items. They also guided training, so these flatter a little."
         )
 
-    fitted = method_type(method, everything.schema, typed_settings, encoders, seed, training.panel_size)
+    fitted = method_type(method, schema, typed_settings, encoders, seed, training.panel_size, corpus)
     if everything.units.inputs or len(encoders) > 1:
         fitted.require(Ability.SIDE_INPUTS, "--verdicts, --judge, --feature or a second --encoder")
+    if corpus is not None:
+        fitted.require(Ability.DISTILLING, "--distil")
     if workspace is None:
         workspace = Path(tempfile.mkdtemp(prefix="dissensus-"))
         weakref.finalize(fitted, shutil.rmtree, workspace, ignore_errors=True)
@@ -112,7 +127,7 @@ def fit_model(
     threshold = best_threshold(judged.counts, predictions)
     return Model(
         fitted,
-        everything.schema,
+        schema,
         constant,
         threshold,
         assess(judged, predictions, constant, threshold, seed),
@@ -132,17 +147,21 @@ def _parts(everything: Ratings, training_items: int | None, seed: int) -> tuple[
     return everything.take(first), everything.take(second)
 
 
-def _check_learnable(ratings: Ratings) -> None:
-    if not ratings.has_text:
+def _check_learnable(ratings: Ratings, schema: Schema, corpus: Items | None) -> None:
+    if not ratings.has_text and (corpus is not None or not ratings.units.inputs):
         raise DissensusError(
             "Training needs the texts. Name their column with --text, or their file with --texts."
+            + (" Verdicts or features will do too: --verdicts, --judge, --feature." if corpus is None else "")
         )
     distinct = len(np.unique(ratings.units.groups))
+    noun = "texts" if ratings.has_text else "items"
     if distinct < MIN_TEXTS:
         raise DissensusError(
-            f"Too few items: training needs at least {MIN_TEXTS} different rated texts, and there are "
+            f"Too few items: training needs at least {MIN_TEXTS} different rated {noun}, and there are "
             f"{distinct}. A useful model takes a few hundred. `dissensus audit` works on any number."
         )
+    if not ratings.has_text and not schema.inputs:
+        raise DissensusError("There is no text, and none of the verdicts or features is of use. Check them.")
     used = np.flatnonzero(ratings.counts.sum(axis=0))
     if len(used) < 2:
         raise DissensusError(

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
@@ -17,6 +17,7 @@ from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
 from dissensus.core.schema import Schema
 from dissensus.encoders import Encoder
+from dissensus.stats.scoring.metrics import Estimate
 
 S = TypeVar("S")
 
@@ -27,6 +28,7 @@ class Ability(Enum):
     POSTERIOR = "say how sure it is"
     RATERS = "predict for named raters"
     SIDE_INPUTS = "read verdicts, features or a second encoder"
+    DISTILLING = "learn from unrated texts"
     NO_ENCODER = "go without an encoder"
     # It then needs no validation items, and trains on any that it is given.
     CROSS_FITTING = "predict its training items out of fold"
@@ -42,6 +44,8 @@ class Method(ABC, Generic[S]):
         encoders: Loaded on first use, so a method that tunes its own network just takes the name. Only a
             method with `Ability.SIDE_INPUTS` gets more than one.
         panel_size: The panel that `p_disagree` speaks of.
+        corpus: With `Ability.DISTILLING`: unrated texts for `fit` to learn from.
+        worth: With `Ability.SIDE_INPUTS`: by input, how far held-out cross entropy rises without it.
     """
 
     name: str
@@ -50,6 +54,8 @@ class Method(ABC, Generic[S]):
     encoders: tuple[Encoder, ...]
     seed: int
     panel_size: int
+    corpus: Items | None = None
+    worth: dict[str, Estimate] = field(default_factory=dict, init=False)
 
     settings_type: ClassVar[type[Any]]
     abilities: ClassVar[frozenset[Ability]] = frozenset()

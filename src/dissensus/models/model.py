@@ -12,6 +12,7 @@ from safetensors.numpy import load_file
 
 from dissensus.core.arrays import Hashes
 from dissensus.core.criteria import Criteria, stack
+from dissensus.core.cuts import Cut, cuts_for
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.items import Items
 from dissensus.core.options import PathArg, ReadOptions, Source
@@ -32,8 +33,7 @@ from dissensus.models.sharing import sharing
 from dissensus.reading import chosen_criteria, iter_items
 from dissensus.stats import shares
 from dissensus.stats.dirichlet import posterior
-
-Cut = str | float | None
+from dissensus.stats.scoring.metrics import Estimate
 
 
 @dataclass(eq=False, repr=False)
@@ -78,6 +78,11 @@ class Model:
     @property
     def panel_size(self) -> int:
         return self.method.panel_size
+
+    @property
+    def worth(self) -> dict[str, Estimate]:
+        """By input, how far held-out cross entropy rises without it. Empty for a model of the text alone."""
+        return self.method.worth
 
     @property
     def card(self) -> str:
@@ -151,6 +156,10 @@ class Models(Criteria[Model]):
         return {name: model.schema for name, model in self.items()}
 
     @property
+    def scales(self) -> dict[str, Scale]:
+        return {name: model.scale for name, model in self.items()}
+
+    @property
     def encoders(self) -> tuple[Encoder, ...]:
         return tuple(dict.fromkeys(each for model in self.values() for each in model.method.encoders))
 
@@ -202,20 +211,9 @@ class Models(Criteria[Model]):
         gaps.count(items)
         gaps.report()
 
-    def cut_for(self, cut: Cut) -> dict[str, Cut]:
-        """The cut, for the criteria whose scale it divides, and None for the others. It must suit one."""
-        suits = [
-            name
-            for name, model in self.items()
-            if cut is not None and model.scale.ordered and model.scale.find(cut)
-        ]
-        if cut is not None and not suits:
-            self.map(lambda model: model.scale.cut_step(cut))
-        return {name: cut if name in suits else None for name in self}
-
     def predict_items(self, items: Items, cut: Cut = None) -> CriteriaPredictions:
         """Each text is encoded once. A criterion that the cut does not suit gets no `p_majority`."""
-        cuts = self.cut_for(cut)
+        cuts = cuts_for(self.scales, cut)
         with sharing(self.encoders, len(self)):
             return CriteriaPredictions(
                 {name: model.predict_items(items, cut=cuts[name]) for name, model in self.items()}
@@ -253,7 +251,7 @@ class Models(Criteria[Model]):
         return items
 
     def _write_files(self, folder: Path) -> dict[str, Any]:
-        method = next(iter(self.values())).method
+        method = max(self.values(), key=lambda model: model.schema.has_text).method
         criteria = [
             _write_criterion(model, store.criterion_folder(folder, number, len(self)))
             for number, model in enumerate(self.values())

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dissensus.core.arrays import Bools
-from dissensus.core.errors import DissensusError
+from dissensus.core.errors import DissensusError, warn
 from dissensus.core.items import Items
 from dissensus.core.progress import log
 from dissensus.core.schema import Input, Schema
 
 TEXT = "the text"
+_FEWEST_TO_LEARN = 10
 
 
 def title(of: Input) -> str:
@@ -31,6 +32,17 @@ def present(of: Input, items: Items) -> Bools:
 
 def has_words(items: Items) -> Bools:
     return ((items.frame["text"] != "") | (items.frame["context"] != "")).to_numpy()
+
+
+def usable_inputs(items: Items) -> tuple[Input, ...]:
+    """Those that enough of the training items have. It warns of the others."""
+    few = [each for each in items.inputs if present(each, items).sum() < _FEWEST_TO_LEARN]
+    if few and len(items) >= _FEWEST_TO_LEARN:
+        warn(
+            f"The model leaves out what fewer than {_FEWEST_TO_LEARN} rated items have: "
+            f"{_first([_exact_title(each) for each in few], 12)}."
+        )
+    return tuple(each for each in items.inputs if each not in few)
 
 
 @dataclass

@@ -12,11 +12,11 @@ Product = Callable[[Floats], Floats]
 
 
 class CrossFit(NamedTuple):
-    """`kernel(duals) - offsets` is the fit to all items; `held_out` has each item's fold left out."""
+    """`kernel(duals[:, k]) - offsets[k]` is the fit without fold k or, for the last k, to all items."""
 
-    held_out: Floats
-    duals: Floats
-    offsets: Floats
+    held_out: Floats  # items x targets, each from the fit without its fold
+    duals: Floats  # items x fits x targets
+    offsets: Floats  # fits x targets
 
 
 def cross_fit(
@@ -28,12 +28,13 @@ def cross_fit(
     iterations: int,
     advance: Advance,
 ) -> CrossFit:
-    """Regress each centred column of `targets`, with the penalty that has its least held-out error.
+    """Regress each centred target, with the penalty that has its least held-out error.
 
-    `weights` has the shape of `targets`. All folds, columns and penalties share each product with the kernel,
+    `targets` is items by fits by targets, and `weights` items by targets. An item whose fold is -1 is in
+    every fit, and never judges one. All fits, targets and penalties share each product with the kernel,
     whose argument has the columns of one fit after another.
     """
-    items, width = targets.shape
+    items, count, width = targets.shape
     trains_on = training_masks(folds)
     roots = (trains_on[:, :, None] * np.sqrt(weights)[:, None, :]).astype(np.float32).reshape(items, -1)
 
@@ -41,19 +42,20 @@ def cross_fit(
         product = kernel(columns - columns.mean(axis=0))
         return product - product.mean(axis=0)
 
-    right = roots * np.tile(targets.astype(np.float32), trains_on.shape[1])
+    right = roots * targets.astype(np.float32).reshape(items, -1)
     solutions = solve_shifted(lambda v: roots * centred(roots * v), right, penalties, iterations, advance)
     duals = (roots * solutions).reshape(len(penalties), items, -1, width)
     held_out = np.empty((len(penalties), items, width), dtype=np.float32)
-    offsets = np.empty((len(penalties), width), dtype=np.float32)
+    offsets = np.empty((len(penalties), count, width), dtype=np.float32)
     duals -= duals.mean(axis=1, keepdims=True)
     for number, fits in enumerate(duals):
         fitted = kernel(fits.reshape(items, -1)).reshape(fits.shape)
         means = fitted.mean(axis=0)
-        held_out[number], offsets[number] = fitted[np.arange(items), folds] - means[folds], means[-1]
-    best = (weights * (held_out - targets) ** 2).sum(axis=1).argmin(axis=0)
-    columns = np.arange(width)
-    return CrossFit(held_out[best, :, columns].T, duals[best, :, -1, columns].T, offsets[best, columns])
+        held_out[number], offsets[number] = fitted[np.arange(items), folds] - means[folds], means
+    errors = weights * (folds >= 0)[:, None] * (held_out - targets[:, -1]) ** 2
+    best, columns = errors.sum(axis=1).argmin(axis=0), np.arange(width)
+    chosen = np.moveaxis(duals[best, :, :, columns], 0, 2)
+    return CrossFit(held_out[best, :, columns].T, chosen, offsets[best, :, columns].T)
 
 
 def training_masks(folds: Ints) -> Bools:

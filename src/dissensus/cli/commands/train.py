@@ -1,11 +1,10 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dissensus.cli import terminal
 from dissensus.cli.options import (
-    EncoderName,
     Files,
     Scheduler,
     Seed,
@@ -17,6 +16,9 @@ from dissensus.cli.options import (
 from dissensus.cli.scores import print_training
 from dissensus.core.options import ReadOptions
 from dissensus.models.registry import DEFAULT_METHOD, METHODS
+
+if TYPE_CHECKING:
+    from dissensus.models.model import Model
 
 
 @with_reading_options
@@ -30,7 +32,19 @@ def train(
     method: Annotated[
         str, typer.Option(metavar="NAME", help=f"One of {', '.join(METHODS)}.")
     ] = DEFAULT_METHOD,
-    encoder: EncoderName = None,
+    encoder: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME|FOLDER|static|none",
+            help="A model on the Hugging Face Hub or on disk. Repeat it to add one, such as a classifier.",
+        ),
+    ] = None,
+    distil: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="CORPUS", help="Unrated texts, on which the default model teaches a quick tier."
+        ),
+    ] = None,
     seed: Seed = 0,
     settings: Settings = None,
     workers: Workers = None,
@@ -39,6 +53,7 @@ def train(
     reading: ReadOptions,
 ) -> None:
     """Train a model that predicts how raters will split on a new text."""
+    from dissensus.models.model import open_models
     from dissensus.workflows.modelling.train import train
 
     model = train(
@@ -46,6 +61,7 @@ def train(
         validation=validation,
         method=method,
         encoder=encoder,
+        distil=distil,
         seed=seed,
         settings=parse_settings(settings),
         output=output,
@@ -53,5 +69,19 @@ def train(
         scheduler=scheduler,
         **reading,
     )
-    print_training(model)
+    models = open_models(model)
+    for name, each in models.items():
+        if len(models) > 1:
+            terminal.say(f"\n{name}", "bold underline")
+        print_training(each)
+        _print_worth(each)
     terminal.note(f"Saved the model to {output}")
+
+
+def _print_worth(model: "Model") -> None:
+    from dissensus.models.card import WORTH_MEANING, worth_table
+
+    if model.worth:
+        terminal.say("\nWhat each input is worth, held out.")
+        terminal.print_table(*worth_table(model.worth))
+        terminal.say(WORTH_MEANING, "dim")

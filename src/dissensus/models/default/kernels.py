@@ -19,7 +19,7 @@ class Kernel(Protocol):
     def __call__(self, duals: Floats) -> Floats:
         """The kernel's matrix, which is never built, times `duals`."""
 
-    def weights(self, duals: Floats) -> Floats:
+    def weights(self, duals: Floats, fit: int = -1) -> Floats:
         """What to multiply a new item's features by: its TF-IDF row, or its similarities to the landmarks."""
 
 
@@ -44,7 +44,7 @@ class EmbeddingKernel:
     def __call__(self, duals: Floats) -> Floats:
         return self.to_landmarks @ self.weights(duals)
 
-    def weights(self, duals: Floats) -> Floats:
+    def weights(self, duals: Floats, fit: int = -1) -> Floats:
         return linalg.cho_solve(self.factor, self.to_landmarks.T @ duals, check_finite=False)
 
 
@@ -66,7 +66,7 @@ class NgramKernel:
         merged = self.merge @ duals
         return (self.shared @ (self.shared.T @ merged) + self.own * merged)[self.row_of]
 
-    def weights(self, duals: Floats) -> Floats:
+    def weights(self, duals: Floats, fit: int = -1) -> Floats:
         return self.rows.T @ (self.merge @ duals)
 
 
@@ -80,13 +80,11 @@ class FocusedKernel:
         self.plain = plain
         holders = plain.rows.astype(bool).T
         stresses = []
-        for trains in training_masks(folds).T:
-            totals = holders @ (
-                plain.merge @ (np.column_stack([np.ones(len(targets)), targets]) * trains[:, None])
-            )
+        for trains, own in zip(training_masks(folds).T, targets.swapaxes(0, 1), strict=True):
+            totals = holders @ (plain.merge @ (np.column_stack([np.ones(len(own)), own]) * trains[:, None]))
             # The mean target of an n-gram's texts, as if three more had been average.
             unusual = np.linalg.norm(totals[:, 1:], axis=1) / (totals[:, 0] + 3)
-            stress = unusual / (np.linalg.norm(targets.std(axis=0)) + 1e-9) + 0.05
+            stress = unusual / (np.linalg.norm(own.std(axis=0)) + 1e-9) + 0.05
             stresses.append(stress / ((plain.rows.power(2) @ stress).mean() + 1e-9))
         self.stress = np.column_stack(stresses).astype(np.float32)
 
@@ -94,8 +92,8 @@ class FocusedKernel:
         weights = self.plain.weights(duals).reshape(*self.stress.shape, -1) * self.stress[..., None]
         return (self.plain.rows @ weights.reshape(len(weights), -1))[self.plain.row_of]
 
-    def weights(self, duals: Floats) -> Floats:
-        return self.plain.weights(duals) * self.stress[:, -1:]
+    def weights(self, duals: Floats, fit: int = -1) -> Floats:
+        return self.plain.weights(duals) * self.stress[:, fit, None]
 
 
 def distinct_texts(texts: Sequence[str]) -> tuple[list[str], Ints]:

@@ -1,33 +1,35 @@
-"""The default method: scores of the text, then a Dirichlet mixture that they gate."""
+"""The default method: scores of each item's inputs, then a Dirichlet mixture that they gate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
-from safetensors.numpy import load_file, save_file
-from threadpoolctl import threadpool_limits
+from safetensors.numpy import load_file
 
-from dissensus.core.arrays import Bools, Floats, Ints
-from dissensus.core.cores import thread_map
-from dissensus.core.errors import DissensusError
+from dissensus.core.arrays import Bools, Floats, Hashes, Ints
+from dissensus.core.errors import DissensusError, warn
 from dissensus.core.items import Items
 from dissensus.core.predictions import Mixture, Predictions
-from dissensus.core.progress import track
 from dissensus.core.ratings import Ratings
-from dissensus.encoders import Embedded
+from dissensus.models.default import distil
+from dissensus.models.default.columns import Block, InputColumns
+from dissensus.models.default.combiner import Combiner, in_order
+from dissensus.models.default.giveaways import giveaways
+from dissensus.models.default.heads import fit_heads, heads_from_arrays, heads_to_arrays
+from dissensus.models.default.lesson import FOLDS, Lesson
 from dissensus.models.default.raters import RaterEffects
-from dissensus.models.default.scores import TextScorer, fit_scorer
+from dissensus.models.default.texts import TextColumns, Texts
+from dissensus.models.default.worth import input_worth
 from dissensus.models.method import Ability, Method
+from dissensus.models.needs import has_words
 from dissensus.models.outputs import from_mixture
 from dissensus.models.settings import require
-from dissensus.stats.dirichlet.fit import GatedMixture, MixtureSettings, fit_mixture
-from dissensus.stats.splits import assign_folds
-
-_FOLDS = 5
+from dissensus.models.store import write_arrays
+from dissensus.stats.dirichlet.fit import GatedMixture, MixtureSettings
+from dissensus.stats.scoring.metrics import Estimate
 
 
 @dataclass(frozen=True)
@@ -42,51 +44,77 @@ class Settings:
 
 @dataclass(frozen=True, eq=False)
 class OutOfFold:
-    """Each training text's fold, and its scores from regressions that never saw that fold."""
+    """Each training text's fold, and its columns from regressions that never saw that fold.
 
-    hashes: NDArray[np.uint64]  # sorted
+    Verdicts and features are not kept: they are read anew, since equal texts may differ in them.
+    """
+
+    hashes: Hashes  # sorted
     folds: Ints
     scores: Floats
 
 
 class MixtureMethod(Method[Settings]):
+    """Where the text's scores are all that there is, they gate the mixture themselves, with no `combiner`."""
+
     settings_type = Settings
     abilities = frozenset(Ability)
 
-    scorer: TextScorer
-    # One head fitted without each fold, and a last one fitted on every item.
+    texts: TextColumns | None
+    inputs: InputColumns
+    combiner: Combiner | None
     heads: list[GatedMixture]
     out_of_fold: OutOfFold
     raters: RaterEffects | None
+    distilled: int
 
     def fit(self, training: Ratings, validation: Ratings | None, workspace: Path) -> Predictions:
-        embedded = self._embed(training.items, training.has_context)
-        folds = assign_folds(training.units.groups, _FOLDS, self.seed)
-        self.scorer, scores = fit_scorer(training, embedded, folds, self.settings.landmarks, self.seed)
-        self.heads = self._fit_heads(training.counts, scores, folds)
-        hashes, first = np.unique(training.units.groups, return_index=True)
-        self.out_of_fold = OutOfFold(hashes, folds[first], scores[first].astype(np.float32))
-        held_out = self._mixture(scores, folds)
+        lesson, items = Lesson.of(training, self.seed), training.units
+        blocks, truncated = self._fit_texts(training, lesson)
+        hashes, first = np.unique(items.groups, return_index=True)
+        of_texts = np.hstack([np.zeros((len(items), 0)), *(block.values for block in blocks)])
+        self.out_of_fold = OutOfFold(hashes, lesson.folds[first], of_texts[first].astype(np.float32))
+
+        self.inputs, side = InputColumns.fit(self.schema.inputs, items, lesson, self.settings.landmarks)
+        for owner in giveaways(side, training):
+            warn(
+                f"The {owner} matches the ratings more closely than new raters could, as if it were worked "
+                "out from them. If so, the held-out figures are false: leave it out."
+            )
+        blocks = [block._replace(values=self._where_worded(block.values, items)) for block in blocks] + side
+        columns = np.hstack([block.values for block in blocks])
+        self.combiner, scores, weights = None, columns, None
+        if side or len(blocks) > 1:
+            self.combiner, scores, weights = Combiner.fit(blocks, lesson)
+        self.heads = fit_heads(training, scores, lesson.folds, self.settings.components, self.seed, weights)
+
+        if side or len(self.encoders) > 1:
+            self.worth = input_worth(blocks, training, lesson.folds, self._mixture, self.seed)
+        held_out = self._mixture(columns, lesson.folds)
         self.raters = RaterEffects.fit(training, held_out) if training.raters else None
-        return from_mixture(held_out, self.scale, training.items, self.panel_size, _truncated(embedded))
+        return from_mixture(held_out, self.scale, training.items, self.panel_size, truncated)
 
     def predict(self, items: Items) -> Predictions:
-        embedded = self._embed(items.frame, self.scorer.reads_context)
-        mixture = self.heads[-1](self.scorer(items.frame, embedded))
-        return from_mixture(mixture, self.scale, items.frame, self.panel_size, _truncated(embedded))
+        last, of_texts, truncated = np.full(len(items), FOLDS), np.zeros((len(items), 0)), None
+        if self.texts is not None:
+            texts = self._embed(items)
+            of_texts, truncated = self.texts(texts), texts.truncated
+        mixture = self._mixture(self._columns(of_texts, items, last), last)
+        return from_mixture(mixture, self.scale, items.frame, self.panel_size, truncated)
 
     def priors(self, items: Items) -> Mixture:
-        """What the text alone says. For a training text, that is what was learnt without its fold."""
-        if not self.scorer.reads_context:
+        """For a training item, that is what was learnt without its fold."""
+        if not self.schema.has_context:
             items = items.without_context()
+        if self.texts is None:
+            items = replace(items, frame=items.frame.with_columns(text=pl.lit("")))
         asked, known = items.groups, self.out_of_fold
         row = np.searchsorted(known.hashes, asked).clip(max=len(known.hashes) - 1)
         new = known.hashes[row] != asked
-        scores = known.scores[row].astype(float)
-        if new.any():
-            unseen = items.frame.filter(new)
-            scores[new] = self.scorer(unseen, self._embed(unseen, self.scorer.reads_context))
-        return self._mixture(scores, np.where(new, len(self.heads) - 1, known.folds[row]))
+        of_texts, fits = known.scores[row].astype(float), np.where(new, FOLDS, known.folds[row])
+        if self.texts is not None and new.any():
+            of_texts[new] = self.texts(self._embed(Items(items.frame.filter(new))))
+        return self._mixture(self._columns(of_texts, items, fits), fits)
 
     def knows_raters(self, raters: Sequence[str]) -> Bools:
         return super().knows_raters(raters) if self.raters is None else self.raters.knows(raters)
@@ -100,59 +128,89 @@ class MixtureMethod(Method[Settings]):
         return self.raters.shares(population.mixture, raters)
 
     def save(self, folder: Path) -> dict[str, Any]:
-        heads = {name: np.stack([vars(head)[name] for head in self.heads]) for name in vars(self.heads[0])}
-        parts = {"scorer": self.scorer.to_arrays(), "heads": heads, "out-of-fold": vars(self.out_of_fold)}
+        known = self.out_of_fold
+        parts = {
+            "scorer": self.texts and self.texts.to_arrays(),
+            "side": self.combiner and self.combiner.to_arrays() | self.inputs.to_arrays(),
+            "heads": heads_to_arrays(self.heads),
+            "out-of-fold": {"hashes": known.hashes, "folds": known.folds, "scores": known.scores},
+        }
         for part, arrays in parts.items():
-            # safetensors writes an array's memory as it lies, whatever its strides.
-            contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-            save_file(contiguous, folder / f"{part}.safetensors")
-        return {"raters": None if self.raters is None else self.raters.save(folder)}
+            if arrays:
+                write_arrays(folder / f"{part}.safetensors", arrays)
+        return {
+            "combined": self.combiner is not None,
+            "distilled": self.distilled,
+            "worth": {name: [each.value, each.low, each.high] for name, each in self.worth.items()},
+            "raters": None if self.raters is None else self.raters.save(folder),
+        }
 
     def restore(self, folder: Path, state: dict[str, Any]) -> None:
-        self.scorer = TextScorer.from_arrays(load_file(folder / "scorer.safetensors"))
-        heads = load_file(folder / "heads.safetensors")
-        self.heads = [
-            GatedMixture(**{name: stack[number] for name, stack in heads.items()})
-            for number in range(len(heads["gate"]))
-        ]
-        self.out_of_fold = OutOfFold(**load_file(folder / "out-of-fold.safetensors"))
+        self.texts = None
+        if self.schema.has_text:
+            self.texts = TextColumns.from_arrays(load_file(folder / "scorer.safetensors"), len(self.encoders))
+        side = load_file(folder / "side.safetensors") if state["combined"] else {}
+        self.inputs = InputColumns.from_arrays(self.schema.inputs, side)
+        self.combiner = Combiner.from_arrays(side) if side else None
+        self.heads = heads_from_arrays(load_file(folder / "heads.safetensors"))
+        known = load_file(folder / "out-of-fold.safetensors")
+        self.out_of_fold = OutOfFold(known["hashes"], known["folds"], known["scores"])
+        self.distilled = state["distilled"]
+        self.worth = {name: Estimate(*figures) for name, figures in state["worth"].items()}
         self.raters = None if state["raters"] is None else RaterEffects.restore(folder, state["raters"])
 
+    def details(self) -> list[str]:
+        taught = f"It also learnt from {self.distilled:,} unrated texts, which the default model labelled."
+        return [taught] * bool(self.distilled)
+
     def reveals(self) -> list[str]:
-        return [
-            "It also holds the embeddings of up to a few thousand of them, from which much of their wording "
-            "can be recovered; hashes of their words and word pieces; and, where raters had ids, each one's "
-            "habits under a salted hash, which anyone who guesses an id can check."
-        ]
+        kinds = {each.kind for each in self.schema.inputs}
+        held = {
+            "the embeddings of up to a few thousand texts, from which much wording can be recovered": (
+                self.texts is not None and not self.encoder.is_none
+            ),
+            "hashes of the texts' words and word pieces": self.texts is not None,
+            "up to a few thousand items' vectors": bool(self.inputs.scorers),
+            "quantiles of the numbers that it reads": bool(kinds & {"number", "vector", "score"}),
+            "hashes of the commonest categories": "category" in kinds,
+            "each rater's habits under a salted hash, which anyone who guesses an id can check": bool(
+                self.raters
+            ),
+        }
+        found = [what for what, holds in held.items() if holds]
+        return [f"It also holds {'; '.join(found)}."] * bool(found)
 
-    def _embed(self, items: pl.DataFrame, with_context: bool) -> list[Embedded]:
-        if self.encoder.is_none:
-            return []
-        return [part for part in self.encoder.embed_items(items, with_context) if part is not None]
-
-    def _fit_heads(self, counts: Ints, scores: Floats, folds: Ints) -> list[GatedMixture]:
-        # Small binary panels have few distinct outcomes; spare components would only dilute the gate.
-        outcomes = len(np.unique(counts, axis=0))
-        settings = MixtureSettings(components=min(self.settings.components, outcomes))
-
-        def fit_without(fold: int) -> GatedMixture:
-            head = fit_mixture(
-                counts[folds != fold], scores[folds != fold], settings=settings, seed=self.seed
+    def _fit_texts(self, training: Ratings, lesson: Lesson) -> tuple[list[Block], Bools | None]:
+        self.texts, self.distilled = None, 0
+        if not self.schema.has_text:
+            return [], None
+        items, settings = training.units, self.settings
+        if self.schema.inputs:
+            lesson = lesson.only(has_words(items))
+        if self.corpus is not None:
+            items, lesson = distil.taught(
+                training, self.corpus, lesson, settings.landmarks, settings.components, self.seed
             )
-            advance(1)
-            return head
+            self.distilled, self.corpus = len(items) - len(training), None
+        texts = self._embed(items)
+        self.texts, blocks = TextColumns.fit(texts, lesson, settings.landmarks)
+        return blocks, None if texts.truncated is None else texts.truncated[: len(training)]
 
-        with track("Calibrating", _FOLDS + 1) as advance, threadpool_limits(1):
-            return list(thread_map(fit_without, range(_FOLDS + 1)))
+    def _embed(self, items: Items) -> Texts:
+        return Texts.embed(items, self.schema.has_context, self.encoders)
 
-    def _mixture(self, scores: Floats, head_numbers: Ints) -> Mixture:
-        mixture = self.heads[-1](scores)
-        for number, head in enumerate(self.heads[:-1]):
-            rows = head_numbers == number
-            part = head(scores[rows])
-            mixture.weights[rows], mixture.alphas[rows] = part.weights, part.alphas
-        return mixture
+    def _where_worded(self, of_texts: Floats, items: Items) -> Floats:
+        """Beside other inputs, an empty text is a missing one."""
+        return np.where(has_words(items)[:, None], of_texts, np.nan) if self.schema.inputs else of_texts
 
+    def _columns(self, of_texts: Floats, items: Items, fits: Ints) -> Floats:
+        return np.hstack([self._where_worded(of_texts, items), *self.inputs(items, fits)])
 
-def _truncated(embedded: Sequence[Embedded]) -> Bools | None:
-    return np.any([part.truncated for part in embedded], axis=0) if embedded else None
+    def _mixture(self, columns: Floats, fits: Ints) -> Mixture:
+        parts = [
+            self.heads[fit](columns[fits == fit])
+            if self.combiner is None
+            else self.combiner.mixture(columns[fits == fit], fit, self.heads[fit])
+            for fit in np.unique(fits)
+        ]
+        return parts[0] if len(parts) == 1 else in_order(parts, fits)

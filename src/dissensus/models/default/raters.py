@@ -8,11 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
 from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.predictions import Mixture
 from dissensus.core.ratings import ANONYMOUS, Ratings
+from dissensus.models.store import write_arrays
 from dissensus.stats.dirichlet.posterior import expected_shares
 from dissensus.stats.raters.effects import apply_effects, fit_effects, level_habits
 
@@ -63,7 +64,7 @@ class RaterEffects:
 
     def save(self, folder: Path) -> dict[str, Any]:
         arrays = {"keys": self.keys, "effects": self.effects, "habits": self.habits}
-        save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, folder / _FILE)
+        write_arrays(folder / _FILE, arrays)
         return {"salt": self.salt.hex()}
 
     @classmethod

@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.criteria import Criteria
+from dissensus.core.cuts import Cut, cuts_for
 from dissensus.core.digests import job_digest
 from dissensus.core.errors import DissensusError, listed
 from dissensus.core.items import Items
@@ -23,7 +24,7 @@ from dissensus.core.outputs import atomic_file
 from dissensus.core.predictions import Predictions
 from dissensus.core.progress import log, track
 from dissensus.models import store
-from dissensus.models.model import Cut, Model, Models, item_by_item, open_models
+from dissensus.models.model import Model, Models, item_by_item, open_models
 from dissensus.models.needs import Gaps
 from dissensus.reading import chosen_criteria
 from dissensus.workflows.modelling.cluster import connect, ordered_map
@@ -57,7 +58,9 @@ def predict(
         raise DissensusError(
             "--cut is about most raters and --by-rater about one. Use them in separate runs."
         )
-    if cut is not None and (uncut := [name for name, its in models.cut_for(cut).items() if its is None]):
+    if cut is not None and (
+        uncut := [name for name, its in cuts_for(models.scales, cut).items() if its is None]
+    ):
         log.info(f"--cut {cut} does not divide the scale of {listed(uncut)}, whose p_majority stays empty.")
     batches = models.read_items(
         source, options, keep=[keep] if isinstance(keep, str) else keep, by_rater=by_rater

@@ -3,21 +3,24 @@
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
 from dissensus.core.criteria import Criteria
 from dissensus.core.digests import job_digest
-from dissensus.core.errors import check_seed
+from dissensus.core.errors import DissensusError, check_seed
+from dissensus.core.items import Items
 from dissensus.core.options import PathArg, ReadOptions, Source, inputs_of
 from dissensus.core.outputs import check_folder
 from dissensus.core.ratings import Ratings
+from dissensus.core.schema import Schema
 from dissensus.models import registry, store
 from dissensus.models.fitting import fit_models, open_encoders
 from dissensus.models.method import Ability
 from dissensus.models.model import Model, Models, load
 from dissensus.models.settings import build_settings
-from dissensus.reading import read_criteria
+from dissensus.reading import iter_items, read_criteria
 from dissensus.workflows.modelling.cluster import encoding_on_cluster
 
 
@@ -27,6 +30,7 @@ def train(
     validation: "Source | Ratings | Criteria[Ratings] | None" = None,
     method: str = registry.DEFAULT_METHOD,
     encoder: PathArg | Sequence[PathArg] | None = None,
+    distil: "Source | None" = None,
     seed: int = 0,
     settings: Mapping[str, object] | None = None,
     output: PathArg | None = None,
@@ -34,11 +38,19 @@ def train(
     scheduler: str | None = None,
     **options: Unpack[ReadOptions],
 ) -> Model | Models:
-    """Train a model; `model.held_out` says how good it is.
+    """Train a model; `model.held_out` says how good it is. Several criteria give a mapping of models.
+
+    >>> import polars as pl
+    >>> texts = [f"a {word} note, number {n}" for n in range(10) for word in ("kind", "cruel")]
+    >>> table = pl.DataFrame({"text": texts, "ratings": [[1, 1, 2], [3, 3, 2]] * 10})
+    >>> model = train(table, encoder="none")
+    >>> model.predict(["a kind word", "a cruel word"]).mean.round().tolist()
+    [1.0, 3.0]
 
     Args:
         validation: More ratings. `mixture` trains on them too; other methods stop early on them.
-        encoder: A model on the Hugging Face Hub, a folder, or "none" for n-grams alone.
+        encoder: A model on the Hugging Face Hub, a folder, "static", or "none" for n-grams alone; or several.
+        distil: Unrated texts. The default model labels them, and a model on `encoder` learns from that too.
         settings: The method's settings, by name.
         output: A folder to save to. Checkpoints are kept beside it, so that an interrupted run resumes.
         workers: Encode on a local Dask cluster of this many processes.
@@ -48,11 +60,14 @@ def train(
     method_type = registry.method_type(method)
     typed_settings = build_settings(method_type.settings_type, settings or {})
     encoders = open_encoders(encoder, method)
+    if distil is not None and not (encoders[0].is_none or encoders[0].is_static):
+        raise DissensusError("--distil teaches a quick tier. Add --encoder static or --encoder none.")
     if output is not None:
-        check_folder(output, store.is_model_folder, inputs_of(options, source, validation, encoder))
+        check_folder(output, store.is_model_folder, inputs_of(options, source, validation, encoder, distil))
     training = read_criteria(source, options)
     like = {name: ratings.schema for name, ratings in training.items()}
     held_back = None if validation is None else read_criteria(validation, options, like=like)
+    corpus = None if distil is None else _read_corpus(distil, like, options)
 
     workspace = None
     # A method that cross-fits keeps no checkpoints.
@@ -70,6 +85,7 @@ def train(
             seed=seed,
             settings=settings,
             workspace=workspace,
+            corpus=corpus,
         )
     if output is None:
         return models.unwrapped()
@@ -81,3 +97,10 @@ def train(
     with suppress(OSError):
         workspace.parent.rmdir()
     return load(output)
+
+
+def _read_corpus(source: Source, like: Mapping[str, Schema], options: ReadOptions) -> Items:
+    """As `predict` would read it, but for the texts alone."""
+    of_texts = {name: replace(schema, inputs=()) for name, schema in like.items()}
+    own: ReadOptions = {"encoding": options["encoding"]} if "encoding" in options else {}
+    return Items.concat(list(iter_items(source, own, like=of_texts)))

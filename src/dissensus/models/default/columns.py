@@ -1,0 +1,165 @@
+"""Verdicts and features as columns of numbers. A row is NaN where the item lacks the input."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from dissensus.core.arrays import Floats, Hashes, Ints
+from dissensus.core.errors import DissensusError
+from dissensus.core.items import Items
+from dissensus.core.schema import Input
+from dissensus.models.default.lesson import Lesson, level_codes
+from dissensus.models.default.vectors import VectorKernel, Vectors, VectorScorer
+from dissensus.models.needs import present, title
+from dissensus.models.store import Arrays
+
+# Saved models rely on these. A vector of up to `_WIDEST_AS_NUMBERS` is read as so many numbers.
+_WIDEST_AS_NUMBERS = 32
+_WAVES = np.pi * np.arange(1, 4)
+_SMALLEST_SHARE = 1e-3
+
+_KNOTS = 17
+_MOST_CATEGORIES = 100
+
+
+class Block(NamedTuple):
+    """Columns that are trusted or ignored together.
+
+    Attributes:
+        owner: The input that they come from, as messages name it.
+        family: Blocks of one family are expected to be about equally useful.
+        curved: Whether they only add bends to what another block says in a straight line.
+    """
+
+    owner: str
+    family: str
+    values: Floats
+    curved: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class InputColumns:
+    """By an input's position: a number's quantiles or a category's commonest values, or a vector's scorer."""
+
+    inputs: Sequence[Input]
+    tables: dict[int, Floats | Hashes]
+    scorers: dict[int, VectorScorer]
+
+    @classmethod
+    def fit(
+        cls, inputs: Sequence[Input], items: Items, lesson: Lesson, landmarks: int
+    ) -> tuple[Self, list[Block]]:
+        """Also the training items' blocks, in which no item's own ratings have a part."""
+        fitted, blocks = cls(inputs, {}, {}), []
+        for number, each in enumerate(inputs):
+            has = present(each, items)
+            if each.width > _WIDEST_AS_NUMBERS:
+                own = lesson.only(has)
+                kernel = VectorKernel(_vectors(each, items), own.landmark_rows[:landmarks], has)
+                fitted.scorers[number], scores = VectorScorer.fit(kernel, own)
+                blocks.append(Block(title(each), "vectors", np.where(has[:, None], scores, np.nan)))
+                continue
+            if each.kind == "category":
+                keys, counts = np.unique(_keys(items.features[each.name])[has], return_counts=True)
+                fitted.tables[number] = keys[np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]]
+            elif each.scale is None:
+                fitted.tables[number] = np.quantile(
+                    _values(each, items)[has], np.linspace(0, 1, _KNOTS), axis=0
+                ).T
+            blocks += fitted._blocks(number, items, lesson.folds)
+        return fitted, blocks
+
+    def __call__(self, items: Items, fits: Ints) -> list[Floats]:
+        """`fits` says which of a vector's regressions each item goes through."""
+        items.require(self.inputs)
+        return [
+            block.values for number in range(len(self.inputs)) for block in self._blocks(number, items, fits)
+        ]
+
+    def to_arrays(self) -> Arrays:
+        arrays: Arrays = {f"input-{number}.table": table for number, table in self.tables.items()}
+        for number, scorer in self.scorers.items():
+            arrays |= scorer.to_arrays(f"input-{number}")
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, inputs: Sequence[Input], arrays: Arrays) -> Self:
+        names = {number: f"input-{number}" for number in range(len(inputs))}
+        return cls(
+            inputs,
+            {number: arrays[f"{name}.table"] for number, name in names.items() if f"{name}.table" in arrays},
+            {
+                n: VectorScorer.from_arrays(arrays, name)
+                for n, name in names.items()
+                if f"{name}.points" in arrays
+            },
+        )
+
+    def _blocks(self, number: int, items: Items, fits: Ints) -> list[Block]:
+        each = self.inputs[number]
+        owner, family = title(each), "judges" if each.is_judge else "numbers"
+        if number in self.scorers:
+            blocks = [Block(owner, "vectors", self.scorers[number](_vectors(each, items), fits))]
+        elif each.kind == "category":
+            blocks = [
+                Block(owner, "categories", _keys(items.features[each.name])[:, None] == self.tables[number])
+            ]
+        elif each.scale is None:
+            blocks = []
+            for values, knots in zip(_values(each, items).T, self.tables[number], strict=True):
+                bends = np.cos(np.outer(_ranks(values, knots), _WAVES))
+                blocks += [Block(owner, family, values[:, None]), Block(owner, family, bends, curved=True)]
+        else:
+            straight, bends = _of_levels(each, _values(each, items))
+            blocks = [Block(owner, family, straight), Block(owner, family, bends, curved=True)]
+        has = present(each, items)[:, None]
+        return [
+            block._replace(values=np.where(has, block.values, np.nan))
+            for block in blocks
+            if block.values.shape[1]
+        ]
+
+
+def _values(of: Input, items: Items) -> Floats:
+    """Items by the input's own width, with zeros for what is missing."""
+    verdicts = items.verdicts_of(of.name, of.criterion) if of.is_judge else None
+    values = verdicts.values if verdicts else items.features[of.name].to_numpy().reshape(len(items), -1)
+    width = len(of.scale) if of.scale else max(of.width, 1)
+    if values.shape[1] != width:
+        raise DissensusError(
+            f"The {title(of)} has {values.shape[1]:,} values an item, and had {width:,} in training."
+        )
+    return values if np.isfinite(values).all() else np.nan_to_num(values, posinf=0, neginf=0)
+
+
+def _vectors(of: Input, items: Items) -> Vectors:
+    return [(_values(of, items), 1.0)]
+
+
+def _of_levels(of: Input, shares: Floats) -> tuple[Floats, Floats]:
+    """The mean step and the shape of a judge's answers or, without an order, their shares."""
+    assert of.scale is not None
+    codes = level_codes(of.scale)
+    # How sure a judge is shows in the logarithms of probabilities that are all but 0 or 1.
+    logs = np.log(shares + _SMALLEST_SHARE) / 5 if of.kind == "shares" else None
+    if not of.scale.ordered:
+        return shares, shares[:, :0] if logs is None else logs
+    bends = [shares @ codes[:, 1:], *([] if logs is None else [logs @ codes[:, :1]])]
+    return shares @ np.arange(len(codes), dtype=float)[:, None], np.hstack(bends)
+
+
+def _ranks(values: Floats, quantiles: Floats | Hashes) -> Floats:
+    """From 0 to 1, so that a skewed number, such as a count or a probability, is still of use."""
+    knots, first, ties = np.unique(quantiles, return_index=True, return_counts=True)
+    return np.interp(values, knots, (first + ties / 2) / len(quantiles))
+
+
+def _keys(categories: pl.Series) -> Hashes:
+    """Hashes, since a category may be a user's name. Letter case and outer spaces do not count."""
+    names = categories.fill_null("").to_list()
+    digests = {name: blake2b(name.strip().casefold().encode(), digest_size=8).digest() for name in set(names)}
+    return np.frombuffer(b"".join(map(digests.__getitem__, names)), dtype="<u8")

@@ -1,0 +1,158 @@
+"""Between the stages, where there is more than one input: all their columns become a few scores."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from dissensus.core.arrays import Floats, Ints
+from dissensus.core.errors import DissensusError
+from dissensus.core.predictions import Mixture
+from dissensus.models.default.columns import Block
+from dissensus.models.default.lesson import Lesson
+from dissensus.models.default.scores import moments
+from dissensus.models.store import Arrays
+from dissensus.stats.gaussian import Gaussian, even_draws
+from dissensus.stats.relevance import relevance_ridge
+from dissensus.stats.ridge import training_masks
+
+_MOST_COLUMNS = 1500
+# A score's standard deviation, were it to explain all of its target. The mixture's penalties then weigh
+# least on the scores that have shown most.
+_STRENGTH = 3.5
+_CELLS_AT_ONCE = 2_000_000
+# Saved models rely on these. An outlying input must not push the mixture to absurd certainty.
+_LARGEST_COLUMN = 8.0
+_DRAWS, _DRAWN_DIRECTIONS = 16, 5
+
+Head = Callable[[Floats], Mixture]
+
+
+@dataclass(frozen=True, eq=False)
+class Combiner:
+    """Two regressions of the targets, with and without the curved columns, for each fit.
+
+    Attributes:
+        centre: Of each column; `spread` gives each block a total variance of 1.
+        joint: The standardised columns' distribution, which says what a missing input might have been.
+        weights: Fits by columns by scores.
+    """
+
+    centre: Floats
+    spread: Floats
+    joint: Gaussian
+    weights: Floats
+
+    @classmethod
+    def fit(cls, blocks: Sequence[Block], lesson: Lesson) -> tuple[Self, Floats, Floats]:
+        """Also the training items' scores, out of fold, and how much each item should count in stage two."""
+        raw = np.hstack([block.values for block in blocks])
+        if raw.shape[1] > _MOST_COLUMNS:
+            raise DissensusError(
+                f"These verdicts and features make {raw.shape[1]:,} columns; the limit is {_MOST_COLUMNS:,}. "
+                "Use fewer, or name many numbers with one glob in --feature, which reads them as a vector."
+            )
+        groups = np.repeat(np.arange(len(blocks)), [block.values.shape[1] for block in blocks])
+        centre, deviation = moments(raw)
+        total = np.sqrt(np.bincount(groups, np.nan_to_num(deviation, posinf=0) ** 2))[groups]
+        spread = np.where(np.isfinite(deviation), total, np.inf)
+        columns = _standardised(raw, centre, spread)
+        joint = Gaussian.fit(columns)
+        gaps = list(joint.gaps(columns))
+        for gap in gaps:
+            columns[np.ix_(gap.rows, gap.columns)] = gap.means
+
+        targets = np.tile((lesson.targets[:, -1] * (lesson.weights > 0)), 2)
+        weights = _regress(columns - joint.mean, groups, blocks, lesson)
+        scores = np.empty(targets.shape)
+        for fold, own in enumerate(weights):
+            scores[lesson.folds == fold] = (columns[lesson.folds == fold] - joint.mean) @ own
+        errors = ((scores - targets) ** 2).mean(axis=0) + 1e-9
+        explained = (1 - errors / (targets.var(axis=0) + 1e-9)).clip(min=0)
+        gain = _STRENGTH * explained / moments(scores)[1]
+
+        # Stage two is to learn what complete inputs say, so an item counts less for what it lacks.
+        unknown = np.zeros(len(raw))
+        for gap in gaps:
+            slopes = weights[-1, gap.columns]
+            unknown[gap.rows] = ((slopes * (gap.covariance @ slopes)).sum(axis=0) / errors).max()
+        reliability = (1 + unknown.min()) ** 2 / (1 + unknown) ** 2
+        return cls(centre, spread, joint, weights * gain), scores * gain, reliability
+
+    def mixture(self, raw: Floats, fit: int, head: Head) -> Mixture:
+        """An item that lacks inputs gets the average of the mixtures that their likely values would give."""
+        columns, weights = _standardised(raw, self.centre, self.spread), self.weights[fit]
+        incomplete = np.isnan(columns).any(axis=1)
+        directions = min(_DRAWN_DIRECTIONS, weights.shape[1])
+        axes, place = np.empty((incomplete.sum(), directions, weights.shape[1])), incomplete.cumsum() - 1
+        for gap in list(self.joint.gaps(columns)):
+            columns[np.ix_(gap.rows, gap.columns)] = gap.means
+            variances, vectors = np.linalg.eigh(
+                weights[gap.columns].T @ gap.covariance @ weights[gap.columns]
+            )
+            vectors *= np.where(vectors.sum(axis=0) < 0, -1, 1)
+            axes[place[gap.rows]] = (vectors * np.sqrt(variances.clip(min=0))).T[::-1][:directions]
+        scores = (columns - self.joint.mean) @ weights
+        if not incomplete.any():
+            return head(scores)
+        parts, unsure = [head(scores[~incomplete])], scores[incomplete]
+        rows = max(1, _CELLS_AT_ONCE // (_DRAWS * head(scores[:1]).alphas.size))
+        for start in range(0, len(unsure), rows):
+            part = slice(start, start + rows)
+            drawn = unsure[part, None] + even_draws(_DRAWS, directions) @ axes[part]
+            parts.append(_averaged(head(drawn.reshape(-1, scores.shape[1]))))
+        return in_order(parts, incomplete.astype(int))
+
+    def to_arrays(self) -> Arrays:
+        return {
+            "centre": self.centre,
+            "spread": self.spread,
+            "mean": self.joint.mean,
+            "covariance": self.joint.covariance,
+            "weights": self.weights,
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        joint = Gaussian(arrays["mean"], arrays["covariance"])
+        return cls(arrays["centre"], arrays["spread"], joint, arrays["weights"])
+
+
+def in_order(parts: Sequence[Mixture], kinds: Ints) -> Mixture:
+    """`parts` hold the items of each kind in turn."""
+    return Mixture.concatenate(parts)[np.argsort(np.argsort(kinds, kind="stable"))]
+
+
+def _standardised(raw: Floats, centre: Floats, spread: Floats) -> Floats:
+    return np.clip((raw - centre) / spread, -_LARGEST_COLUMN, _LARGEST_COLUMN)
+
+
+def _regress(columns: Floats, groups: Ints, blocks: Sequence[Block], lesson: Lesson) -> Floats:
+    """On a skewed scale the mixture does better on straight scores, which it bends itself. It gets both."""
+    families = np.unique([f"{block.family} {block.curved}" for block in blocks], return_inverse=True)[1]
+    straight = np.array([not block.curved for block in blocks])[groups]
+    targets, masks = lesson.targets[:, -1] * (lesson.weights > 0), training_masks(lesson.folds).T
+    weights = np.zeros((len(masks), len(groups), 2, targets.shape[1]))
+    for fit, rows in enumerate(masks):
+        for number, used in enumerate((np.ones_like(straight), straight)):
+            weights[fit, used, number] = relevance_ridge(
+                columns[np.ix_(rows, used)], targets[rows], lesson.weights[rows, 0], groups[used], families
+            )
+    return weights.reshape(len(masks), len(groups), -1)
+
+
+def _averaged(drawn: Mixture) -> Mixture:
+    """Each run of `_DRAWS` mixtures as one. A component keeps its weight, its mean and its total variance."""
+    weights = drawn.weights.reshape(-1, _DRAWS, drawn.weights.shape[1]) + 1e-300
+    if drawn.is_shared:
+        return Mixture(weights.mean(axis=1), drawn.alphas)
+    alphas = drawn.alphas.reshape(*weights.shape, -1)
+    totals, part = alphas.sum(axis=3), weights / weights.sum(axis=1, keepdims=True)
+    means = np.einsum("ndc,ndck->nck", part / totals, alphas)
+    # The chance that two raters differ is (1 - |mean|²) total / (total + 1), and it averages.
+    differ = (part * (totals**2 - np.einsum("ndck,ndck->ndc", alphas, alphas)) / (totals * (totals + 1))).sum(
+        axis=1
+    )
+    total = differ / np.maximum(1 - (means**2).sum(axis=2) - differ, 1e-15)
+    return Mixture(weights.mean(axis=1), means * np.maximum(total, 1e-6)[..., None])

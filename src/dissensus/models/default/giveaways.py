@@ -1,0 +1,80 @@
+"""Find inputs that were worked out from the ratings themselves, such as their mean."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from dissensus.core.arrays import Floats, Ints
+from dissensus.core.ratings import ANONYMOUS, Ratings
+from dissensus.models.default.columns import Block
+from dissensus.models.default.lesson import observed_spread
+
+_MOST_ITEMS = 3000
+_FEWEST_ITEMS = 20
+_MOST_LEVELS_TRIED = 11
+_NEARLY_EXACT = 0.02
+
+
+def giveaways(blocks: Sequence[Block], ratings: Ratings) -> list[str]:
+    """The owners whose columns foretell an item's ratings better than anything could that never saw them.
+
+    A panel's mean strays from the truth by the luck of who rated, and no honest input knows that luck. So an
+    input is named if its leave-one-out error on the mean, or on a level's share, is clearly under half of
+    that noise. Where the noise is unknown, as for the spread or once-rated items, it must be nearly exact.
+    """
+    rows = np.arange(0, len(ratings), -(-len(ratings) // _MOST_ITEMS))
+    ratings, levels = ratings.take(rows), len(ratings.scale)
+    codes = np.eye(levels)[:, np.argsort(-ratings.counts.sum(axis=0))[:_MOST_LEVELS_TRIED]]
+    if ratings.scale.ordered:
+        codes = np.column_stack([np.arange(levels), codes])
+    sizes = ratings.counts.sum(axis=1)
+    means = ratings.counts @ codes / sizes[:, None]
+    noise, spread = (
+        _noise(ratings, codes[ratings.steps] - means[ratings.item_index]),
+        observed_spread(ratings),
+    )
+    found = []
+    for owner in dict.fromkeys(block.owner for block in blocks):
+        columns = np.hstack([block.values[rows] for block in blocks if block.owner == owner])
+        has = ~np.isnan(columns).any(axis=1)
+        if (paired := has & (sizes > 1)).sum() >= _FEWEST_ITEMS:
+            errors = _errors(columns[paired], np.column_stack([means, spread])[paired])
+            excess = errors[:, :-1] - noise[paired] / 2
+            beats_noise = excess.mean(axis=0) + 3 * excess.std(axis=0) / np.sqrt(len(excess)) < -1e-9
+            gives_away = (
+                beats_noise.any() or errors[:, -1].mean() < _NEARLY_EXACT * spread[paired].var() - 1e-12
+            )
+        else:
+            whole = means[has, :1] if ratings.scale.ordered else means[has]
+            gives_away = (
+                has.sum() >= _FEWEST_ITEMS
+                and _errors(columns[has], whole).mean() < _NEARLY_EXACT * whole.var(axis=0).mean() - 1e-12
+            )
+        found += [owner] * bool(gives_away)
+    return found
+
+
+def _noise(ratings: Ratings, deviations: Floats) -> Floats:
+    """The variance of each item's means. A rater's steady shift is no luck, and is taken out."""
+    raters = ratings.rater_index - ANONYMOUS
+    shifts = _sums(deviations, raters) / np.maximum(np.bincount(raters), 1)[:, None]
+    shifts[0] = 0
+    sizes = ratings.counts.sum(axis=1, keepdims=True)
+    return _sums((deviations - shifts[raters]) ** 2, ratings.item_index) / np.maximum(sizes * (sizes - 1), 1)
+
+
+def _sums(values: Floats, by: Ints) -> Floats:
+    return sparse.csr_array((np.ones(len(by)), (by, np.arange(len(by))))) @ values
+
+
+def _errors(columns: Floats, targets: Floats) -> Floats:
+    """Squared leave-one-out errors of least squares."""
+    centred, targets = columns - columns.mean(axis=0), targets - targets.mean(axis=0)
+    basis, sizes, _ = np.linalg.svd(centred / (centred.std(axis=0) + 1e-12), full_matrices=False)
+    basis = basis[:, sizes > 1e-3]
+    left = 1 - 1 / len(columns) - (basis**2).sum(axis=1, keepdims=True)
+    # An item that alone has some value is fitted exactly, and says nothing.
+    return (
+        np.where(left > 1e-6, (targets - basis @ (basis.T @ targets)) / np.maximum(left, 1e-6), targets) ** 2
+    )

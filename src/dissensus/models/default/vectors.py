@@ -1,0 +1,109 @@
+"""Kernel regressions on wide vectors: an encoder's, or a feature's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from dissensus.core.arrays import Bools, Floats, Ints
+from dissensus.core.progress import track
+from dissensus.encoders import Embedded
+from dissensus.encoders.embedded import unit_rows
+from dissensus.models.default.kernels import EmbeddingKernel, similarity
+from dissensus.models.default.lesson import ITERATIONS, Lesson
+from dissensus.models.store import Arrays
+
+# Saved models rely on these weights.
+FIELD_WEIGHTS = {"text": 1.0, "context": 0.3}
+_INNER_WEIGHT = 2.0
+
+# Each kind of vector that the items have, with its weight in the cosine.
+Vectors = Sequence[tuple[Floats, float]]
+
+
+def vectors_of(embedded: Sequence[Embedded]) -> Vectors:
+    """From the text's embedding and, if there is one, the context's."""
+    return [
+        (block, field_weight * weight)
+        for part, field_weight in zip(embedded, FIELD_WEIGHTS.values(), strict=False)
+        for block, weight in ((part.vectors, 1.0), (part.inner, _INNER_WEIGHT))
+        if block.shape[1]
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    """Regressions on the likeness to some training items. `centre` and `spread` standardise raw vectors."""
+
+    centre: Floats
+    spread: Floats
+    points: Floats
+    weights: Floats
+
+    def __call__(self, vectors: Vectors) -> Floats:
+        return similarity(_points(vectors, self.centre, self.spread), self._precise_points) @ self.weights
+
+    @cached_property
+    def _precise_points(self) -> Floats:
+        """Double precision, so that the order of summing, which varies with the batch, leaves no trace."""
+        return self.points.astype(float)
+
+    def to_arrays(self, prefix: str) -> Arrays:
+        own = {"centre": self.centre, "spread": self.spread, "points": self.points, "weights": self.weights}
+        return {f"{prefix}.{name}": array for name, array in own.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, prefix: str) -> Self:
+        return cls(*(arrays[f"{prefix}.{name}"] for name in ("centre", "spread", "points", "weights")))
+
+
+class VectorKernel(EmbeddingKernel):
+    """An `EmbeddingKernel` of raw vectors, standardised by the rows that are `present`."""
+
+    def __init__(self, vectors: Vectors, landmark_rows: Ints, present: Bools | None = None) -> None:
+        blocks = [block if present is None or present.all() else block[present] for block, _ in vectors]
+        deviations = [block.std(axis=0) for block in blocks]
+        # Softened, so that a dimension that hardly varies is not blown up.
+        self.spread = np.concatenate([each + 0.3 * each.mean() + 1e-4 for each in deviations])
+        self.centre = np.concatenate([block.mean(axis=0) for block in blocks])
+        super().__init__(_points(vectors, self.centre, self.spread), landmark_rows)
+
+    def with_weights(self, weights: Floats) -> Landmarks:
+        return Landmarks(self.centre, self.spread, self.landmarks, weights)
+
+
+@dataclass(frozen=True, eq=False)
+class VectorScorer:
+    """One regression of the targets for each fit: without each fold, and then on all items."""
+
+    landmarks: Landmarks
+    offsets: Floats  # fits x targets
+
+    @classmethod
+    def fit(cls, kernel: VectorKernel, lesson: Lesson) -> tuple[Self, Floats]:
+        """The scorer, and each training item's scores from the fit without its fold."""
+        with track("Fitting", ITERATIONS) as advance:
+            fit = lesson.regress(kernel, advance)
+        weights = kernel.weights(fit.duals.reshape(len(fit.duals), -1))
+        return cls(kernel.with_weights(weights), fit.offsets), fit.held_out
+
+    def __call__(self, vectors: Vectors, fits: Ints) -> Floats:
+        scores = self.landmarks(vectors).reshape(len(fits), *self.offsets.shape) - self.offsets
+        return scores[np.arange(len(fits)), fits]
+
+    def to_arrays(self, prefix: str) -> Arrays:
+        return self.landmarks.to_arrays(prefix) | {f"{prefix}.offsets": self.offsets}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, prefix: str) -> Self:
+        return cls(Landmarks.from_arrays(arrays, prefix), arrays[f"{prefix}.offsets"])
+
+
+def _points(vectors: Vectors, centre: Floats, spread: Floats) -> Floats:
+    parts, start = [], 0
+    for block, weight in vectors:
+        columns = slice(start, start := start + block.shape[1])
+        parts.append(weight**0.5 * unit_rows((block - centre[columns]) / spread[columns]))
+    return unit_rows(np.hstack(parts))
