@@ -1,0 +1,115 @@
+"""Verdicts, features and a model's predictions as columns for a ridge regression.
+
+A column's spread says how much is expected of it: 1 for an input, more for the judges' consensus, and less
+for the refinements that only many rated items can justify.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from dissensus.core.arrays import Floats
+from dissensus.core.ratings import Ratings
+from dissensus.core.verdicts import Verdicts
+
+_CONSENSUS = 3.0
+_REFINEMENT = 2.0
+_MOST_STEPS = 4
+_MOST_CATEGORIES = 30
+# A classifier's scores often say most in their tails.
+_SCORE_STEPS = (0.1, 0.5, 0.9, 0.98)
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """`name` completes "The rated items differ from the others in ..."."""
+
+    name: str
+    columns: Floats
+
+
+def predictors_of(ratings: Ratings, cut_step: int | None, model_shares: Floats | None) -> Iterator[Predictor]:
+    own = ratings.own_verdicts
+    on_scale = [each.values for each in own if each.scale is not None]
+    for each in ratings.units.verdicts:
+        name = f"the verdicts of {each.judge}" + (f" on {each.criterion}" if each not in own else "")
+        ordered = ratings.scale.ordered if each in own else each.scale is None or each.scale.ordered
+        yield Predictor(name, columns_of(each, ordered, refined=each in own, cut_step=cut_step))
+    if len(on_scale) > 1:
+        total, judges = np.zeros_like(on_scale[0]), np.zeros((len(ratings), 1), np.float32)
+        for values in on_scale:
+            total += np.nan_to_num(values)
+            judges += ~np.isnan(values[:, :1])
+        consensus = total / np.where(judges > 0, judges, np.nan)
+        yield Predictor("the judges' consensus", _trusted(consensus, ratings.scale.ordered, cut_step))
+    if model_shares is not None:
+        yield Predictor("the model's predictions", _trusted(model_shares, ratings.scale.ordered, cut_step))
+    for name, values in ratings.units.features.items():
+        yield Predictor(f"the feature {name}", _of_feature(values))
+
+
+def columns_of(verdicts: Verdicts, ordered: bool, *, refined: bool = True, cut_step: int | None = None) -> Floats:
+    """`refined` lets the relation to people's ratings bend."""
+    values = verdicts.values
+    if verdicts.scale is None:
+        return _of_numbers(values[:, 0], refined)
+    if not ordered:
+        return _with_gaps(values, _standardised(values))
+    levels = values.shape[1]
+    steps = {*np.linspace(1, levels - 1, _MOST_STEPS + 2 * (levels > 6)).round().astype(int), cut_step or 1}
+    steps = steps if refined and levels > 2 else set()
+    above = [_REFINEMENT * _centred(values[:, step:].sum(axis=1, keepdims=True)) for step in sorted(steps)]
+    return _with_gaps(values, _standardised(_position(values, None)), *above)
+
+
+def _trusted(shares: Floats, ordered: bool, cut_step: int | None) -> Floats:
+    """Where the shares point, and how unsure they are."""
+    position = _standardised(_position(shares, cut_step) if ordered else shares)
+    return np.hstack([_CONSENSUS * position, _standardised((shares**2).sum(axis=1, keepdims=True))])
+
+
+def _position(shares: Floats, cut_step: int | None) -> Floats:
+    steps = np.arange(shares.shape[1])[:, None]
+    return shares @ (steps if cut_step is None else steps >= cut_step).astype(shares.dtype)
+
+
+def _of_feature(values: pl.Series) -> Floats:
+    if values.dtype == pl.String:
+        tally = values.alias("category").value_counts().sort("count", "category", descending=True)
+        columns = [values.eq_missing(category).to_numpy() for category in tally["category"][:_MOST_CATEGORIES]]
+        return _standardised(np.column_stack(columns).astype(np.float32))
+    numbers = values.to_numpy()
+    return _of_numbers(numbers, True) if numbers.ndim == 1 else _with_gaps(numbers, _standardised(numbers))
+
+
+def _of_numbers(numbers: Floats, refined: bool) -> Floats:
+    column = np.where(np.isfinite(numbers), numbers, np.nan)[:, None].astype(float)
+    known = column[~np.isnan(column)]
+    edges = np.unique(np.quantile(known, _SCORE_STEPS)) if refined and len(known) else ()
+    above = [_REFINEMENT * _centred(np.where(np.isnan(column), np.nan, column > edge)) for edge in edges]
+    return _with_gaps(column, _standardised(column), *above)
+
+
+def _with_gaps(values: Floats, *columns: Floats) -> Floats:
+    """That an input is missing may itself say something, as when a judge refuses the worst texts."""
+    missing = np.isnan(values[:, :1])
+    gaps = [_REFINEMENT * _centred(missing.astype(np.float32))] if missing.any() else []
+    return np.hstack([*columns, *gaps], dtype=np.float32)
+
+
+def _centred(values: Floats) -> Floats:
+    """A missing value becomes the mean."""
+    known = np.isfinite(values)
+    means = values.sum(axis=0, where=known, dtype=float) / np.maximum(known.sum(axis=0), 1)
+    return np.where(known, values - means.astype(values.dtype), 0).astype(np.float32, copy=False)
+
+
+def _standardised(values: Floats) -> Floats:
+    """The columns' variances sum to 1, unless they are constant."""
+    centred = _centred(values)
+    spread = np.sqrt(np.einsum("ij,ij->", centred, centred, dtype=float) / len(centred))
+    varies = (centred.max(axis=0) > centred.min(axis=0)).any()
+    centred *= 1 / spread if varies else 0
+    return centred
