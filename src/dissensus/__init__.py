@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dissensus.core.criteria import Criteria
     from dissensus.core.errors import DissensusError, DissensusWarning
     from dissensus.core.predictions import Predictions
     from dissensus.core.ratings import Ratings
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
     from dissensus.workflows.audit.run import audit
     from dissensus.workflows.compare.run import compare
     from dissensus.workflows.evaluate.run import evaluate
+    from dissensus.workflows.judging.ask import ask
+    from dissensus.workflows.judging.judges import judges
+    from dissensus.workflows.judging.means import means
     from dissensus.workflows.modelling.predict import predict
     from dissensus.workflows.modelling.train import train
     from dissensus.workflows.spending.estimate import estimate
@@ -25,18 +29,22 @@ if TYPE_CHECKING:
     from dissensus.workflows.spending.replay import replay
 
 _HOMES = {
+    "Criteria": "core.criteria",
     "DissensusError": "core.errors",
     "DissensusWarning": "core.errors",
     "Model": "models.model",
     "Predictions": "core.predictions",
     "Ratings": "core.ratings",
     "Scale": "core.scale",
+    "ask": "workflows.judging.ask",
     "audit": "workflows.audit.run",
     "compare": "workflows.compare.run",
     "demo": "tour.run",
     "estimate": "workflows.spending.estimate",
     "evaluate": "workflows.evaluate.run",
+    "judges": "workflows.judging.judges",
     "load": "models.model",
+    "means": "workflows.judging.means",
     "plan": "workflows.spending.plan",
     "predict": "workflows.modelling.predict",
     "read": "reading",
@@ -46,18 +54,22 @@ _HOMES = {
 }
 
 __all__ = [
+    "Criteria",
     "DissensusError",
     "DissensusWarning",
     "Model",
     "Predictions",
     "Ratings",
     "Scale",
+    "ask",
     "audit",
     "compare",
     "demo",
     "estimate",
     "evaluate",
+    "judges",
     "load",
+    "means",
     "plan",
     "predict",
     "read",

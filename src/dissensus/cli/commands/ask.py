@@ -17,17 +17,24 @@ _OF_TEXTS = {"text", "item", "texts", "format", "encoding"}
 
 @with_reading_options(without=ReadOptions.__optional_keys__ - _OF_TEXTS)
 def ask(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files with texts.", show_default=False)],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Files with texts.", show_default=False)
+    ],
     endpoint: Annotated[
         str, typer.Option(metavar="URL", help="An OpenAI-compatible API, such as http://localhost:8000/v1.")
     ],
     llm: Annotated[str, typer.Option(metavar="NAME", help="The model's name on that server.")],
     question: Annotated[
         list[str],
-        typer.Option(metavar="TEXT", help="What to ask of each text. For several criteria, repeat CRITERION=TEXT."),
+        typer.Option(
+            metavar="TEXT", help="What to ask of each text. For several criteria, repeat CRITERION=TEXT."
+        ),
     ],
     scale: Annotated[
-        list[str], typer.Option(metavar="LEVELS", help="The answers: a,b,c or 1..5. For one criterion, CRITERION=a,b,c.")
+        list[str],
+        typer.Option(
+            metavar="LEVELS", help="The answers: a,b,c or 1..5. For one criterion, CRITERION=a,b,c."
+        ),
     ],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="OUT", help="The verdicts. Run again to resume.")
@@ -83,5 +90,7 @@ def _by_criterion(questions: list[str]) -> dict[str, str]:
     parsed = ((_NAMED_QUESTION.fullmatch(each), each) for each in questions)
     by_name = {named[1] if named else "": named[2] if named else each for named, each in parsed}
     if len(by_name) < len(questions) or (len(by_name) > 1 and "" in by_name):
-        raise DissensusError("Give each of several questions its own one-word name: --question 'rude=Is it rude?'")
+        raise DissensusError(
+            "Give each of several questions its own one-word name: --question 'rude=Is it rude?'"
+        )
     return by_name

@@ -107,6 +107,10 @@ def alt_test(
     p = stdtr(sizes - 1, (lead - margin) / np.maximum(error, 1e-12))
     replaceable = false_discovery_control(p, method="by") <= 0.05
 
-    weights, *by_item = (np.bincount(item, won / sizes[rater], len(counts)) for won in (1, judge_won, rater_won))
+    weights, *by_item = (
+        np.bincount(item, won / sizes[rater], len(counts)) for won in (1, judge_won, rater_won)
+    )
     judge_by_item, people_by_item = (total / np.where(weights > 0, weights, 1) for total in by_item)
-    return AltTest(raters, sizes, judge_wins, rater_wins, p, replaceable, weights, judge_by_item, people_by_item)
+    return AltTest(
+        raters, sizes, judge_wins, rater_wins, p, replaceable, weights, judge_by_item, people_by_item
+    )

@@ -104,7 +104,9 @@ def ask(  # type: ignore[misc]
     from dissensus.workflows.judging.endpoint import Endpoint
 
     if min(samples, max_tokens, concurrency) < 1 or retries < 0 or not timeout > 0:
-        raise DissensusError("--samples, --max-tokens, --concurrency and --timeout must be above 0; --retries 0 or more.")
+        raise DissensusError(
+            "--samples, --max-tokens, --concurrency and --timeout must be above 0; --retries 0 or more."
+        )
     if concurrency > _MOST_CONCURRENT:
         raise DissensusError(f"--concurrency can be at most {_MOST_CONCURRENT}.")
     questions = _questions(question, scale)
@@ -144,7 +146,9 @@ def ask(  # type: ignore[misc]
     failed = sum(not run.is_done(job) for job in every)
     _warn_of(unparsed, failed, run.last_failure, resumable=saved is not None)
     answered = sum(any(answer.is_parsed for answer in each) for each in replies)
-    return Answers(table, len(every), answered, failed, len(unparsed), run.requests, run.tokens_in, run.tokens_out)
+    return Answers(
+        table, len(every), answered, failed, len(unparsed), run.requests, run.tokens_in, run.tokens_out
+    )
 
 
 @dataclass
@@ -197,7 +201,9 @@ class _Run:
         ):
             try:
                 while failures < _MOST_FAILURES and (self.parsed or self.requests < _MOST_UNPARSED):
-                    running |= {pool.submit(self._ask, job) for job in islice(waiting, concurrency - len(running))}
+                    running |= {
+                        pool.submit(self._ask, job) for job in islice(waiting, concurrency - len(running))
+                    }
                     if not running:
                         return
                     done, running = wait(running, return_when=FIRST_COMPLETED)
@@ -288,7 +294,9 @@ def _warn_of(unparsed: list[Answer], failed: int, cause: str, *, resumable: bool
     if unparsed:
         examples = listed(dict.fromkeys(answer.reply for answer in unparsed), 3)
         cut = sum(answer.cut_at is not None for answer in unparsed)
-        advice = f" {cut:,} of them were cut short: a higher --max-tokens asks for those again." if cut else ""
+        advice = (
+            f" {cut:,} of them were cut short: a higher --max-tokens asks for those again." if cut else ""
+        )
         warn(f"{len(unparsed):,} replies named no level, and give no verdict: {examples}.{advice}")
     if failed:
         advice = " Run it again to ask for just those." if resumable else ""

@@ -37,10 +37,14 @@ def key_variable(url: str, named: str | None, environment: Mapping[str, str]) ->
     if named is not None:
         if not environment.get(named, "").strip():
             # What was given may be the key itself, so it is not repeated.
-            raise DissensusError("--key-env takes the name of an environment variable, and that one is not set.")
+            raise DissensusError(
+                "--key-env takes the name of an environment variable, and that one is not set."
+            )
         return named
     trusted = (*_GIVEN_THE_USUAL_KEY, urlsplit(environment.get("OPENAI_BASE_URL", "")).hostname)
-    return _USUAL_KEY if environment.get(_USUAL_KEY, "").strip() and urlsplit(url).hostname in trusted else None
+    return (
+        _USUAL_KEY if environment.get(_USUAL_KEY, "").strip() and urlsplit(url).hostname in trusted else None
+    )
 
 
 class Endpoint:
@@ -55,7 +59,11 @@ class Endpoint:
         if not (self._key.isascii() and self._key.isprintable()):
             raise DissensusError(f"{self.key_variable} holds characters that no key has. Set it again.")
         self._llm, self._timeout, self._retries = llm, timeout, retries
-        self._options: dict[str, Any] = {"max_tokens": max_tokens, "logprobs": True, "top_logprobs": _ALTERNATIVES}
+        self._options: dict[str, Any] = {
+            "max_tokens": max_tokens,
+            "logprobs": True,
+            "top_logprobs": _ALTERNATIVES,
+        }
         self._client = openai.OpenAI(
             base_url=url.rstrip("/").removesuffix("/chat/completions"),
             api_key=self._key or "none",
@@ -149,4 +157,6 @@ def _host(url: str) -> str:
             return parts.netloc.rpartition("@")[2]
     except ValueError:
         pass
-    raise DissensusError("--endpoint takes the address of the server's API, such as http://localhost:8000/v1.")
+    raise DissensusError(
+        "--endpoint takes the address of the server's API, such as http://localhost:8000/v1."
+    )

@@ -28,7 +28,7 @@ def standing(judge: Judge, margin: float) -> Standing:
 def answer(result: "Judges") -> str:
     found = list(result.judges.values())
     if len(found) == 1:
-        return _headline(found[0], result.margin)
+        return headline(found[0], result.margin)
     if passing := [each.name for each in found if each.passes]:
         if len(passing) == len(found):
             return f"All {len(found)} judges can stand in for a rater. {passing[0]} ranks first."
@@ -44,10 +44,10 @@ def answer(result: "Judges") -> str:
 
 
 def verdict(result: "Judges", judge: Judge) -> str:
-    return f"{_headline(judge, result.margin)} {grounds(result, judge)}"
+    return f"{headline(judge, result.margin)} {grounds(result, judge)}"
 
 
-def _headline(judge: Judge, margin: float) -> str:
+def headline(judge: Judge, margin: float) -> str:
     return {
         "yes": "{} can stand in for a rater.",
         "no": "{} cannot stand in for a rater.",
@@ -134,7 +134,9 @@ def calibration(judge: Judge) -> str:
         return ""
     value = found.agreement.value
     outcome = f"be {value:.2f} steps from a rater" if judge.gap else f"match a rater {value:.0%} of the time"
-    passing = {True: ", and pass", False: ", and still not pass", None: ""}[None if judge.passes else found.passes]
+    passing = {True: ", and pass", False: ", and still not pass", None: ""}[
+        None if judge.passes else found.passes
+    ]
     return f"Calibrated to these ratings, it would {outcome}{passing}."
 
 

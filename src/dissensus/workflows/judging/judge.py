@@ -159,11 +159,18 @@ class Panel:
     def by_item(self, answers: Ints, measure: Measure) -> Floats:
         return stand_in.to_people(self.ratings.counts, answers, measure.table)
 
-    def mean(self, values: Floats, bounds: Bounds, among: Bools, weights: Floats | None = None) -> Estimate | None:
-        return mean_of(values[among], bounds, self.clusters[among], None if weights is None else weights[among])
+    def mean(
+        self, values: Floats, bounds: Bounds, among: Bools, weights: Floats | None = None
+    ) -> Estimate | None:
+        return mean_of(
+            values[among], bounds, self.clusters[among], None if weights is None else weights[among]
+        )
 
     def agreement(self, answers: Ints, measure: Measure, among: Bools) -> Agreement:
-        judge, people = self.by_item(answers, measure), stand_in.among_people(self.ratings.counts, measure.table)
+        judge, people = (
+            self.by_item(answers, measure),
+            stand_in.among_people(self.ratings.counts, measure.table),
+        )
         paired = among & ~np.isnan(people)
         constant = self.shares[among] @ measure.table[self.constant(measure)]
         return Agreement(
@@ -210,7 +217,9 @@ def assess(verdicts: Verdicts, panel: Panel) -> Judge:
         split=split,
         spearman=_spearman(verdicts, panel) if scale.ordered else None,
         bias=[] if gives_scores else _bias(answers, panel),
-        confusion=np.array([np.bincount(answers[answered], row, len(scale)) for row in counts[answered].T], int),
+        confusion=np.array(
+            [np.bincount(answers[answered], row, len(scale)) for row in counts[answered].T], int
+        ),
         consistency=_consistency(verdicts, panel),
         calibration=None if gives_scores else _calibration(answers, calibrated, panel),
         misses=_misses(answers, confidence, panel),
@@ -228,7 +237,9 @@ def _calibrated(verdicts: Verdicts, panel: Panel) -> Ints:
     expected = deviations(columns, outcomes, np.arange(len(rows)), np.zeros(len(rows), int))
     residuals = outcomes - expected
     expected += (residuals.sum(axis=0) - residuals) / (len(rows) - 1)
-    answers[rows] = np.clip(expected[:, 0].round(), 0, len(scale) - 1) if scale.ordered else expected.argmax(axis=1)
+    answers[rows] = (
+        np.clip(expected[:, 0].round(), 0, len(scale) - 1) if scale.ordered else expected.argmax(axis=1)
+    )
     return answers
 
 
@@ -236,7 +247,9 @@ def _calibration(answers: Ints, calibrated: Ints, panel: Panel) -> Calibration |
     measure, among = panel.measure, calibrated >= 0
     before, after = panel.by_item(answers, measure), panel.by_item(calibrated, measure)
     agreement = panel.mean(after, measure.bounds, among)
-    gain = panel.mean(after - before if measure.higher_is_better else before - after, measure.of_differences, among)
+    gain = panel.mean(
+        after - before if measure.higher_is_better else before - after, measure.of_differences, among
+    )
     test = panel.test(calibrated)
     return Calibration(agreement, gain, test and test.passes) if agreement and gain else None
 
@@ -253,7 +266,10 @@ def _bias(answers: Ints, panel: Panel) -> list[Estimate]:
     if panel.ratings.scale.ordered:
         excess, bounds = [answers - panel.shares @ np.arange(levels)], panel.measure.of_differences
     else:
-        excess, bounds = [(answers == step) - panel.shares[:, step] for step in range(levels)], Bounds(-1, 1, 3)
+        excess, bounds = (
+            [(answers == step) - panel.shares[:, step] for step in range(levels)],
+            Bounds(-1, 1, 3),
+        )
     return [found for each in excess if (found := panel.mean(each, bounds, answers >= 0))]
 
 
@@ -272,6 +288,8 @@ def _misses(answers: Ints, confidence: Floats, panel: Panel) -> dict[int, float]
     excess = stand_in.to_people(counts, answers, panel.distance) - np.nan_to_num(panel.discord)
     # Five raters against the judge say more than one.
     wrongness = confidence * excess * sizes / (sizes + 1)
-    wrong = np.flatnonzero((answers >= 0) & (excess > 0) & (4 * counts[np.arange(len(counts)), answers] < sizes))
+    wrong = np.flatnonzero(
+        (answers >= 0) & (excess > 0) & (4 * counts[np.arange(len(counts)), answers] < sizes)
+    )
     worst = wrong[np.argsort(-wrongness[wrong], kind="stable")[:_MISSES]]
     return {int(row): float(confidence[row]) for row in worst}

@@ -47,7 +47,9 @@ def judges(
     if not 0 <= margin < 1:
         raise DissensusError(f"--margin is a difference of shares, usually from 0.1 to 0.2, not {margin}.")
     criteria = read_criteria(source, options)
-    judged = {name: each for name, each in criteria.items() if any(one.answered.any() for one in each.own_verdicts)}
+    judged = {
+        name: each for name, each in criteria.items() if any(one.answered.any() for one in each.own_verdicts)
+    }
     if not judged:
         given = "verdicts" in options or any(each.units.verdicts for each in criteria.values())
         raise DissensusError(
@@ -109,7 +111,9 @@ def _differences(ranked: Sequence[Judge], panel: Panel, by_advantage: bool) -> p
         for first, second in combinations(ranked, 2)
         if (lead := _lead(first, second, panel, by_advantage))
     ]
-    schema = dict.fromkeys(("higher", "lower"), pl.String) | dict.fromkeys(("difference", "low", "high"), pl.Float64)
+    schema = dict.fromkeys(("higher", "lower"), pl.String) | dict.fromkeys(
+        ("difference", "low", "high"), pl.Float64
+    )
     table = pl.DataFrame(rows, schema, orient="row")
     lead_of, low = table["difference"].to_numpy(), table["low"].to_numpy()
     p = 2 * ndtr(-ndtri(0.975) * np.maximum(lead_of, 0) / np.maximum(lead_of - low, 1e-12))
@@ -136,7 +140,9 @@ def _caveats(found: Sequence[Judge], panel: Panel, passing_constant: int | None)
             "little here. Look at how each judge treats the other levels."
         )
     if any(len(test.raters) < _FEWEST_RATERS for test in passing):
-        caveats.append(f"A pass rests on fewer than the {_FEWEST_RATERS} raters that the test's authors ask for.")
+        caveats.append(
+            f"A pass rests on fewer than the {_FEWEST_RATERS} raters that the test's authors ask for."
+        )
     if partial := [each.name for each in found if each.answered < 0.9 * len(panel.ratings)]:
         caveats.append(
             f"{listed(partial, 6)} answered under 90% of the rated items. A judge's figures are for those "

@@ -84,7 +84,11 @@ class Judges(Reported):
             "judges": {name: self._described(judge) for name, judge in self.judges.items()},
             "ranked_by": self.ranked_by,
             "differences": self.differences.to_dicts(),
-            "constant": {"rating": self.constant, "passes": test and test.passes, "advantage": test and test.advantage},
+            "constant": {
+                "rating": self.constant,
+                "passes": test and test.passes,
+                "advantage": test and test.advantage,
+            },
             "warnings": list(self.warnings),
         }
 
@@ -93,8 +97,14 @@ class Judges(Reported):
         if (test := judge.test) is None:
             return []
         names = [self.ratings.raters[number] for number in test.raters]
-        figures = {name: getattr(test, name) for name in ("items", "judge_wins", "rater_wins", "p", "replaceable")}
-        return pl.DataFrame({"rater": names, **figures}).sort("items", descending=True, maintain_order=True).to_dicts()
+        figures = {
+            name: getattr(test, name) for name in ("items", "judge_wins", "rater_wins", "p", "replaceable")
+        }
+        return (
+            pl.DataFrame({"rater": names, **figures})
+            .sort("items", descending=True, maintain_order=True)
+            .to_dicts()
+        )
 
     def misses_of(self, judge: Judge) -> list[dict[str, Any]]:
         return [
@@ -116,7 +126,11 @@ class Judges(Reported):
             "advantage_interval": judge.advantage and [judge.advantage.low, judge.advantage.high],
             **{name: (part := getattr(judge, name)) and asdict(part) for name in parts},
             "spearman": judge.spearman,
-            "bias": None if not bias else bias[0] if scale.ordered else dict(zip(scale.levels, bias, strict=True)),
+            "bias": None
+            if not bias
+            else bias[0]
+            if scale.ordered
+            else dict(zip(scale.levels, bias, strict=True)),
             "confusion": judge.confusion.tolist(),
             "raters": self.raters_of(judge),
             "misses": self.misses_of(judge),

@@ -182,7 +182,9 @@ def _table(
     columns["items"] = np.bincount(sample.groups)[group]
     columns["rated"] = np.bincount(sample.groups[sample.rated], minlength=sample.count)[group]
     for prefix, found in (("", helped), ("human_", alone)):
-        figures = {name: np.column_stack([getattr(each, name) for each in found]) for name in ("mean", "low", "high")}
+        figures = {
+            name: np.column_stack([getattr(each, name) for each in found]) for name in ("mean", "low", "high")
+        }
         if levels is not None:
             # Shares that were kept from falling below zero no longer sum to 1.
             figures["mean"] = figures["mean"] / figures["mean"].sum(axis=1, keepdims=True)
@@ -222,9 +224,13 @@ def _worth(paid: int, helped: Sequence[GroupMeans], alone: Sequence[GroupMeans])
     return max(0, round(paid * (without / with_help - 1)))
 
 
-def _caveats(ratings: Ratings, sample: Sample, names: pl.Series | None, predictors: Sequence[Predictor]) -> list[str]:
+def _caveats(
+    ratings: Ratings, sample: Sample, names: pl.Series | None, predictors: Sequence[Predictor]
+) -> list[str]:
     caveats = []
-    checked = [(each.name, column) for each in predictors for column in each.columns.T[:_MOST_COLUMNS_CHECKED]]
+    checked = [
+        (each.name, column) for each in predictors for column in each.columns.T[:_MOST_COLUMNS_CHECKED]
+    ]
     if checked:
         chance, name = min((chance_of_sample(sample, column), name) for name, column in checked)
         if chance * len(checked) < 0.05:
@@ -243,5 +249,7 @@ def _caveats(ratings: Ratings, sample: Sample, names: pl.Series | None, predicto
         which = "" if names is None else f" in {listed(names.filter(thin), 6)}"
         caveats.append(f"A mean takes one rated item and an interval two, and there are fewer{which}.")
     if sample.count > MOST_GROUPS_COMPARED:
-        caveats.append(f"Differences are given for up to {MOST_GROUPS_COMPARED} groups, and there are {sample.count:,}.")
+        caveats.append(
+            f"Differences are given for up to {MOST_GROUPS_COMPARED} groups, and there are {sample.count:,}."
+        )
     return caveats

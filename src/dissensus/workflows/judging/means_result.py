@@ -10,7 +10,7 @@ from dissensus.core.ratings import Ratings
 from dissensus.core.reported import Reported
 
 ASSUMPTION = (
-    "These figures hold only if the rated items are a random sample of their group. The intervals are 95%, "
+    "The figures hold only if the rated items are a random sample of their group. The intervals are 95%, "
     "for the population that the items came from, with raters like these."
 )
 
@@ -40,7 +40,7 @@ class Means(Reported):
     warnings: tuple[str, ...]
 
     def __repr__(self) -> str:
-        return "\n".join([self.answer, *self.notes, str(self.table)])
+        return "\n".join(filter(None, [self.answer, str(self.table), self.comparison, self.gain, ASSUMPTION]))
 
     def to_polars(self) -> pl.DataFrame:
         """The table that `dissensus means` writes."""
@@ -54,6 +54,7 @@ class Means(Reported):
             "cut": self.cut,
             "means": self.table.to_dicts(),
             "differences": [] if self.differences is None else self.differences.to_dicts(),
+            "assumption": ASSUMPTION,
             "paired_by": self.paired_by,
             "worth": self.worth,
             "warnings": list(self.warnings),
@@ -135,17 +136,23 @@ class Means(Reported):
         return f"{top['group']} has the highest {self.measure}, {self._estimate(top)}: {lead}."
 
     @property
-    def notes(self) -> list[str]:
-        """What the help was worth, and what the figures assume."""
-        paid, helpers = self.ratings.table.height, " and ".join(self.helpers)
-        if not helpers:
-            worth = "They rest on the ratings alone."
-        elif self.worth:
-            rounded = round(self.worth, min(0, 2 - len(str(self.worth))))
-            worth = f"The help of {helpers} was worth about {rounded:,} ratings, on top of the {paid:,} given."
-        else:
-            worth = f"The help of {helpers} is not shown to have narrowed the intervals."
-        return [ASSUMPTION, worth]
+    def gain(self) -> str:
+        """What the help was worth."""
+        if not self.helpers:
+            return "These figures rest on the ratings alone."
+        if not self.worth:
+            return "The machines' help is not shown to have narrowed the intervals."
+        rounded, paid = round(self.worth, min(0, 2 - len(str(self.worth)))), self.ratings.table.height
+        return f"The machines' help was worth about {rounded:,} ratings, on top of the {paid:,} that people gave."
+
+    @property
+    def comparison(self) -> str:
+        """How many differences are clear; empty where none was looked at."""
+        if self.differences is None or self.differences.is_empty():
+            return ""
+        clear, pairs = self.differences["clear"].sum(), self.differences.height
+        paired = f" Items were paired by their {self.paired_by}." if self.paired_by else ""
+        return f"Clear differences between groups: {clear:,} of {pairs:,}.{paired}"
 
     def _estimate(self, row: dict[str, Any]) -> str:
         span = self.span(row["low"], row["high"]) or "from one item"

@@ -50,7 +50,9 @@ def predictors_of(ratings: Ratings, cut_step: int | None, model_shares: Floats |
         yield Predictor(f"the feature {name}", _of_feature(values))
 
 
-def columns_of(verdicts: Verdicts, ordered: bool, *, refined: bool = True, cut_step: int | None = None) -> Floats:
+def columns_of(
+    verdicts: Verdicts, ordered: bool, *, refined: bool = True, cut_step: int | None = None
+) -> Floats:
     """`refined` lets the relation to people's ratings bend."""
     values = verdicts.values
     if verdicts.scale is None:
@@ -78,7 +80,9 @@ def _position(shares: Floats, cut_step: int | None) -> Floats:
 def _of_feature(values: pl.Series) -> Floats:
     if values.dtype == pl.String:
         tally = values.alias("category").value_counts().sort("count", "category", descending=True)
-        columns = [values.eq_missing(category).to_numpy() for category in tally["category"][:_MOST_CATEGORIES]]
+        columns = [
+            values.eq_missing(category).to_numpy() for category in tally["category"][:_MOST_CATEGORIES]
+        ]
         return _standardised(np.column_stack(columns).astype(np.float32))
     numbers = values.to_numpy()
     return _of_numbers(numbers, True) if numbers.ndim == 1 else _with_gaps(numbers, _standardised(numbers))

@@ -10,7 +10,9 @@ from itertools import accumulate
 from dissensus.core.scale import Scale, as_number
 
 _MARKUP = " \t\r\n*_`\"'#([{"
-_LEAD = r"""[\s*_`"'#(\[{]*(?:(?:the|my|final| )*(?:answer|rating|score|label|verdict)(?: is)?[\s*_`"':=(\[]+)?"""
+_LEAD = (
+    r"""[\s*_`"'#(\[{]*(?:(?:the|my|final| )*(?:answer|rating|score|label|verdict)(?: is)?[\s*_`"':=(\[]+)?"""
+)
 # `3.5`, `3-4` and `3 or 4` are not 3. A word must end its clause, or `No doubt` would be a no.
 _AFTER_NUMBER = r"(?!\w|\s*(?:[.,\u2013-]|or|to)\s*\d)"
 _AFTER_WORD = r"(?=[ \t]*(?:$|[^\w \t'/-]| - ))"
@@ -29,7 +31,9 @@ class Token:
 def prompt_for(question: str, scale: Scale, text: str, context: str) -> str:
     """The text stands between fences that it does not contain, so it cannot close them."""
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", f"{text} {context}")), default=0))
-    shown = [f"{name}:\n{fence}\n{part}\n{fence}" for name, part in (("Context", context), ("Text", text)) if part]
+    shown = [
+        f"{name}:\n{fence}\n{part}\n{fence}" for name, part in (("Context", context), ("Text", text)) if part
+    ]
     levels = " | ".join(scale.levels)
     return "\n\n".join([*shown, question, f"Answer with exactly one of these, and nothing else: {levels}"])
 
