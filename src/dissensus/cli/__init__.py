@@ -26,7 +26,7 @@ from dissensus.cli.commands.train import train
 
 
 class _Commands(TyperGroup):
-    """Typer shows a switch as `--json <bool>`, as if it took a value. `--help` has no other way to say not."""
+    """Typer would show a switch as `--json <bool>`, and `FILE...` with its dots twice."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         commands: list[Any] = [self]
@@ -35,6 +35,8 @@ class _Commands(TyperGroup):
             for parameter in command.get_params(ctx):
                 if getattr(parameter, "is_flag", False):
                     parameter.metavar = ""
+                elif parameter.nargs == -1 and parameter.metavar:
+                    parameter.metavar = parameter.metavar.removesuffix("...")
         return super().parse_args(ctx, args)
 
 

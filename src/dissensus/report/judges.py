@@ -73,7 +73,7 @@ def _overview(result: Judges) -> tuple[list[str], list[list[Any]], None, int]:
     rows.append(
         [
             f"Always {result.constant!r}",
-            test and ("Passes" if test.passes else "Fails") or "",
+            ("Passes" if test.passes else "Fails") if test else "",
             *figures,
             "",
             "",

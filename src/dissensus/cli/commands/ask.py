@@ -50,8 +50,8 @@ def ask(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="The environment variable with the key. Without it, OPENAI_API_KEY goes only to OpenAI, this "
-            "machine or the host in OPENAI_BASE_URL.",
+            help="The environment variable with the key. Without it, OPENAI_API_KEY goes only to OpenAI, "
+            "this machine or the host in OPENAI_BASE_URL.",
         ),
     ] = None,
     concurrency: Annotated[int, typer.Option(metavar="N", help="Requests at a time.")] = 8,

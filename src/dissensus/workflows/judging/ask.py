@@ -97,7 +97,7 @@ def ask(  # type: ignore[misc]
 
     >>> import dissensus
     >>> server = {"endpoint": "http://localhost:8000/v1", "llm": "my-model"}
-    >>> answers = dissensus.ask("texts.csv", question="Is it rude?", scale="no,yes", **server)  # doctest: +SKIP
+    >>> answers = dissensus.ask("texts.csv", question="Rude?", scale="no,yes", **server)  # doctest: +SKIP
     >>> dissensus.judges("ratings.csv", verdicts=answers.to_polars())  # doctest: +SKIP
     """
     require_extra("llm", "Asking a language model")

@@ -17,7 +17,7 @@ Standing = Literal["yes", "no", "not shown", "untested"]
 
 
 def standing(judge: Judge, margin: float) -> Standing:
-    """A test that is not passed proves nothing by itself: "no" takes a shortfall clearly beyond the margin."""
+    """Not passing proves nothing by itself: "no" takes a shortfall clearly beyond the margin."""
     if judge.test is None:
         return "untested"
     if judge.test.passes:
@@ -59,25 +59,26 @@ def headline(judge: Judge, margin: float) -> str:
 def grounds(result: "Judges", judge: Judge) -> str:
     if judge.test is None:
         return needs(result, judge)
+    margin = result.margin
     count, raters = int(judge.test.replaceable.sum()), len(judge.test.raters)
     against = f"It passes against {count} of {raters} rater{'s' * (raters > 1)}"
-    match standing(judge, result.margin), judge.shortfall:
+    match standing(judge, margin), judge.shortfall:
         case "no", Estimate(value):
-            return f"{against}, and trails them by {value:.2f}, clearly more than the margin of {result.margin:g}."
+            return f"{against}, and trails them by {value:.2f}, clearly beyond the margin of {margin:g}."
         case "not shown", Estimate(value, low, high):
             return (
-                f"{against}, and half are needed. It trails them by {value:z.2f} ({low:z.2f} to {high:z.2f}), "
-                f"so more rated items may settle whether that is within the margin of {result.margin:g}."
+                f"{against}, and half are needed. It trails them by {value:z.2f} ({low:z.2f} to {high:z.2f}) "
+                f"at a margin of {margin:g}: more items for each rater may settle it."
             )
-    return f"{against}, at a margin of {result.margin:g}."
+    return f"{against}, at a margin of {margin:g}."
 
 
 def needs(result: "Judges", judge: Judge) -> str:
     """Why the test could not be run, and what it would take."""
     ratings = result.ratings
     if judge.gives_scores and judge.answered < FEWEST_TO_CALIBRATE:
-        return f"Turning its scores into levels takes {FEWEST_TO_CALIBRATE} rated items, and it has {judge.answered}."
-    wanted = f"The test takes named raters, ideally three, with {FEWEST_ITEMS} items each that someone else rated too"
+        return f"Calibrating its scores takes {FEWEST_TO_CALIBRATE} rated items, and it has {judge.answered}."
+    wanted = f"The test takes named raters with {FEWEST_ITEMS} items each that someone else rated too"
     usable = (ratings.counts.sum(axis=1) > 1) & (judge.answers >= 0)
     if not usable.any():
         return f"{wanted}. No item that it answered has two ratings."
@@ -121,10 +122,10 @@ def bias(result: "Judges", judge: Judge) -> str:
     if abs(largest.value) <= toward_zero * ndtri(0.025 / len(judge.bias)) / ndtri(0.025):
         return ""
     if result.ratings.scale.ordered:
-        return f"It rates {abs(largest.value):.2f} steps {'higher' if largest.value > 0 else 'lower'} than people."
+        return f"It rates {abs(largest.value):.2f} steps {'above' if largest.value > 0 else 'below'} people."
     own, people = (judge.confusion.sum(axis=axis)[step] / judge.confusion.sum() for axis in (0, 1))
-    level = result.ratings.scale.levels[step]
-    return f"It answers {level!r} too {'often' if largest.value > 0 else 'seldom'}: {own:.0%} to people's {people:.0%}."
+    level, how = result.ratings.scale.levels[step], "often" if largest.value > 0 else "seldom"
+    return f"It answers {level!r} too {how}: {own:.0%} of the time, to people's {people:.0%}."
 
 
 def calibration(judge: Judge) -> str:

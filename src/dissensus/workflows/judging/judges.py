@@ -69,8 +69,8 @@ def _judges(panel: Panel) -> Judges:
     verdicts = panel.ratings.own_verdicts
     if len(verdicts) > _MOST_JUDGES:
         raise DissensusError(
-            f"There are {len(verdicts):,} judges, and the limit is {_MOST_JUDGES}. Check the verdicts' column "
-            "'judge': samples of one judge share its name."
+            f"There are {len(verdicts):,} judges, and the limit is {_MOST_JUDGES}. Check the verdicts' "
+            "column 'judge': samples of one judge share its name."
         )
     found = []
     with track("Testing the judges", len(verdicts)) as advance:
@@ -140,9 +140,7 @@ def _caveats(found: Sequence[Judge], panel: Panel, passing_constant: int | None)
             "little here. Look at how each judge treats the other levels."
         )
     if any(len(test.raters) < _FEWEST_RATERS for test in passing):
-        caveats.append(
-            f"A pass rests on fewer than the {_FEWEST_RATERS} raters that the test's authors ask for."
-        )
+        caveats.append(f"A pass rests on fewer than the {_FEWEST_RATERS} raters that the method asks for.")
     if partial := [each.name for each in found if each.answered < 0.9 * len(panel.ratings)]:
         caveats.append(
             f"{listed(partial, 6)} answered under 90% of the rated items. A judge's figures are for those "

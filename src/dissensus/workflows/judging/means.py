@@ -106,7 +106,7 @@ def _means(ratings: Ratings, cut_step: int | None, model: "Model | None") -> Mea
         table=table,
         differences=_differences(names, levels, helped),
         cut=None if cut_step is None else ratings.scale.levels[cut_step],
-        model=model and model.name,
+        model=None if model is None else model.name or model.description,
         paired_by=paired_by,
         worth=_worth(ratings.table.height, helped, alone) if has_helped else None,
         warnings=tuple(caveats),
@@ -128,7 +128,8 @@ def _outcomes(ratings: Ratings, rated: Ints, cut_step: int | None) -> tuple[Floa
     scale, counts = ratings.scale, ratings.counts[rated]
     if len(scale) < 2:
         raise DissensusError(
-            f"Every rating is {scale.levels[0]!r}, so the other levels are unknown. List them with --scale a,b,c."
+            f"Every rating is {scale.levels[0]!r}, so the other levels are unknown. "
+            "List them all with --scale a,b,c."
         )
     shares = counts / counts.sum(axis=1, keepdims=True)
     if not scale.ordered:

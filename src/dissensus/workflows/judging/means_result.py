@@ -117,7 +117,7 @@ class Means(Reported):
                 return f"{subject}: {', '.join(shares)}{', and others' * (known.height > 3)}."
             return f"{subject} is {self._estimate(top)}."
         if self.differences is None or self.differences.is_empty():
-            return f"The {self.measure} runs from {self.figure(known['mean'][-1])} to {self.figure(top['mean'])}."
+            return f"The {self.measure} runs from {self.span(known['mean'][-1], top['mean'])}."
         clear = self.differences.filter("clear")
         if clear.is_empty():
             return f"These ratings show no clear difference by {self.by} in the {self.measure}."
@@ -143,7 +143,7 @@ class Means(Reported):
         if not self.worth:
             return "The machines' help is not shown to have narrowed the intervals."
         rounded, paid = round(self.worth, min(0, 2 - len(str(self.worth)))), self.ratings.table.height
-        return f"The machines' help was worth about {rounded:,} ratings, on top of the {paid:,} that people gave."
+        return f"The machines' help was worth about {rounded:,} ratings, on top of people's {paid:,}."
 
     @property
     def comparison(self) -> str:

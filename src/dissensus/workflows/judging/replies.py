@@ -14,8 +14,8 @@ _LEAD = (
     r"""[\s*_`"'#(\[{]*(?:(?:the|my|final| )*(?:answer|rating|score|label|verdict)(?: is)?[\s*_`"':=(\[]+)?"""
 )
 # `3.5`, `3-4` and `3 or 4` are not 3. A word must end its clause, or `No doubt` would be a no.
-_AFTER_NUMBER = r"(?!\w|\s*(?:[.,\u2013-]|or|to)\s*\d)"
-_AFTER_WORD = r"(?=[ \t]*(?:$|[^\w \t'/-]| - ))"
+_AFTER_NUMBER = r"(?!\w|[.,]\d|[ \t]*(?:[,|\u2013-]|or|to)[ \t]*\d)"
+_AFTER_WORD = r"(?=[ \t]*(?:$|[^\w \t'/|-]| - ))"
 # Tokens that could start several levels may hold this much of the probability before samples take over.
 _MOST_AMBIGUOUS = 0.05
 
@@ -76,7 +76,7 @@ def level_shares(tokens: Sequence[Token], scale: Scale, *, cut_short: bool) -> l
             steps = _starting(written + text, scale)
             if len(steps) > 1 and text == token.text and token is not tokens[-1]:
                 followed = probability
-            elif (step := _meant(written, text, steps, offered, scale)) is not None:
+            elif (step := _meant(written, text, steps, offered, scale, text == token.text)) is not None:
                 shares[step] += probability
             elif steps:
                 ambiguous += probability
@@ -92,14 +92,19 @@ def _starting(written: str, scale: Scale) -> list[int]:
     return [step for step, level in enumerate(scale.levels) if start and level.casefold().startswith(start)]
 
 
-def _meant(written: str, token: str, steps: list[int], offered: set[str], scale: Scale) -> int | None:
-    """The one level that `written` and `token` spell or start, given the `steps` that they could start."""
+def _meant(
+    written: str, token: str, steps: list[int], offered: set[str], scale: Scale, last: bool
+) -> int | None:
+    """The one level that `written` and `token` spell or start, given the `steps` that they could start.
+
+    `last` says that the reply ended there.
+    """
     if len(steps) == 1:
         return steps[0]
-    whole = (written + token).strip(_MARKUP + ".,")
+    whole = (written + token).strip(_MARKUP + ".,").casefold()
     if not steps:
         ends = written and not token[:1].isalnum()
         return scale.find(written.strip(_MARKUP) if ends else whole)
     # `1` may be the start of `10`, unless `10` is a token of its own.
-    is_whole = any(each != whole.casefold() and each.startswith(whole.casefold()) for each in offered)
-    return scale.find(whole) if is_whole else None
+    longer = any(each != whole and each.startswith(whole) for each in offered)
+    return scale.find(whole) if last or longer else None
