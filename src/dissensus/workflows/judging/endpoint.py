@@ -79,7 +79,7 @@ class Endpoint:
     def reply_to(self, prompt: str) -> Reply:
         """Raises `DissensusError` where every other request would fail in the same way."""
         try:
-            return self._with_accepted_options(prompt, self._options)
+            return self._with_accepted_options(prompt)
         except openai.APITimeoutError:
             raise RequestError(f"no reply in {self._timeout:g} seconds") from None
         except openai.APIConnectionError:
@@ -90,20 +90,26 @@ class Endpoint:
                 raise DissensusError(f"{self.host} answered {said}. {advice}") from None
             raise RequestError(f"the server answered {said}") from None
 
-    def _with_accepted_options(self, prompt: str, options: dict[str, Any]) -> Reply:
+    def _with_accepted_options(self, prompt: str) -> Reply:
         """Servers differ in the options that they take. What one accepts is kept for later requests."""
-        try:
-            return self._send(prompt, options)
-        except openai.APIStatusError as error:
-            if error.status_code not in (400, 403, 422):
-                raise
-            if "max_completion_tokens" in error.response.text and "max_tokens" in options:
-                options = {name.replace("max_", "max_completion_"): value for name, value in options.items()}
-            elif "logprobs" in options:
-                options = {name: value for name, value in options.items() if "logprobs" not in name}
-            else:
-                raise
-        reply = self._with_accepted_options(prompt, options)
+        options = self._options
+        while True:
+            try:
+                reply = self._send(prompt, options)
+                break
+            except (
+                openai.BadRequestError,
+                openai.PermissionDeniedError,
+                openai.UnprocessableEntityError,
+            ) as error:
+                if "max_completion_tokens" in error.response.text and "max_tokens" in options:
+                    options = {
+                        name.replace("max_", "max_completion_"): value for name, value in options.items()
+                    }
+                elif "logprobs" in options:
+                    options = {name: value for name, value in options.items() if "logprobs" not in name}
+                else:
+                    raise
         self._options = options
         return reply
 

@@ -136,8 +136,8 @@ def _caveats(found: Sequence[Judge], panel: Panel, passing_constant: int | None)
     passing = [each.test for each in found if each.test and each.test.passes]
     if passing and passing_constant is not None:
         caveats.append(
-            f"Always answering {panel.ratings.scale.levels[passing_constant]!r} would pass too, so a pass says "
-            "little here. Look at how each judge treats the other levels."
+            f"Always answering {panel.ratings.scale.levels[passing_constant]!r} would pass too, so a pass "
+            "says little here. Look at how each judge treats the other levels."
         )
     if any(len(test.raters) < _FEWEST_RATERS for test in passing):
         caveats.append(f"A pass rests on fewer than the {_FEWEST_RATERS} raters that the method asks for.")
