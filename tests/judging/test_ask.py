@@ -164,6 +164,11 @@ def test_options_that_the_server_refuses_are_dropped_once(server, ask):
     assert [each.get("max_completion_tokens") for each in server.seen] == [None, 32, 32, 32, 32]
 
 
+def test_it_says_when_samples_never_vary(ask):
+    with pytest.warns(DissensusWarning, match="may not sample"):
+        ask(pl.DataFrame({"text": [f"{number}, so 1" for number in range(20)]}), samples=2)
+
+
 def test_requests_run_side_by_side(server, ask):
     together = threading.Barrier(3, timeout=20)
     server.respond = lambda text, body: completion(str(together.wait() + 1))

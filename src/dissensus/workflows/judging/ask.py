@@ -30,6 +30,7 @@ _MOST_CONCURRENT = 256
 # A run gives up after so many texts in a row fail, or so many first replies name no level.
 _MOST_FAILURES = 8
 _MOST_UNPARSED = 100
+_FEWEST_TO_VARY = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -145,6 +146,13 @@ def ask(  # type: ignore[misc]
     unparsed = [answer for each in replies for answer in each if not answer.is_parsed]
     failed = sum(not run.is_done(job) for job in every)
     _warn_of(unparsed, failed, run.last_failure, resumable=saved is not None)
+    sampled = [each for each in replies if len(each) > 1]
+    if len(sampled) >= _FEWEST_TO_VARY and all(
+        len({answer.reply for answer in each}) == 1 for each in sampled
+    ):
+        warn(
+            "Every text got the same reply each time. The server may not sample: --samples 1 would cost less."
+        )
     answered = sum(any(answer.is_parsed for answer in each) for each in replies)
     return Answers(
         table, len(every), answered, failed, len(unparsed), run.requests, run.tokens_in, run.tokens_out
