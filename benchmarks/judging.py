@@ -101,7 +101,7 @@ def _cells(scores):
 
 
 def peer(arguments) -> bool:
-    """One judge, and one group of 10,000 items. The judge sees what a rater does, with more noise and a bias."""
+    """One judge, and one group of 10,000 items. The judge is noisy, and lenient."""
     from ppi_py import ppi_mean_ci, ppi_mean_pointestimate
     from scipy.stats import norm
 
@@ -139,7 +139,7 @@ def peer(arguments) -> bool:
 
 
 def scale(arguments) -> bool:
-    """Each command from files: `means` with one judge and with five, `judges` with every item rated thrice."""
+    """Each command from files: `means` with one judge and with five, `judges` with all items rated."""
     rng, rows, holds = np.random.default_rng(0), [], True
     for command, judges, rated in (("means", 1, 0.01), ("means", 5, 0.01), ("judges", 5, 1)):
         count = arguments.verdicts // judges

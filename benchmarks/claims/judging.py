@@ -184,8 +184,8 @@ def standing_in(design, rng):
     yield power("judges: cannot stand in", findings.standing(judges["poor"], MARGIN) == "no")
     yield false_alarm("judges: is biased", bool(findings.bias(result, judges["unbiased"])))
     yield power("judges: is biased", bool(findings.bias(result, judges["lenient"])))
-    yield false_alarm("judges: calibration would help", bool(findings.calibration(judges["best"])))
-    yield power("judges: calibration would help", bool(findings.calibration(judges["lenient"])))
+    yield false_alarm("judges: calibration would help", bool(findings.calibration(result, judges["best"])))
+    yield power("judges: calibration would help", bool(findings.calibration(result, judges["lenient"])))
     yield power(
         "judges: one is clearly ahead", result.differences.filter(higher="best", lower="poor")["clear"].any()
     )

@@ -32,7 +32,7 @@ def page(result: Means, *, redact: bool = False) -> Page:
         else _differences_table(result, differences.head(_MOST_ROWS)),
         "most_rows": _MOST_ROWS,
     }
-    return Page("What people would say", result.answer, facts, "means.html", context)
+    return Page("What people would say", result.answer, facts, "means.html", context, ("means.css",))
 
 
 def charts(result: Means) -> list[Chart]:

@@ -8,6 +8,7 @@ from scipy.special import stdtr, stdtrit
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.stats.inference.bounded import Bounds, margins, unseen_share
+from dissensus.stats.inference.left_out import group_averages
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,18 @@ def _within(bounds: Bounds, sample: Sample, outcomes: Floats, deviations: Floats
     level[sample.rated] = (totals[group] - residuals) / np.maximum(seen[group] - 1, 1)
     level = np.clip(level, bounds.low, bounds.high)
     return np.clip(deviations, bounds.low - level, bounds.high - level) * (seen > 1)[sample.groups]
+
+
+def has_helped(sample: Sample, outcomes: Floats, deviations: Floats) -> bool:
+    """Whether the rated items' squared errors fell by more than chance: a one-sided t-test over prompts."""
+    group = sample.groups[sample.rated]
+    before, after = (
+        ((each - group_averages(each, group, sample.count)[group]) ** 2).sum(axis=1)
+        for each in (outcomes, outcomes - deviations[sample.rated])
+    )
+    saved = np.bincount(np.unique(sample.prompts[sample.rated], return_inverse=True)[1], before - after)
+    n = len(saved)
+    return n > 1 and bool(saved.mean() > stdtrit(n - 1, 0.95) * saved.std(ddof=1) / np.sqrt(n))
 
 
 @dataclass(frozen=True)

@@ -17,15 +17,16 @@ def distances(levels: int, ordered: bool) -> Floats:
     return np.abs(steps[:, None] - steps) if ordered else 1 - np.eye(levels)
 
 
-def to_people(counts: Ints, answers: Ints, distance: Floats) -> Floats:
-    """Each item's mean distance between the judge's answer and a rater's."""
-    return (counts * distance[answers]).sum(axis=1) / counts.sum(axis=1)
+def to_people(counts: Ints, answers: Ints, table: Floats) -> Floats:
+    """Each item's mean of `table`, over the judge's answer and each rater's."""
+    return (counts * table[answers]).sum(axis=1) / counts.sum(axis=1)
 
 
-def among_people(counts: Ints, distance: Floats) -> Floats:
-    """Each item's mean distance between two of its raters; NaN where it has one."""
+def among_people(counts: Ints, table: Floats) -> Floats:
+    """Each item's mean of `table`, over pairs of its raters; NaN where it has one."""
     sizes = counts.sum(axis=1)
-    return (counts @ distance * counts).sum(axis=1) / np.where(sizes > 1, sizes * (sizes - 1), np.nan)
+    total = (counts @ table * counts).sum(axis=1) - counts @ table.diagonal()
+    return total / np.where(sizes > 1, sizes * (sizes - 1), np.nan)
 
 
 def likeliest(shares: Floats, ordered: bool) -> Ints:

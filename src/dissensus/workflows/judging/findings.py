@@ -26,6 +26,14 @@ def standing(judge: Judge, margin: float) -> Standing:
 
 
 def answer(result: "Judges") -> str:
+    constant = result.constant_test
+    is_hollow = constant and constant.passes and any(each.passes for each in result.judges.values())
+    return _who_passes(result) + (
+        f" But always answering {result.constant!r} passes too." if is_hollow else ""
+    )
+
+
+def _who_passes(result: "Judges") -> str:
     found = list(result.judges.values())
     if len(found) == 1:
         return headline(found[0], result.margin)
@@ -34,7 +42,7 @@ def answer(result: "Judges") -> str:
             return f"All {len(found)} judges can stand in for a rater. {passing[0]} ranks first."
         if len(passing) > 3:
             return f"{len(passing)} of {len(found)} judges can stand in for a rater, led by {passing[0]}."
-        return f"{_joined(passing)} can stand in for a rater, of {len(found)} judges."
+        return f"Of {len(found)} judges, {_joined(passing)} can stand in for a rater."
     standings = {standing(each, result.margin) for each in found}
     if standings == {"untested"}:
         closest = f" {found[0].name} agrees most with people." if found[0].agreement.overall else ""
@@ -64,11 +72,11 @@ def grounds(result: "Judges", judge: Judge) -> str:
     against = f"It passes against {count} of {raters} rater{'s' * (raters > 1)}"
     match standing(judge, margin), judge.shortfall:
         case "no", Estimate(value):
-            return f"{against}, and trails them by {value:.2f}, clearly beyond the margin of {margin:g}."
+            return f"{against}. Its win rate is {value:.2f} below theirs, clearly beyond the margin."
         case "not shown", Estimate(value, low, high):
             return (
-                f"{against}, and half are needed. It trails them by {value:z.2f} ({low:z.2f} to {high:z.2f}) "
-                f"at a margin of {margin:g}: more items for each rater may settle it."
+                f"{against}, and half are needed. Their win rate less its own is {value:z.2f} ({low:z.2f} to "
+                f"{high:z.2f}), and the margin {margin:g}: more items for each rater may settle it."
             )
     return f"{against}, at a margin of {margin:g}."
 
@@ -90,7 +98,7 @@ def needs(result: "Judges", judge: Judge) -> str:
 
 def details(result: "Judges", judge: Judge) -> list[str]:
     """Its agreement with people, then whatever else is beyond chance."""
-    sentences = [_agreement(result, judge), bias(result, judge), calibration(judge)]
+    sentences = [_agreement(result, judge), bias(result, judge), calibration(result, judge)]
     if judge.consistency:
         sentences.append(f"Asked twice, it repeats its answer {judge.consistency.value:.0%} of the time.")
     if judge.gives_scores and judge.agreement.overall:
@@ -128,13 +136,17 @@ def bias(result: "Judges", judge: Judge) -> str:
     return f"It answers {level!r} too {how}: {own:.0%} of the time, to people's {people:.0%}."
 
 
-def calibration(judge: Judge) -> str:
+def calibration(result: "Judges", judge: Judge) -> str:
     """Empty unless the gain is clear."""
     found = judge.calibration
     if found is None or found.gain.low <= 0:
         return ""
     value = found.agreement.value
     outcome = f"be {value:.2f} steps from a rater" if judge.gap else f"match a rater {value:.0%} of the time"
+    if found.over_constant.low <= 0:
+        return (
+            f"Calibrated, it would {outcome}: not clearly better than always answering {result.constant!r}."
+        )
     passing = {True: ", and pass", False: ", and still not pass", None: ""}[
         None if judge.passes else found.passes
     ]

@@ -17,6 +17,7 @@ from dissensus.stats.scoring.metrics import Estimate
 from dissensus.workflows.judging.predictors import columns_of
 
 FEWEST_TO_CALIBRATE = 20
+_MOST_LEVELS_FOR_MEDIAN = 7
 _MISSES = 6
 
 
@@ -42,10 +43,15 @@ class Agreement:
 
 @dataclass(frozen=True)
 class Calibration:
-    """The judge's answers, mapped to people's by what the other items show. A `gain` above 0 is better."""
+    """The judge's answers, mapped to people's by what the other items show.
+
+    Attributes:
+        gain, over_constant: How much better it then agrees than it did, and than the best constant answer.
+    """
 
     agreement: Estimate
     gain: Estimate
+    over_constant: Estimate
     passes: bool | None
 
 
@@ -143,9 +149,9 @@ class Panel:
 
     @cached_property
     def most_discord_agreed(self) -> float:
-        """People agree on the unanimous items or, where those are few, on the closest third."""
+        """People agree on the unanimous items or, where those are few, on the closest fifth."""
         known = self.discord[~np.isnan(self.discord)]
-        return float(np.quantile(known, 1 / 3, method="lower")) if len(known) else 0.0
+        return float(np.quantile(known, 0.2, method="lower")) if len(known) else 0.0
 
     def constant(self, measure: Measure) -> int:
         totals = self.shares.sum(axis=0) @ measure.table
@@ -165,6 +171,13 @@ class Panel:
         return mean_of(
             values[among], bounds, self.clusters[among], None if weights is None else weights[among]
         )
+
+    def lead(self, first: Ints, second: Ints) -> Estimate | None:
+        """How much better the first answers agree with people than the second, on the items that have both."""
+        measure = self.measure
+        lead = self.by_item(first, measure) - self.by_item(second, measure)
+        both = (first >= 0) & (second >= 0)
+        return self.mean(lead if measure.higher_is_better else -lead, measure.of_differences, both)
 
     def agreement(self, answers: Ints, measure: Measure, among: Bools) -> Agreement:
         judge, people = (
@@ -227,31 +240,42 @@ def assess(verdicts: Verdicts, panel: Panel) -> Judge:
 
 
 def _calibrated(verdicts: Verdicts, panel: Panel) -> Ints:
-    """For each item, the level that people give on other items with such a verdict."""
+    """For each item, the level that people give on other items with such a verdict.
+
+    That is their commonest category or their median level. Where verdicts are too fine for each to have many
+    items, it is the level nearest their mean.
+    """
     scale, rows = panel.ratings.scale, np.flatnonzero(verdicts.answered)
     answers = np.full(len(panel.ratings), -1)
     if len(rows) < FEWEST_TO_CALIBRATE:
         return answers
-    outcomes = panel.shares[rows] @ np.arange(len(scale))[:, None] if scale.ordered else panel.shares[rows]
-    columns = columns_of(verdicts.take(rows), scale.ordered)
-    expected = deviations(columns, outcomes, np.arange(len(rows)), np.zeros(len(rows), int))
-    residuals = outcomes - expected
-    expected += (residuals.sum(axis=0) - residuals) / (len(rows) - 1)
-    answers[rows] = (
-        np.clip(expected[:, 0].round(), 0, len(scale) - 1) if scale.ordered else expected.argmax(axis=1)
-    )
+    columns, shares = columns_of(verdicts.take(rows), scale.ordered), panel.shares[rows]
+
+    def expected(outcomes: Floats) -> Floats:
+        away = deviations(columns, outcomes, np.arange(len(rows)), np.zeros(len(rows), int))
+        residuals = outcomes - away
+        return away + (residuals.sum(axis=0) - residuals) / (len(rows) - 1)
+
+    if not scale.ordered:
+        answers[rows] = expected(shares).argmax(axis=1)
+    elif verdicts.scale is not None and len(scale) <= _MOST_LEVELS_FOR_MEDIAN:
+        answers[rows] = (expected(shares.cumsum(axis=1)[:, :-1]) < 0.5).sum(axis=1)
+    else:
+        answers[rows] = (
+            expected(shares @ np.arange(len(scale))[:, None])[:, 0].round().clip(0, len(scale) - 1)
+        )
     return answers
 
 
 def _calibration(answers: Ints, calibrated: Ints, panel: Panel) -> Calibration | None:
     measure, among = panel.measure, calibrated >= 0
-    before, after = panel.by_item(answers, measure), panel.by_item(calibrated, measure)
-    agreement = panel.mean(after, measure.bounds, among)
-    gain = panel.mean(
-        after - before if measure.higher_is_better else before - after, measure.of_differences, among
-    )
+    agreement = panel.mean(panel.by_item(calibrated, measure), measure.bounds, among)
+    gain = panel.lead(calibrated, answers)
+    over_constant = panel.lead(calibrated, np.full(len(answers), panel.constant(measure)))
+    if not (agreement and gain and over_constant):
+        return None
     test = panel.test(calibrated)
-    return Calibration(agreement, gain, test and test.passes) if agreement and gain else None
+    return Calibration(agreement, gain, over_constant, test and test.passes)
 
 
 def _spearman(verdicts: Verdicts, panel: Panel) -> float | None:

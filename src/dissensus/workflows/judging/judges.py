@@ -125,10 +125,7 @@ def _lead(first: Judge, second: Judge, panel: Panel, by_advantage: bool) -> Esti
         weights = np.minimum(first.test.weights, second.test.weights)
         lead = first.test.judge_by_item - second.test.judge_by_item
         return panel.mean(lead, Bounds(-1, 1, 3), weights > 0, weights)
-    measure = panel.measure
-    lead = panel.by_item(first.answers, measure) - panel.by_item(second.answers, measure)
-    both = (first.answers >= 0) & (second.answers >= 0)
-    return panel.mean(lead if measure.higher_is_better else -lead, measure.of_differences, both)
+    return panel.lead(first.answers, second.answers)
 
 
 def _caveats(found: Sequence[Judge], panel: Panel, passing_constant: int | None) -> list[str]:

@@ -16,9 +16,16 @@ from dissensus.core.progress import showing, track
 from dissensus.core.ratings import Ratings
 from dissensus.reading import read_criteria
 from dissensus.stats.dirichlet import posterior
-from dissensus.stats.inference.bounded import Bounds, mean_of
+from dissensus.stats.inference.bounded import Bounds
 from dissensus.stats.inference.left_out import deviations, group_averages
-from dissensus.stats.inference.means import GroupMeans, Sample, chance_of_sample, differences, group_means
+from dissensus.stats.inference.means import (
+    GroupMeans,
+    Sample,
+    chance_of_sample,
+    differences,
+    group_means,
+    has_helped,
+)
 from dissensus.workflows.judging.means_result import Means
 from dissensus.workflows.judging.predictors import Predictor, predictors_of
 from dissensus.workflows.judging.prompts import shared_prompts
@@ -100,7 +107,7 @@ def _means(ratings: Ratings, cut_step: int | None, model: "Model | None") -> Mea
     caveats = _caveats(ratings, sample, names, predictors)
     for caveat in caveats:
         warn(caveat)
-    has_helped = bool(predictors) and _has_helped(sample, outcomes, expected)
+    narrowed = bool(predictors) and has_helped(sample, outcomes, expected)
     return Means(
         ratings=ratings,
         table=table,
@@ -108,7 +115,7 @@ def _means(ratings: Ratings, cut_step: int | None, model: "Model | None") -> Mea
         cut=None if cut_step is None else ratings.scale.levels[cut_step],
         model=None if model is None else model.name or model.description,
         paired_by=paired_by,
-        worth=_worth(ratings.table.height, helped, alone) if has_helped else None,
+        worth=_worth(ratings.table.height, helped, alone) if narrowed else None,
         warnings=tuple(caveats),
     )
 
@@ -205,18 +212,6 @@ def _differences(
         tables.append(table.insert_column(0, pl.lit(levels[at]).alias("level")) if levels else table)
     table = pl.concat(tables)
     return table.with_columns(clear=false_discovery_control(table["p"].to_numpy()) <= 0.05).drop("p")
-
-
-def _has_helped(sample: Sample, outcomes: Floats, expected: Floats) -> bool:
-    """Whether the rated items' squared errors fell by more than chance."""
-    group = sample.groups[sample.rated]
-    before, after = (
-        ((each - group_averages(each, group, sample.count)[group]) ** 2).sum(axis=1)
-        for each in (outcomes, outcomes - expected[sample.rated])
-    )
-    saved = before - after
-    gain = mean_of(saved, Bounds(saved.min(), saved.max()), sample.prompts[sample.rated])
-    return gain is not None and gain.low > 0
 
 
 def _worth(paid: int, helped: Sequence[GroupMeans], alone: Sequence[GroupMeans]) -> int:

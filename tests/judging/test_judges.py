@@ -1,0 +1,153 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from browser import PHONE, cut_off, page, show  # noqa: F401
+
+import dissensus
+from dissensus import DissensusError, DissensusWarning
+
+ITEMS = 60
+TRUTH = np.arange(ITEMS) % 5 + 1
+
+
+def long(who, **columns):
+    frame = pl.DataFrame({"item": [f"id-{number}" for number in range(ITEMS)], **columns})
+    return frame.unpivot(index="item", variable_name=who, value_name="rating")
+
+
+@pytest.fixture(scope="module")
+def ratings():
+    """`cy` is a step lower on every third item, where the scale has room: 16 of the 60."""
+    cy = np.where(np.arange(ITEMS) % 3 == 0, np.maximum(TRUTH - 1, 1), TRUTH)
+    return long("rater", ana=TRUTH, ben=TRUTH, cy=cy).with_columns(text="<b>secret</b> " + pl.col("item"))
+
+
+@pytest.fixture(scope="module")
+def verdicts():
+    return long("judge", harsh=np.maximum(TRUTH - 2, 1), good=np.where(np.arange(ITEMS) == 4, 1, TRUTH))
+
+
+@pytest.fixture(scope="module")
+def result(ratings, verdicts):
+    return dissensus.judges(ratings, verdicts=verdicts)
+
+
+def test_the_figures_are_those_worked_by_hand(result):
+    found = result.to_dict()
+    good, harsh = found["judges"]["good"], found["judges"]["harsh"]
+    assert list(found["judges"]) == ["good", "harsh"]
+    assert (good["passes"], good["winning_rate"], good["answered"]) == (True, 1, 60)
+    assert good["advantage"] == pytest.approx(59 / 60)
+    assert good["gap"]["people"]["value"] == pytest.approx(16 * 2 / 3 / 60)
+    assert good["gap"]["judge"]["value"] == pytest.approx((16 / 3 + 4) / 60)
+    assert good["same"]["people"]["value"] == pytest.approx(1 - 16 * 2 / 3 / 60)
+    assert (good["agreed"]["items"], good["split"]["items"]) == (44, 16)
+    assert good["split"]["judge"]["value"] == pytest.approx(1 / 3)
+    assert [(miss["item"], miss["verdict"], miss["counts"]) for miss in good["misses"]] == [
+        ("id-4", "1", [0, 0, 0, 0, 3])
+    ]
+    assert good["confusion"][4] == [3, 0, 0, 0, 29]
+    assert harsh["bias"]["value"] == pytest.approx(-7 / 5 + 16 / 180)
+    assert harsh["verdict"].startswith("harsh cannot stand in for a rater.")
+    assert harsh["calibration"]["gain"]["low"] > 0 >= good["calibration"]["gain"]["value"]
+    assert [(each["higher"], each["clear"]) for each in found["differences"]] == [("good", True)]
+
+
+def test_the_command_answers_first_and_machines_in_the_ratings_file_are_not_people(
+    ratings, verdicts, cli, tmp_path
+):
+    both = pl.concat([ratings.drop("text"), verdicts.rename({"judge": "rater"})])
+    both.write_csv(tmp_path / "all.csv")
+    said = cli("judges", tmp_path / "all.csv", "--judge", "good", "--judge", "h*").out
+    assert said.startswith("Of 2 judges, good can stand in for a rater.\n")
+    assert "It passes against 3 of 3 raters" in said
+
+
+def test_without_the_ratings_for_the_test_it_gives_the_rest_and_says_what_it_needs(ratings, verdicts):
+    for given, need, has_people in [
+        (ratings.drop("rater"), "These ratings are anonymous", True),
+        (ratings.filter(rater="ana"), "No item that it answered has two ratings", False),
+        (ratings.filter(pl.col("item").str.contains(r"-1\d$")), "The busiest has 10", True),
+    ]:
+        found = dissensus.judges(given, verdicts=verdicts).to_dict()
+        good = found["judges"]["good"]
+        assert (good["passes"], good["winning_rate"], good["advantage"]) == (None, None, None)
+        assert need in good["verdict"]
+        assert (found["ranked_by"], bool(good["gap"]["people"])) == ("gap", has_people)
+        assert found["answer"].endswith("good agrees most with people.")
+
+
+def test_samples_vote_and_show_how_consistent_the_judge_is(ratings):
+    samples = long("judge", a=TRUTH, b=TRUTH, c=TRUTH % 5 + 1).with_columns(judge=pl.lit("thrice"))
+    found = dissensus.judges(ratings, verdicts=samples).to_dict()["judges"]["thrice"]
+    assert (found["advantage"], found["consistency"]["value"]) == (1, pytest.approx(1 / 3, abs=1e-5))
+
+
+def test_scores_are_calibrated_and_probabilities_say_how_sure_a_miss_was(ratings):
+    ids = ratings["item"].unique(maintain_order=True)
+    scores = pl.DataFrame({"item": ids, "judge": "scorer", "score": -10.0 * TRUTH})
+    shares = pl.DataFrame(
+        0.75 * np.eye(5)[np.minimum(TRUTH, 4) - 1] + 0.05, [f"p_{level}" for level in range(1, 6)]
+    )
+    found = dissensus.judges(ratings, verdicts=[scores, shares.with_columns(item=ids, judge=pl.lit("soft"))])
+    scorer, soft = (found.to_dict()["judges"][name] for name in ("scorer", "soft"))
+    assert (scorer["passes"], scorer["bias"]) == (True, None)
+    assert scorer["spearman"] < -0.9
+    assert (soft["misses"][0]["confidence"], soft["consistency"]) == (pytest.approx(0.8), None)
+
+
+def test_a_pass_that_a_constant_would_get_too_is_called_out():
+    nearly_all = np.where(np.arange(ITEMS) == 0, 1, 5)
+    with pytest.warns(DissensusWarning, match="Always answering '5' would pass too"):
+        found = dissensus.judges(
+            long("rater", a=nearly_all, b=nearly_all, c=nearly_all, j=nearly_all), judge="j"
+        )
+    assert found.answer == "j can stand in for a rater. But always answering '5' passes too."
+
+
+def test_each_criterion_gets_its_own_answer_and_one_without_verdicts_is_named(ratings, verdicts):
+    def on(frame, **criteria):
+        return pl.concat(
+            frame.with_columns(criterion=pl.lit(name), rating=rating) for name, rating in criteria.items()
+        )
+
+    same, reversed_ = pl.col("rating"), 6 - pl.col("rating")
+    with pytest.warns(DissensusWarning, match="No judge answered on 'z'"):
+        found = dissensus.judges(
+            on(ratings, x=same, y=reversed_, z=same), verdicts=on(verdicts, x=same, y=same)
+        )
+    passes = found.to_polars().filter(judge="good").select("criterion", "passes").rows()
+    assert passes == [("x", True), ("y", False)]
+    assert list(found.to_dict()["criteria"]) == ["x", "y"]
+
+
+@pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
+def test_mistakes_are_named(ratings, verdicts):
+    with pytest.raises(DissensusError, match="There are no verdicts"):
+        dissensus.judges(ratings)
+    with pytest.raises(DissensusError, match="No judge answered a rated item"):
+        dissensus.judges(ratings, verdicts=verdicts.with_columns(item="other " + pl.col("item")))
+    with pytest.raises(DissensusError, match="--margin is a difference"):
+        dissensus.judges(ratings, verdicts=verdicts, margin=10)
+
+
+def test_redacted_outputs_hold_no_text_or_id_and_no_input_is_overwritten(ratings, verdicts, cli, tmp_path):
+    ratings.write_csv(tmp_path / "private.csv")
+    verdicts.write_csv(tmp_path / "verdicts.csv")
+    command = ["judges", tmp_path / "private.csv", "--verdicts", tmp_path / "verdicts.csv"]
+    printed = cli(*command, "--redact", "--json", "-o", tmp_path / "page.html").out
+    assert json.loads(printed)["judges"]["good"]["misses"][0]["item"] == "Item 5"
+    for shown in (printed, (tmp_path / "page.html").read_text()):
+        assert not [word for word in ("secret", "id-4", ">ben<", '"ben"', "private") if word in shown]
+    assert "would overwrite an input" in cli(*command, "-o", tmp_path / "verdicts.csv", code=2).err
+
+
+def test_the_page_keeps_texts_as_text_and_fits_a_phone(result, page, tmp_path):  # noqa: F811
+    page.set_viewport_size(PHONE)
+    show(page, dissensus.to_html(result), tmp_path)
+    page.evaluate("document.querySelectorAll('details').forEach((each) => { each.open = true })")
+    assert "<b>secret</b> id-4" in page.inner_text(".misses >> nth=0")
+    assert cut_off(page) == []
+    assert list(result.plot()) == ["agreement", "shortfall", "confusion/good", "confusion/harsh"]
