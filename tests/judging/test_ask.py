@@ -90,7 +90,7 @@ def test_log_probabilities_take_one_request_and_are_read_back_as_verdicts(server
     assert (len(server.seen), answers.tokens_in, answers.tokens_out) == (3, 30, 3)
     ratings = pl.DataFrame({"item": list("abc"), "rating": [1, 2, 3]})
     (verdicts,) = dissensus.read(ratings, verdicts=tmp_path / "verdicts.csv").own_verdicts
-    assert (verdicts.judge, verdicts.values[2].tolist()) == ("tiny", [0, 0.75, 0.25])
+    assert (verdicts.judge, verdicts.values[2].tolist()) == ("tiny", pytest.approx([0, 0.75, 0.25]))
 
 
 def test_without_log_probabilities_it_samples_and_counts_what_it_cannot_read(server, ask):

@@ -173,7 +173,7 @@ class Panel:
         )
 
     def lead(self, first: Ints, second: Ints) -> Estimate | None:
-        """How much better the first answers agree with people than the second, on the items that have both."""
+        """How much better the first answers agree with people than the second, where there are both."""
         measure = self.measure
         lead = self.by_item(first, measure) - self.by_item(second, measure)
         both = (first >= 0) & (second >= 0)

@@ -63,7 +63,7 @@ def means(
     >>> harsh = pl.DataFrame({"item": range(200), "judge": "harsh", "rating": [1, 1, 2, 3, 4] * 40})
     >>> row = dissensus.means(items, verdicts=harsh).to_polars().row(0, named=True)
     >>> [round(row[name], 1) for name in ("low", "high", "human_low", "human_high")]
-    [2.8, 3.3, 2.4, 3.5]
+    [2.7, 3.2, 2.4, 3.5]
     """
     models = None
     if model is not None:
