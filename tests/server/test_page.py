@@ -79,7 +79,7 @@ def test_token_context_and_nominal_levels_by_keyboard(nominal, page):  # noqa: F
         expect(page.locator("#bars .level")).to_have_text(
             bars_of(nominal.predict(["reply"], contexts=["a cruel note"]))
         )
-        expect(page.locator("#figures tbody tr")).to_have_count(1)
+        expect(page.locator("#figures tbody th")).to_have_text(["Chance that two raters differ"])
         assert page.locator("main b").count() == 0
 
 

@@ -18,7 +18,7 @@ from dissensus.server.schemas import Notice
 from dissensus.server.web import fragment
 
 _VERDICTS = {
-    "less": "Raters would probably agree more than on the average text.",
+    "less": "Raters would probably agree more closely than on the average text.",
     "alike": "Expect about as much disagreement as on the average text.",
     "more": "Expect more disagreement than on the average text.",
     "unknown": "This model has not shown that it can tell which texts raters disagree on more.",
@@ -50,7 +50,8 @@ def _section(name: str, model: Model, predicted: Predictions) -> dict[str, Any]:
     return {
         "name": name,
         "scale": scale,
-        "verdict": _verdict(model, predicted, outlook),
+        "verdict": _verdict(model, outlook),
+        "panel": _panel(model, predicted),
         "shares": None if predicted.shares is None else predicted.shares[0].tolist(),
         "average": model.constant.shares,
         "ranges": [outlook.ranges[column] for column in scale.columns] if outlook.ranges else [],
@@ -61,19 +62,20 @@ def _section(name: str, model: Model, predicted: Predictions) -> dict[str, Any]:
     }
 
 
-def _verdict(model: Model, predicted: Predictions, outlook: Outlook) -> str:
-    sentences = [_VERDICTS[outlook.spread]]
+def _verdict(model: Model, outlook: Outlook) -> str:
     if outlook.is_polarised:
-        sentences = ["Raters would probably split into two camps."]
-    elif outlook.spread == "more" and outlook.is_unpolarised and len(model.scale) > 2:
-        sentences.append("Two opposed camps are unlikely.")
+        return "Raters would probably split into two camps."
+    only_spread = outlook.spread == "more" and outlook.is_unpolarised and len(model.scale) > 2
+    return _VERDICTS[outlook.spread] + " Two opposed camps are unlikely." * only_spread
+
+
+def _panel(model: Model, predicted: Predictions) -> str:
     if (
-        predicted.p_disagree is not None
-        and min(predicted.p_disagree[0], model.constant.p_disagree) < _NEARLY_ALWAYS
+        predicted.p_disagree is None
+        or min(predicted.p_disagree[0], model.constant.p_disagree) > _NEARLY_ALWAYS
     ):
-        chance = percent(predicted.p_disagree[0])
-        sentences.append(f"The chance that a panel of {model.panel_size} is not unanimous is {chance}.")
-    return " ".join(sentences)
+        return ""
+    return f"The chance that a panel of {model.panel_size} is not unanimous is {percent(predicted.p_disagree[0])}."
 
 
 def _figures(model: Model, predicted: Predictions, outlook: Outlook) -> list[list[Cell | str]]:
@@ -91,7 +93,7 @@ def _figures(model: Model, predicted: Predictions, outlook: Outlook) -> list[lis
     if predicted.variance is not None:
         own = with_doubt("variance", predicted.variance[0])
         rows.append(["Variance, in squared steps", own, fixed(average.variance)])
-    if outlook.p_differ is not None:
+    if outlook.p_differ is not None and not model.scale.ordered:
         rows.append(["Chance that two raters differ", percent(outlook.p_differ), percent(average.p_differ)])
     if outlook.p_polarised is not None:
         rows.append(["Chance of two opposed camps", percent(outlook.p_polarised), ""])
