@@ -103,7 +103,7 @@ def passes_schemathesis(port, examples):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", help="a model folder")
+    parser.add_argument("model", help="a model folder, of one criterion and with no side inputs")
     parser.add_argument("files", nargs="+", help="CSV files with a text column, and perhaps a context column")
     parser.add_argument("--texts", type=int, default=2048, help="the most distinct texts to send in a round")
     parser.add_argument("--batch", type=int, default=64, help="the texts in a batched request")
@@ -117,7 +117,8 @@ def main():
     # Distinct texts, and no cache on either side: a repeated text would be nearly free.
     items = table.unique("text", keep="first", maintain_order=True).head(arguments.texts)
     model = dissensus.load(arguments.model)
-    model.method.encoder.cache = False
+    for encoder in model.method.encoders:
+        encoder.cache = False
     texts, contexts = (
         items["text"].to_list(),
         items["context"].to_list() if model.schema.has_context else None,

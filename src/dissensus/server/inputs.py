@@ -6,24 +6,27 @@ A refusal names the model's own inputs and quotes nothing of the request.
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 import polars as pl
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
+from dissensus.core.arrays import Bools, Floats
 from dissensus.core.errors import DissensusError, listed
 from dissensus.core.items import Items
 from dissensus.core.predictions import Predictions
-from dissensus.core.scale import as_number, level_key, spell
-from dissensus.core.schema import Input, Schema
+from dissensus.core.scale import as_number, level_key, rounded
+from dissensus.core.schema import Input, Schema, VerdictKind
 from dissensus.core.verdicts import Verdicts
 from dissensus.models.needs import present
+from dissensus.reading.cells.strings import tidy
 from dissensus.server.schemas import LIMITS, Notice, PredictRequest
 
 # Models keep their inputs in single precision.
-_Number = Annotated[float, Field(ge=-1e38, le=1e38)]
-_Answer = Annotated[str, Field(max_length=10_000)] | _Number | bool
+_LARGEST = 1e38
+_Number = Annotated[float, Field(ge=-_LARGEST, le=_LARGEST)]
+_Answer = str | Annotated[int, Field(ge=-(2**63), le=2**63)] | _Number | bool
 _Samples = Annotated[list[_Answer | None], Field(max_length=LIMITS.samples, fail_fast=True)]
 _LEVELS = "a level, a list of sampled levels, or an object of each level's probability"
 _SHAPES = {
@@ -43,6 +46,7 @@ class Inputs:
         self.uses_text = any(schema.has_text for schema in schemas)
         self.uses_context = any(schema.has_context for schema in schemas)
         self.side = tuple(dict.fromkeys(each for schema in schemas for each in schema.inputs))
+        self._round_to = schemas[0].columns.round_to
 
     def read(self, asked: PredictRequest) -> Items:
         if self.uses_text and asked.texts is None:
@@ -56,20 +60,12 @@ class Inputs:
             raise DissensusError(
                 "This model was trained without contexts and would ignore them. Leave them out."
             )
-        texts = Items.of_texts(asked.texts or [""] * count, [each or "" for each in asked.contexts or ()])
-        return replace(
-            texts,
-            features={each.name: _feature(each, columns[each]) for each in self.side if not each.is_judge},
-            verdicts=tuple(_judge(each, columns[each]) for each in self.side if each.is_judge),
-        )
+        contexts = [each or "" for each in asked.contexts or ()]
+        return self._items(Items.of_texts(asked.texts or [""] * count, contexts), columns)
 
     def blank(self, text: str) -> Items:
         """One item with this text and nothing else."""
-        return replace(
-            Items.of_texts([text]),
-            features={each.name: _feature(each, [None]) for each in self.side if not each.is_judge},
-            verdicts=tuple(_judge(each, [None]) for each in self.side if each.is_judge),
-        )
+        return self._items(Items.of_texts([text]), {each: [None] for each in self.side})
 
     def notices(self, items: Items, predicted: Mapping[str, Predictions]) -> list[Notice]:
         found = []
@@ -85,6 +81,15 @@ class Inputs:
                 Notice(kind="missing", message=message, items=_numbers(np.any([*lacks.values()], 0)))
             )
         return found
+
+    def _items(self, texts: Items, columns: Mapping[Input, list[Any]]) -> Items:
+        return replace(
+            texts,
+            features={each.name: _feature(each, columns[each]) for each in self.side if not each.is_judge},
+            verdicts=tuple(
+                _judge(each, columns[each], self._round_to) for each in self.side if each.is_judge
+            ),
+        )
 
     def _features(self, sent: dict[str, Any]) -> dict[Input, Any]:
         wanted = {each.name: each for each in self.side if not each.is_judge}
@@ -147,7 +152,7 @@ def _checked(of: Input, values: object) -> list[Any]:
 @cache
 def _column_type(kind: str, width: int) -> TypeAdapter[list[Any]]:
     # Without `fail_fast`, pydantic describes every fault, and a body can hold enough to stall the server.
-    probability = Annotated[float, Field(ge=0, le=1e38)]
+    probability = Annotated[float, Field(ge=0, le=_LARGEST)]
     value: Any = {
         "number": _Number,
         "category": _Answer,
@@ -160,36 +165,40 @@ def _column_type(kind: str, width: int) -> TypeAdapter[list[Any]]:
 
 def _feature(of: Input, values: list[Any]) -> pl.Series:
     if of.kind == "category":
-        words = [None if value is None else spell(value) or None for value in values]
-        return pl.Series(of.name, words, pl.String)
+        return tidy(
+            pl.Series(of.name, [None if value is None else str(value) for value in values], pl.String)
+        )
     return pl.Series(of.name, values, pl.Array(pl.Float32, of.width) if of.width else pl.Float64)
 
 
-def _judge(of: Input, answers: list[Any]) -> Verdicts:
-    """As in a file, an answer that is no level or no number counts as missing."""
+def _judge(of: Input, answers: list[Any], round_to: float | None) -> Verdicts:
+    """As in a file, samples are averaged, and one that is no level or no number counts as missing."""
     steps = {} if of.scale is None else {level_key(level): at for at, level in enumerate(of.scale.levels)}
     totals, samples = np.zeros((len(answers), len(steps) or 1)), np.zeros(len(answers), dtype=np.int32)
     for row, answer in enumerate(answers):
-        if isinstance(answer, dict):
-            for level, weight in answer.items():
-                if (step := steps.get(level_key(level))) is not None:
-                    totals[row, step] += weight
-            samples[row] = totals[row].any()
-            totals[row] /= totals[row].sum() or 1
-            continue
         for sample in answer if isinstance(answer, list) else [answer]:
-            if sample is None:
-                continue
-            if (step := steps.get(level_key(sample))) is not None:
-                totals[row, step] += 1
-                samples[row] += 1
-            elif not steps and (score := as_number(str(sample))) is not None and abs(score) <= 1e38:
-                totals[row] += score
+            value = None if sample is None else _shares(sample, steps, round_to) if steps else _score(sample)
+            if value is not None:
+                totals[row] += value
                 samples[row] += 1
     values = totals / np.where(samples, samples, np.nan)[:, None]
-    kind: Any = of.kind
-    return Verdicts(of.name, of.criterion, kind, of.scale, values, samples)
+    return Verdicts(of.name, of.criterion, cast(VerdictKind, of.kind), of.scale, values, samples)
 
 
-def _numbers(rows: Any) -> list[str]:
+def _shares(sample: object, steps: Mapping[str, int], round_to: float | None) -> Floats | None:
+    if not isinstance(sample, dict):
+        sample = {rounded(str(sample), round_to) if round_to else sample: 1}
+    weights = np.zeros(len(steps) + 1)
+    for level, weight in sample.items():
+        weights[steps.get(level_key(level), -1)] += weight
+    on_scale, elsewhere = weights[:-1].sum(), weights[-1]
+    return weights[:-1] / on_scale if on_scale and on_scale >= elsewhere else None
+
+
+def _score(sample: object) -> float | None:
+    score = as_number(str(sample))
+    return score if score is not None and abs(score) <= _LARGEST else None
+
+
+def _numbers(rows: Bools) -> list[str]:
     return [str(row + 1) for row in np.flatnonzero(rows)]
