@@ -75,7 +75,8 @@ def _panel(model: Model, predicted: Predictions) -> str:
         or min(predicted.p_disagree[0], model.constant.p_disagree) > _NEARLY_ALWAYS
     ):
         return ""
-    return f"The chance that a panel of {model.panel_size} is not unanimous is {percent(predicted.p_disagree[0])}."
+    chance = percent(predicted.p_disagree[0])
+    return f"The chance that a panel of {model.panel_size} is not unanimous is {chance}."
 
 
 def _figures(model: Model, predicted: Predictions, outlook: Outlook) -> list[list[Cell | str]]:
