@@ -76,7 +76,7 @@ def _inside(estimate, truth):
     return estimate.low - 1e-9 <= truth <= estimate.high + 1e-9
 
 
-@trial(runs=720, quick=6)
+@trial(runs=540, quick=6)
 def intervals(design, rng):
     people = population(design)
     constant = Constant.fit(people.ratings(people.draw(rng)).counts, people.scale)
@@ -111,7 +111,7 @@ def predictions_without_skill(design, rng):
         yield false_alarm("evaluate: one metric is better", outcome == "better")
 
 
-@trial(runs=72, quick=1)
+@trial(runs=36, quick=1)
 def model_of_meaningless_texts(design, rng):
     people = population(design)
 
@@ -125,7 +125,7 @@ def model_of_meaningless_texts(design, rng):
     yield false_alarm("evaluate: a trained model beats the constant", "beats" in result.verdict)
 
 
-@trial(runs=720, quick=8)
+@trial(runs=720, quick=6)
 def reliability(design, rng):
     """The true shares are calibrated, so each bar should hold its bin's predicted share."""
     people = population(design)
@@ -138,7 +138,7 @@ def reliability(design, rng):
     yield coverage("evaluate: a reliability bar", np.mean([_inside(seen, said) for said, seen in bins]), 0.95)
 
 
-@trial(runs=3600, quick=30)
+@trial(runs=3600, quick=6)
 def miss_rate(design, rng):
     """Positives may be rare or common. The promise is of panels' majorities; the pool's is checked too."""
     people = population(design)

@@ -22,12 +22,6 @@ def encoder(backend, tmp_path):
 
 
 @pytest.fixture
-def unassessed(monkeypatch):
-    """Skip the bootstrap for the model card, which takes longer than these tiny fits."""
-    monkeypatch.setattr("dissensus.models.fitting.assess", lambda *arguments: None)
-
-
-@pytest.fixture
 def ratings_file(tmp_path):
     study().write_csv(tmp_path / "ratings.csv")
     return tmp_path / "ratings.csv"

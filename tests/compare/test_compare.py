@@ -16,7 +16,7 @@ QUICK = {"hidden": "16", "learning_rate": 0.05, "epochs": 12}
 
 
 @pytest.fixture
-def compare(encoder, unassessed, monkeypatch):
+def compare(encoder, monkeypatch):
     """A quick study. The real ceiling is tested with the outputs."""
     monkeypatch.setattr(workflow, "noise_ceiling", lambda counts, scale: Ceiling({}))
 

@@ -43,7 +43,7 @@ def test_one_test_set_covers_both_items_and_training(seeds, training_noise):
     for _ in range(600):
         by_item = rng.normal(size=100)
         by_seed = by_item.mean() + rng.normal(scale=training_noise, size=seeds)
-        covered.append(covers_zero(on_one_test_set(by_seed, rng.choice(by_item, (200, 100)).mean(axis=1))))
+        covered.append(covers_zero(on_one_test_set(by_seed, (by_item - by_item.mean()) / 100)))
     assert 0.92 <= np.mean(covered) <= 0.98
 
 

@@ -10,7 +10,7 @@ HOSTILE = "<img src=x onerror=alert(1)>"
 
 
 @pytest.fixture
-def run(cli, encoder, unassessed, ratings_file):
+def run(cli, encoder, ratings_file):
     def compare(*arguments, code=0):
         quick = ["--set", "hidden=16", "--set", "epochs=12", "--set", "learning_rate=0.05"]
         return cli("compare", ratings_file, "--encoder", encoder, *quick, *arguments, code=code)

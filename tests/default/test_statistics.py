@@ -135,9 +135,9 @@ def test_metrics_agree_with_scipy_and_scikit_learn(seed):
     counts = rng.multinomial(rng.integers(1, 5, 40), rng.dirichlet(np.ones(5) / 2, 40))
     predictions = from_shares(rng.dirichlet(np.ones(5), 40), FIVE, pl.DataFrame({"item": range(40)}), 3)
     weights = rng.integers(0, 4, 40)
-    scores = Scorer(counts, predictions, threshold=1.5)(weights)
-
     rows = np.repeat(np.arange(40), weights)
+    scores = Scorer(counts[rows], predictions.take(rows), threshold=1.5)()
+
     pairs = list(zip(counts[rows], predictions.shares[rows], strict=True))
     paired = rows[counts[rows].sum(axis=1) > 1]
     observed = np.array([np.repeat(range(5), row).var(ddof=1) for row in counts[paired]]).round(9)

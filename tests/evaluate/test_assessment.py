@@ -12,7 +12,7 @@ from dissensus.models.assessment import Assessment, assess
 from dissensus.models.constant import Constant
 from dissensus.models.outputs import from_shares
 from dissensus.stats.scoring.intervals import mean_interval, share_interval
-from dissensus.stats.scoring.metrics import written
+from dissensus.stats.scoring.metrics import Scorer, written
 
 seeds = st.integers(0, 10_000)
 
@@ -50,7 +50,7 @@ def test_no_optimiser_finds_a_constant_nearer_in_wasserstein_distance():
     assert found.fun - 0.02 < ours <= found.fun + 1e-9
 
 
-@settings(max_examples=4)
+@settings(max_examples=20)
 @given(seeds)
 def test_no_constant_prediction_wins_even_against_a_poor_training_constant(seed):
     rng = np.random.default_rng(seed)
@@ -120,6 +120,24 @@ def test_a_symmetric_sample_gets_students_interval_and_copies_add_nothing():
     for copies in (1, 3):
         found = mean_interval(np.tile(values, copies), np.tile(np.arange(6), copies))
         assert (found.low, found.high) == pytest.approx(expected)
+
+
+def test_the_influences_on_spearman_and_f1_are_the_jackknifes():
+    rng = np.random.default_rng(0)
+    truth = rng.dirichlet([1, 0.5, 0.5], 150)
+    ratings = ratings_from_counts(rng.multinomial(3, truth))
+    predictions = from_shares(truth.round(1) + 0.01, ratings.scale, ratings.items, 3)
+    observed = np.array([np.repeat(range(3), row).var(ddof=1) for row in ratings.counts]).round(9)
+    peers = {
+        "variance_spearman": lambda seen, said: np.corrcoef(stats.rankdata([seen, said], axis=1))[0, 1],
+        "disagree_f1": lambda seen, said: (
+            2 * ((seen > 0) & (said > 0.4)).sum() / ((seen > 0).sum() + (said > 0.4).sum())
+        ),
+    }
+    for name, peer in peers.items():
+        without = [peer(np.delete(observed, at), np.delete(predictions.variance, at)) for at in range(150)]
+        expected = 150 * peer(observed, predictions.variance) - 149 * np.array(without)
+        assert Scorer(ratings.counts, predictions, 0.4).by_item[name] == pytest.approx(expected, abs=0.05)
 
 
 def test_skewed_losses_are_covered_where_students_interval_falls_short():

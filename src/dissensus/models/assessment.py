@@ -1,11 +1,10 @@
 """How good predictions are: each score with its interval, beside a constant's, and a verdict in words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from dissensus.core.arrays import Hashes
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.models.constant import Constant
@@ -75,9 +74,6 @@ class Assessment:
         ]
         return headers, rows
 
-    def rows(self) -> list[tuple[str, ...]]:
-        return [tuple(row[:4]) for row in self.table()[1]]
-
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints, and part of a model's stored format."""
         return {
@@ -110,7 +106,6 @@ def assess(
     predictions: Predictions,
     constant: Constant | None,
     threshold: float | None,
-    seed: int = 0,
     *,
     subject: str = "The model",
 ) -> Assessment:
@@ -122,15 +117,15 @@ def assess(
     scorer = Scorer(counts, predictions, threshold, labels=needs_labels(counts, predictions))
     fitted = Constant.fit(counts, ratings.scale)
     baseline = (constant or fitted).scorer(ratings)
-    scores, differences = _estimates(scorer, baseline, groups, seed)
-    if constant is None and "cross_entropy" in differences:
-        gap = differences["cross_entropy"]
-        differences["cross_entropy"] = Estimate(gap.value, gap.low - _optimism(ratings, fitted), gap.high)
-    constant_scores = {name: value for name, value in baseline().items() if name in scores}
-    for name, score in scores.items():
+    scores, differences, constant_scores = {}, {}, baseline()
+    for name, value in scorer().items():
         lowest, highest = metrics.value_range(name, ratings.scale)
-        scores[name] = score.within(lowest, highest)
-        differences[name] = differences[name].within(lowest - highest, highest - lowest)
+        values = scorer.by_item[name]
+        scores[name] = replace(mean_interval(values, groups), value=value).within(lowest, highest)
+        gap = mean_interval(values - baseline.by_item[name], groups)
+        if constant is None and name == "cross_entropy":
+            gap = replace(gap, low=gap.low - _optimism(ratings, fitted))
+        differences[name] = gap.within(lowest - highest, highest - lowest)
 
     not_judged = without_meaning(list(scores), ratings, predictions)
     in_hindsight = constant_scores if constant is None else fitted.scorer(ratings)()
@@ -141,7 +136,7 @@ def assess(
     enough = len(np.unique(groups)) >= FEWEST_TEXTS
     return Assessment(
         scores=scores,
-        baseline=constant_scores,
+        baseline={name: constant_scores[name] for name in scores},
         differences=differences,
         outcomes={name: one if enough and one != "constant" else "unclear" for name, one in outcomes.items()},
         not_judged=not_judged,
@@ -149,30 +144,6 @@ def assess(
         items=len(ratings),
         truncated=0 if predictions.truncated is None else int(predictions.truncated.sum()),
     )
-
-
-def _estimates(
-    scorer: Scorer, baseline: Scorer, groups: Hashes, seed: int
-) -> tuple[dict[str, Estimate], dict[str, Estimate]]:
-    """The scores, and their differences from the baseline's. Those that are no means need a bootstrap."""
-    scores = {name: mean_interval(values, groups) for name, values in scorer.by_item.items()}
-    differences = {
-        name: mean_interval(values - baseline.by_item[name], groups)
-        for name, values in scorer.by_item.items()
-    }
-    if whole := scorer.of_the_whole():
-        # Intervals on many items are narrow, and need fewer resamples.
-        resamples = int(np.clip(1_000_000 // len(groups), 200, 1000))
-        drawn = [
-            (scorer.of_the_whole(weights), baseline.of_the_whole(weights))
-            for weights in metrics.resample_weights(groups, resamples, seed)
-        ]
-        for name, value in whole.items():
-            own, other = np.array([(first[name], second[name]) for first, second in drawn]).T
-            scores[name] = Estimate.from_resamples(value, own)
-            differences[name] = Estimate.from_resamples(value - baseline.of_the_whole()[name], own - other)
-    order = [name for name in TITLES if name in scores]
-    return {name: scores[name] for name in order}, {name: differences[name] for name in order}
 
 
 def _optimism(ratings: Ratings, fitted: Constant) -> float:

@@ -130,7 +130,7 @@ def fit_model(
         schema,
         constant,
         threshold,
-        assess(judged, predictions, constant, threshold, seed),
+        assess(judged, predictions, constant, threshold),
         basis,
         np.unique(everything.units.groups),
         {"items": len(everything), "ratings": everything.table.height},

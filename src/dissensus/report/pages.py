@@ -27,8 +27,6 @@ def to_html(result: object, *, redact: bool = False) -> str:
     match type(result).__name__ if not isinstance(result, Reported) else "":
         case "Audit":
             return importlib.import_module("dissensus.report.audit").audit_page(result, redact=redact)
-        case "Replay":
-            return importlib.import_module("dissensus.report.replay").replay_page(result)
     return render(page_of(result, redact=redact), redacted=redact)
 
 

@@ -18,18 +18,20 @@ def across_splits(differences: Floats, test_to_training: float) -> Estimate:
     return _t_interval(differences.mean(), variance, splits - 1)
 
 
-def on_one_test_set(differences: Floats, resampled: Floats) -> Estimate:
-    """The mean difference over training seeds, given that mean under resamplings of the test items.
+def on_one_test_set(differences: Floats, influences: Floats) -> Estimate:
+    """The mean difference over training seeds, given what each test text adds to its error.
 
     Both the choice of items and the luck of training add variance; one seed can show only the first.
     """
-    seeds = len(differences)
-    from_items = resampled.var(ddof=1)
+    seeds, texts = len(differences), len(influences)
+    if texts < 2:
+        return Estimate(float(differences.mean()), -np.inf, np.inf)
+    from_items = influences @ influences * texts / (texts - 1)
     from_seeds = differences.var(ddof=1) / seeds if seeds > 1 else 0.0
     # Welch and Satterthwaite's degrees of freedom for a sum of two estimated variances.
-    unsteadiness = from_items**2 / (len(resampled) - 1) + from_seeds**2 / max(seeds - 1, 1)
+    denominator = from_items**2 / (texts - 1) + from_seeds**2 / max(seeds - 1, 1)
     variance = from_items + from_seeds
-    return _t_interval(differences.mean(), variance, variance**2 / unsteadiness if unsteadiness else 1.0)
+    return _t_interval(differences.mean(), variance, variance**2 / denominator if denominator else 1.0)
 
 
 def _t_interval(mean: float, variance: float, degrees_of_freedom: float) -> Estimate:

@@ -14,9 +14,7 @@ def mean_interval(values: Floats, groups: Hashes | Ints) -> Estimate:
     skewness g, Hall's transformation of the t statistic, T + aT² + a²T³/3 + a/2 where a = g / (3 sqrt n),
     is nearly symmetric (JRSS B 54, 1992). Since g is itself noisy, it may only widen the t interval.
     """
-    known = ~np.isnan(values)
-    mean = float(values[known].mean())
-    influence = _influence(values[known] - mean, groups[known])
+    mean, influence = float(np.nanmean(values)), influences(values, groups)
     count, squares = len(influence), float(influence @ influence)
     if count < 2:
         return Estimate(mean, -np.inf, np.inf)
@@ -36,7 +34,7 @@ def share_interval(shares: Floats, groups: Hashes | Ints) -> Estimate:
     Graubard (Survey Methodology 24, 1998). Half a group at each end keeps that finite.
     """
     mean = float(shares.mean())
-    influence = _influence(shares - mean, groups)
+    influence = influences(shares, groups)
     count = len(influence)
     eased = (count * mean + 0.5) / (count + 1)
     variance = influence @ influence + (eased**2 + (1 - eased) ** 2) / (2 * (count + 1) ** 2)
@@ -47,6 +45,8 @@ def share_interval(shares: Floats, groups: Hashes | Ints) -> Estimate:
     ).within(0, 1)
 
 
-def _influence(residuals: Floats, groups: Hashes | Ints) -> Floats:
-    """What each group adds to the error of the mean."""
-    return np.bincount(np.unique(groups, return_inverse=True)[1], residuals) / len(residuals)
+def influences(values: Floats, groups: Hashes | Ints) -> Floats:
+    """What each group adds to the error of the mean of the values that are not NaN."""
+    known = ~np.isnan(values)
+    residuals = values[known] - values[known].mean()
+    return np.bincount(np.unique(groups[known], return_inverse=True)[1], residuals) / len(residuals)

@@ -32,13 +32,14 @@ SMALLEST_SHARE = 1e-12
 
 
 class Scorer:
-    """Scores one set of predictions under any weighting of the items, which makes resampling cheap.
+    """Scores one set of predictions, on the metrics that they support.
 
-    It gives only the metrics that the predictions support. Those of spread skip once-rated items.
-    Disagreement is predicted where `disagreement_signal` exceeds `threshold`. `labels` adds label agreement.
+    Those of spread skip once-rated items. Disagreement is predicted where `disagreement_signal` exceeds
+    `threshold`. `labels` adds label agreement.
 
     Attributes:
-        by_item: For each metric that is a plain mean, the items' values; NaN for a skipped item.
+        by_item: For each metric, values whose mean is the score; NaN for a skipped item. Where the metric is
+            no plain mean, they are the score plus each item's influence on it, so one interval serves all.
     """
 
     def __init__(
@@ -47,10 +48,7 @@ class Scorer:
         observed = shares.shares_of(counts)
         sizes = counts.sum(axis=1)
         self.by_item: dict[str, Floats] = {}
-        self._paired = sizes > 1
-        self._disagreed = split_panels(counts)[self._paired]
-        self._ties: dict[str, tuple[Ints, Ints]] = {}
-        self._flagged: Bools | None = None
+        self._paired = paired = sizes > 1
 
         if predictions.shares is not None:
             self.by_item["cross_entropy"] = cross_entropy(observed, predictions.shares)
@@ -59,7 +57,7 @@ class Scorer:
             if labels:
                 likeliest = predictions.shares == predictions.shares.max(axis=1, keepdims=True)
                 self.by_item["label_agreement"] = (observed * likeliest).sum(axis=1) / likeliest.sum(axis=1)
-        if not self._paired.any():
+        if not paired.any():
             return
         if predictions.variance is not None:
             self._add_pair("variance", shares.unbiased_variance(counts), predictions.variance)
@@ -67,41 +65,24 @@ class Scorer:
             self._add_pair(
                 "opposition", shares.opposition(observed, predictions.scale), predictions.opposition
             )
-        if (chance := _p_disagree(predictions, sizes)) is not None:
-            self._add_squared_error("disagree_brier", split_panels(counts), chance)
+        disagreed = split_panels(counts[paired])
         if threshold is not None and (signal := disagreement_signal(predictions)) is not None:
-            self._flagged = signal[self._paired] > threshold
+            self._add("disagree_f1", _f1(signal[paired] > threshold, disagreed))
+        if (chance := _p_disagree(predictions, sizes)) is not None:
+            self._add("disagree_brier", (chance[paired] - disagreed) ** 2)
 
-    def __call__(self, weights: Floats | Ints | None = None) -> dict[str, float]:
-        scores = self.mean_losses(weights) | self.of_the_whole(weights)
-        return {name: scores[name] for name in TITLES if name in scores}
-
-    def mean_losses(self, weights: Floats | Ints | None = None) -> dict[str, float]:
-        """The metrics that are plain means over items."""
-        every = np.ones(len(self._paired)) if weights is None else weights.astype(float)
-        return {name: _mean(values, every) for name, values in self.by_item.items()}
-
-    def of_the_whole(self, weights: Floats | Ints | None = None) -> dict[str, float]:
-        """The others: the rank correlations and F1."""
-        paired = np.ones(len(self._disagreed)) if weights is None else weights[self._paired].astype(float)
-        scores = {name: _spearman(*ties, paired) for name, ties in self._ties.items()}
-        if self._flagged is not None:
-            both = paired @ self._flagged + paired @ self._disagreed
-            scores["disagree_f1"] = (
-                float(2 * paired @ (self._flagged & self._disagreed) / both) if both else 0.0
-            )
-        return scores
+    def __call__(self) -> dict[str, float]:
+        # Rounding removes the float error from influences, which sum to zero.
+        return {name: round(float(np.nanmean(values)), 14) + 0.0 for name, values in self.by_item.items()}
 
     def _add_pair(self, name: str, observed: Floats, predicted: Floats) -> None:
-        observed = observed.round(9)
-        self._add_squared_error(f"{name}_mse", observed, predicted)
-        self._ties[f"{name}_spearman"] = (
-            _tie_groups(observed[self._paired]),
-            _tie_groups(predicted[self._paired]),
-        )
+        observed, predicted = observed[self._paired].round(9), predicted[self._paired]
+        self._add(f"{name}_mse", (observed - predicted) ** 2)
+        self._add(f"{name}_spearman", _spearman(observed, predicted))
 
-    def _add_squared_error(self, name: str, observed: Floats | Bools, predicted: Floats) -> None:
-        self.by_item[name] = np.where(self._paired, (observed - predicted) ** 2, np.nan)
+    def _add(self, name: str, of_paired: Floats) -> None:
+        self.by_item[name] = np.full(len(self._paired), np.nan)
+        self.by_item[name][self._paired] = of_paired
 
 
 @dataclass(frozen=True)
@@ -215,23 +196,31 @@ def _p_disagree(predictions: Predictions, sizes: Ints) -> Floats | None:
     return predictions.p_disagree
 
 
-def _mean(values: Floats, weights: Floats) -> float:
-    known = ~np.isnan(values)
-    total = weights @ known
-    return float(weights[known] @ values[known] / total) if total else float("nan")
+def _f1(flagged: Bools, actual: Bools) -> Floats:
+    """F1, which is 2 E[flagged and actual] / E[flagged + actual], plus each item's influence on it."""
+    hits, both = 2.0 * (flagged & actual), flagged.astype(float) + actual
+    if not both.any():
+        return both
+    score = hits.sum() / both.sum()
+    return score + (hits - score * both) / both.mean()
 
 
-def _tie_groups(values: Floats) -> Ints:
-    return np.unique(values, return_inverse=True)[1]
+def _spearman(first: Floats, second: Floats) -> Floats:
+    """The correlation of the mid-ranks, plus each item's influence on it; 0 when either side is constant."""
+    ties = [np.unique(values, return_inverse=True)[1] for values in (first, second)]
+    if not (ties[0].any() and ties[1].any()):
+        return np.zeros(len(first))
 
+    def above(side: int, values: Floats) -> Floats:
+        """For each item, the mean of `values` where an item ranks above it, counting ties by half."""
+        totals = np.bincount(ties[side], values)
+        return (totals.sum() - totals.cumsum() + totals / 2)[ties[side]] / len(values)
 
-def _spearman(first: Ints, second: Ints, weights: Floats) -> float:
-    """Rank correlation, an item of weight w standing for w copies; 0 when either side is constant."""
-
-    def centred_ranks(ties: Ints) -> Floats:
-        size = np.bincount(ties, weights)
-        return (size.cumsum() - size / 2 - weights.sum() / 2)[ties]
-
-    x, y = centred_ranks(first), centred_ranks(second)
-    spread = np.sqrt((weights @ x**2) * (weights @ y**2))
-    return float(weights @ (x * y) / spread) if spread > 0 else 0.0
+    x, y = (0.5 - above(side, np.ones(len(first))) for side in (0, 1))
+    spread = np.sqrt((x**2).mean() * (y**2).mean())
+    score = (x * y).mean() / spread
+    # An item counts once for itself, and once for lifting the ranks of those above it.
+    influence = (x * y + above(0, y) + above(1, x)) / spread
+    for side, ranks in enumerate((x, y)):
+        influence -= score / 2 * (ranks**2 + 2 * above(side, ranks)) / (ranks**2).mean()
+    return score + influence - influence.mean()

@@ -15,6 +15,7 @@ from dissensus.core.reported import Reported
 from dissensus.models.constant import Constant
 from dissensus.stats.inference import differences
 from dissensus.stats.scoring.ceiling import Ceiling
+from dissensus.stats.scoring.intervals import influences
 from dissensus.stats.scoring.meaning import without_meaning
 from dissensus.stats.scoring.metrics import (
     HIGHER_IS_BETTER,
@@ -25,14 +26,12 @@ from dissensus.stats.scoring.metrics import (
     chief_among,
     is_better,
     outcome,
-    resample_weights,
     value_range,
     written,
 )
 
 CONSTANT = "constant"
 CEILING = "ceiling"
-_RESAMPLES = 400
 _FEW_SEEDS = (2, 3)
 
 
@@ -185,9 +184,11 @@ class Comparison(Reported):
     @property
     def interval_method(self) -> str:
         if len(self.splits) == 1:
-            return "Paired 95% intervals resample the test texts; one seed cannot show the luck of training."
+            return (
+                "Paired 95% intervals allow for other test texts; one seed cannot show the luck of training."
+            )
         if self.given_split:
-            return "Paired 95% intervals resample the test texts and add the variance between training seeds."
+            return "Paired 95% intervals allow for other test texts and for other training seeds."
         return "Paired 95% intervals are widened, after Nadeau and Bengio, because the splits share items."
 
     def to_polars(self) -> pl.DataFrame:
@@ -251,22 +252,6 @@ class Comparison(Reported):
             for row in self.splits[0].scores
         }
 
-    @cached_property
-    def _resampled(self) -> dict[str, dict[str, Floats]]:
-        """Each score's mean over the seeds, under resamplings of their one test set that all rows share."""
-        resampled: dict[str, dict[str, Floats]] = {
-            row: {name: np.zeros(_RESAMPLES) for name in by} for row, by in self._by_seed.items()
-        }
-        for draw, weights in enumerate(
-            resample_weights(self.splits[0].test.units.groups, _RESAMPLES, seed=0)
-        ):
-            for split in self.splits:
-                for row, scorer in split.scorers.items():
-                    scores = scorer(weights)
-                    for metric, means in resampled[row].items():
-                        means[draw] += scores[metric] / len(self.splits)
-        return resampled
-
     def _rivals(self, metric: str) -> list[str]:
         """The rows that are not clearly worse than the best."""
         best = self.best(metric)
@@ -288,9 +273,10 @@ class Comparison(Reported):
     def _difference(self, first: str, second: str, metric: str) -> Estimate:
         by_seed = self._by_seed[first][metric] - self._by_seed[second][metric]
         if self.given_split or len(self.splits) == 1:
-            resampled = self._resampled[first][metric] - self._resampled[second][metric]
-            # A resample may miss every item with two ratings, and then has no variance scores.
-            difference = differences.on_one_test_set(by_seed, resampled[np.isfinite(resampled)])
+            scorers = [split.scorers for split in self.splits]
+            gaps = [each[first].by_item[metric] - each[second].by_item[metric] for each in scorers]
+            by_text = influences(np.mean(gaps, axis=0), self.splits[0].test.units.groups)
+            difference = differences.on_one_test_set(by_seed, by_text)
         else:
             ratio = np.mean([len(split.test) / split.training_items for split in self.splits])
             difference = differences.across_splits(by_seed, float(ratio))
