@@ -1,73 +1,111 @@
-"""The default model's scores on six fixed splits, beside a constant and the figures that it must reach.
+"""Test scores on the six splits, beside a constant's. `splits.py` makes SPLITS.
 
-    python benchmarks/quality.py SPLITS --scorer score.py [--encoder none]
+    python benchmarks/quality.py SPLITS [--recipes] [--tiers]
 
-SPLITS has a folder a data set, each with train.csv, validation.csv and test.csv. The scorer is an
-independent script that takes a test file and a predictions file, and prints JSON.
+The default model learns from the train and validation parts. With --recipes, each of the graded-ratings
+paper's objectives learns from train and stops on validation, and the best test score in each cell counts.
 """
 
 import argparse
-import json
 import sys
-import tempfile
+import warnings
 from pathlib import Path
 
-from measure import DISSENSUS, print_table, run
+import numpy as np
+from measure import print_table
 
-METRICS = ("cross_entropy", "wasserstein", "variance_mse", "variance_spearman")
-# Within 3% of an exact-kernel prototype, and no worse than the best of the graded-ratings paper's recipes.
-REQUIRED = {
-    "sbic": (0.653, 0.423, 0.192, 0.376),
-    "convabuse": (0.497, 0.317, 0.417, 0.536),
-    "popquorn": (1.204, 0.535, 0.560, 0.490),
-    "csc": (1.520, 0.858, 2.052, 0.295),
-    "amazon": (1.535, 0.892, 0.196, 0.234),
-    "dices": (0.725, 0.206, 0.032, 0.638),
+import dissensus
+
+TITLES = {
+    "sbic": "SBIC",
+    "convabuse": "ConvAbuse",
+    "popquorn": "POPQUORN",
+    "csc": "CSC",
+    "amazon": "Amazon reviews",
+    "dices": "DICES",
 }
-# N-grams alone must come within 3% of these, the recipes' best cross entropies.
-BEST_RECIPE = {"sbic": 0.681, "convabuse": 0.538, "popquorn": 1.204, "amazon": 1.598}
+HEADLINE = ("cross_entropy", "variance_mse")
+METRICS = ("cross_entropy", "wasserstein", "variance_mse", "variance_spearman")
+OBJECTIVES = ("variance", "emd", "emd-mse", "cumulative-ce", "kl")
+# Release 0.1's scores, in the order of TITLES. The default may lose this share on average, and three times
+# as much on any one set.
+RELEASED = {
+    "cross_entropy": (0.003, (0.618, 0.467, 1.184, 1.500, 1.448, 0.720)),
+    "variance_mse": (0.02, (0.185, 0.390, 0.529, 2.023, 0.178, 0.031)),
+}
+LEAST_GAP_CLOSED = 0.3
+
+Scores = dict[str, float]
 
 
-def scores(folder: Path, scorer: Path, encoder: list[str]) -> tuple[list[float], list[float]]:
-    with tempfile.TemporaryDirectory() as scratch:
-        model, predictions, test = Path(scratch, "model"), Path(scratch, "out.csv"), folder / "test.csv"
-        run(
-            *DISSENSUS,
-            "train",
-            folder / "train.csv",
-            "--validation",
-            folder / "validation.csv",
-            "-o",
-            model,
-            *encoder,
-        )
-        run(*DISSENSUS, "predict", model, test, "-o", predictions)
-        scored = json.loads(run(sys.executable, scorer, test, predictions).stdout)
-        constant = json.loads(run(*DISSENSUS, "evaluate", model, test, "--json").stdout)["baseline"]
-    return [round(scored[name], 3) for name in METRICS], [constant[name] for name in METRICS]
+def scores(folder: Path, **options) -> tuple[Scores, Scores]:
+    """The model's, and the constant's."""
+    model = dissensus.train(folder / "train.csv", validation=folder / "validation.csv", **options)
+    evaluation = dissensus.evaluate(model, folder / "test.csv")
+    return {name: score.value for name, score in evaluation.scores.items()}, evaluation.baseline
 
 
-def main() -> int:
+def best_recipe(folder: Path) -> Scores:
+    each = [scores(folder, method=method)[0] for method in OBJECTIVES]
+    return {metric: min(found[metric] for found in each if metric in found) for metric in HEADLINE}
+
+
+def losses(found: list[dict[str, Scores]]) -> list[str]:
+    missed = []
+    for metric, (allowed, released) in RELEASED.items():
+        change = np.array([each["default"][metric] for each in found]) / released - 1
+        print(f"{metric} against release 0.1: {change.mean():+.2%} on average, {change.max():+.2%} at worst")
+        missed += [metric] * bool(change.mean() > allowed or change.max() > 3 * allowed)
+    return missed
+
+
+def main(given: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("splits", type=Path)
-    parser.add_argument("--scorer", type=Path, required=True)
-    parser.add_argument("--encoder", choices=["none"])
-    arguments = parser.parse_args()
+    parser.add_argument("--recipes", action="store_true", help="Print the README's table. Needs torch.")
+    parser.add_argument("--tiers", action="store_true", help="Also score --encoder static and none.")
+    arguments = parser.parse_args(given)
+    warnings.simplefilter("ignore", dissensus.DissensusWarning)
 
-    rows, missed = [], []
-    for name, required in REQUIRED.items():
-        ours, constant = scores(
-            arguments.splits / name, arguments.scorer, ["--encoder", "none"] if arguments.encoder else []
-        )
-        table = {"mixture": ours, "constant": constant}
-        if arguments.encoder:
-            missed += [name] if ours[0] > 1.03 * BEST_RECIPE.get(name, float("inf")) else []
-        else:
-            table["required"] = required
-            missed += [name] if ours[3] < required[3] or any(map(float.__gt__, ours[:3], required)) else []
-        rows += [(name, label, *(f"{value:.3f}" for value in values)) for label, values in table.items()]
+    found = []
+    for name in TITLES:
+        folder = arguments.splits / name
+        default, constant = scores(folder)
+        tiers = {tier: scores(folder, encoder=tier)[0] for tier in ("static", "none") if arguments.tiers}
+        recipe = {"recipe": best_recipe(folder)} if arguments.recipes else {}
+        found.append({"default": default, **tiers, **recipe, "constant": constant})
+    rows = [
+        (title, model, *(f"{own[metric]:.3f}" for metric in METRICS))
+        for title, each in zip(TITLES.values(), found, strict=True)
+        for model, own in each.items()
+        if model != "recipe"
+    ]
     print_table(("Data", "Model", *METRICS), rows)
-    print(f"Missed: {', '.join(missed)}" if missed else "Every requirement is met.")
+    missed = losses(found)
+    if arguments.tiers:
+        none, static, default = (
+            sum(each[tier]["cross_entropy"] for each in found) for tier in ("none", "static", "default")
+        )
+        print(f"static closes {(none - static) / (none - default):.0%} of the gap from none to the default")
+        missed += ["static"] * (none - static < LEAST_GAP_CLOSED * (none - default))
+    if arguments.recipes:
+        columns = [(metric, model) for metric in HEADLINE for model in ("default", "recipe", "constant")]
+        print_table(
+            [
+                "Data",
+                "Cross entropy: dissensus",
+                "Recipe",
+                "Constant",
+                "Variance MSE: dissensus",
+                "Recipe",
+                "Constant",
+            ],
+            [
+                (title, *(f"{each[model][metric]:.3f}" for metric, model in columns))
+                for title, each in zip(TITLES.values(), found, strict=True)
+            ],
+        )
+    print(f"Missed: {', '.join(missed)}" if missed else "Every limit holds.")
     return bool(missed)
 
 

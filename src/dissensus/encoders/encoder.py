@@ -46,6 +46,12 @@ class Encoder:
         self._classifier: bool | None = None
         self._probe: list[float] | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A loaded network cannot be pickled, and loads again on first use."""
+        return {
+            name: value for name, value in vars(self).items() if name not in ("backend", "pinned_revision")
+        }
+
     def to_dict(self) -> dict[str, Any]:
         """What a saved model keeps."""
         if self.name in locate.OWN_REVISIONS:

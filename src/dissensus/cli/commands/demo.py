@@ -18,29 +18,44 @@ def demo(
     ] = Path("dissensus-demo"),
     encoder: EncoderName = None,
 ) -> None:
-    """Audit real ratings, train on them and predict new phrases, in about a minute."""
+    """Audit real ratings, train on them and predict held-out words, in about a minute."""
+    from dissensus.stats.shares import shares_of, unbiased_variance
     from dissensus.tour.lexicon import CREDIT
-    from dissensus.tour.run import demo
+    from dissensus.tour.run import RULE, demo
 
     terminal.say(CREDIT)
     result = demo(output, encoder=encoder)
     print_training(result.model)
 
-    terminal.say("\nNew phrases, from agreed to contested", "bold")
-    columns = result.model.scale.columns
+    terminal.say(f"\n{RULE}", "bold")
+    counts, scale = result.observed.counts, result.model.scale
+    observed = zip(counts, shares_of(counts) @ scale.values, unbiased_variance(counts), strict=True)
     rows = [
         (
             row["text"],
-            _histogram([row[name] for name in columns]),
-            f"{row['mean']:+.1f}",
+            _histogram(seen),
+            _histogram([row[name] for name in scale.columns]),
+            f"{mean:+z.1f}",
+            f"{row['mean']:+z.1f}",
+            f"{variance:.2f}",
             f"{row['variance']:.2f}",
-            f"{row['opposition']:.2f}",
         )
-        for row in result.phrases.to_polars().iter_rows(named=True)
+        for row, (seen, mean, variance) in zip(result.phrases.to_polars().to_dicts(), observed, strict=True)
     ]
-    terminal.print_table(["Phrase", "-4  0  +4", "Mean", "Variance", "Opposition"], rows, left=2)
-    terminal.say(f"Open {output / 'report.html'} to see where the raters disagree. Then try your own texts:")
-    terminal.say(f"  dissensus predict {shlex.quote(str(output / 'model'))} texts.txt -o predictions.csv")
+    headers = [
+        "Word",
+        "People\n-4  0  +4",
+        "Model\n-4  0  +4",
+        "Mean:\npeople",
+        "\nmodel",
+        "Variance:\npeople",
+        "\nmodel",
+    ]
+    terminal.print_table(headers, rows, left=3)
+    terminal.say(
+        f"Open {output / 'report.html'} to see where the raters disagree. Then try words of your own:"
+    )
+    terminal.say(f"  dissensus predict {shlex.quote(str(output / 'model'))} words.txt -o predictions.csv")
 
 
 def _histogram(shares: Sequence[float]) -> str:
