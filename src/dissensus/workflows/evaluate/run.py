@@ -123,10 +123,10 @@ def _evaluation(
     if request.cut is not None and request.max_miss is not None:
         routing = route(ratings, predictions, request.cut, request.max_miss, ~seen)
     if model:
-        assessment = assess(ratings, predictions, model.constant, model.threshold, request.seed)
+        assessment = assess(ratings, predictions, model.constant, model.threshold)
     else:
         threshold = best_threshold(ratings.counts, predictions)
-        assessment = assess(ratings, predictions, None, threshold, request.seed, subject="The predictor")
+        assessment = assess(ratings, predictions, None, threshold, subject="The predictor")
     if not (assessment.scores or routing):
         raise DissensusError(
             "A `p_majority` alone serves only routing: add --cut LEVEL --max-miss RATE."
