@@ -15,6 +15,8 @@ from hypothesis import strategies as st
 
 from dissensus import DissensusError, DissensusWarning, read
 from dissensus.reading import iter_items, limits, read_table
+from dissensus.reading.containers import files, open_batches
+from dissensus.reading.containers.table import stack
 
 CLEAN = 'text,rater,rating\n"Café, please",ana,0.5\nNone,ben,1\n'
 EXPECTED = [("Café, please", "ana", "0.5"), ("None", "ben", "1")]
@@ -136,6 +138,100 @@ def test_whole_and_streamed_reading_agree_with_the_csv_module(save, cells, is_qu
         texts = [[*row, ""][1] for row in rows]
         assert read_table(path)["text"].fill_null("").to_list() == texts
         assert pl.concat(batch.frame for batch in iter_items(path, {}))["text"].to_list() == texts
+
+
+@reusing_files
+@given(
+    st.lists(st.lists(st.text('a1" ,;\t\n', max_size=3), min_size=3, max_size=3), min_size=1, max_size=4),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["\n", "\r\n"]),
+    st.booleans(),
+)
+def test_whole_and_streamed_reading_agree_in_every_dialect(save, rows, separator, line_end, is_quoted):
+    buffer = io.StringIO()
+    csv.writer(buffer, delimiter=separator, lineterminator=line_end).writerows(rows)
+    body = buffer.getvalue() if is_quoted else "".join(separator.join(row) + line_end for row in rows)
+    path = save(separator.join(["text", "rater", "rating"]) + line_end + body)
+
+    def cells(batch_rows):
+        try:
+            table = stack(list(open_batches(path, ["text", "rater", "rating"], batch_rows)[0]))
+        except DissensusError:
+            return None
+        return table.frame.fill_null("").rows(), table.numbers.tolist()
+
+    assert cells(None) == cells(2)
+
+
+_SCALARS = (
+    st.none()
+    | st.booleans()
+    | st.integers(-(2**70), 2**70)
+    | st.integers(-(10**6), 10**6).map(lambda cents: cents / 100)
+    | st.text(max_size=3)
+)
+
+
+@reusing_files
+@given(st.lists(st.dictionaries(st.sampled_from("ab"), _SCALARS, min_size=1), min_size=2, max_size=4))
+def test_the_quick_and_the_general_reading_of_json_lines_agree(save, records):
+    quick = read_table(save(records, "flat.jsonl"))
+    general = read_table(save([record | {"nested": {"x": 1}} for record in records], "nested.jsonl"))
+    assert quick.to_dicts() == general.drop("nested").to_dicts()
+
+
+def test_a_path_into_objects_is_followed_in_every_batch(save, monkeypatch):
+    monkeypatch.setattr(files, "_BLOCK_CHARACTERS", 10)
+    path = save([{"post": {"body": text}} for text in "abc"], "posts.jsonl")
+    assert [
+        batch.frame["text"][0] for batch in iter_items(path, {"text": "post.body"}, batch_rows=1)
+    ] == list("abc")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "Nice day,ana,1\nNice day,ben,2\nGo away,ana,2\n"),
+        ("a.txt", "Nice day\tana\t1\nNice day\tben\t2\nGo away\tana\t2\n"),
+    ],
+)
+def test_a_file_without_a_header_has_numbered_columns(save, triples, name, content):
+    ratings = read(save(content, name), text="column 1", rater="column 2", rating="column 3")
+    assert triples(ratings) == [("Go away", "ana", "2"), ("Nice day", "ana", "1"), ("Nice day", "ben", "2")]
+
+
+def test_a_first_row_of_data_is_not_offered_as_names(save):
+    with pytest.raises(DissensusError, match="columns are 'column 1', 'column 2', 'column 3'"):
+        read(save("w1,i1,yes\nw2,i1,no\nw1,i2,yes\n"))
+    assert read(save("4,2,5\n1,3,1\n"), rating="column *").table.height == 6
+
+
+@pytest.mark.parametrize("header", ["message,spam", "message,1,2", "message,2,0,1", "message,101,102"])
+def test_a_header_may_hold_a_label_or_numbers(save, header):
+    names = header.split(",")[1:]
+    cells = ["spam", "ham"] if names == ["spam"] else ["1", "2"]
+    path = save(
+        header
+        + "".join(f"\n{text}" + f",{cell}" * len(names) for text, cell in zip("ab", cells, strict=True))
+    )
+    assert len(read(path, text="message", rating=names, nominal=True)) == 2
+
+
+def test_merged_cells_of_a_table_that_starts_further_in(tmp_path):
+    rows = [["Text", "ana", "ben"], ["Part one"], ["a", 1], ["b", 2, 3]]
+    path = workbook(
+        tmp_path / "a.xlsx", notes=[["Hi"]], data=[[None, "Title"], *([None, *row] for row in rows)]
+    )
+    book = openpyxl.load_workbook(path)
+    for cells in ("B1:D1", "B3:D3", "C4:D4"):
+        book["data"].merge_cells(cells)
+    book.save(path)
+    assert read(path, layout="wide").rated().counts.tolist() == [[2, 0, 0], [0, 1, 1]]
+
+
+def test_an_empty_file_among_several_is_left_out(save):
+    with pytest.warns(DissensusWarning, match="Left out as empty: .*none.json"):
+        assert len(read([save(CLEAN), save("[]", "none.json")])) == 2
 
 
 @pytest.mark.parametrize(

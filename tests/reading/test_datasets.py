@@ -139,3 +139,11 @@ def test_judge_bench_has_a_question_for_each_metric(save):
     path = save({"dataset": "d", "annotations": metrics, "instances": instances}, "bench.json")
     assert read(path, rating="safety").scale.levels == ("No", "Unsure", "Yes")
     assert read(path, rating="fluency").counts.tolist() == [[0, 1, 0, 0]] * 2
+
+
+def test_llm_rubric_has_a_criterion_for_each_question(save):
+    path = save("text_id\tQ1\tQ8\tQ0\tannotator_id\nc1\t0\t2\t4\t7\nc2\t3\t1\t2\t7\n", "human.tsv")
+    counts = {
+        name: each.counts.sum(axis=0).tolist() for name, each in read(path, criteria="Q*", missing=0).items()
+    }
+    assert counts == {"Q0": [0, 1, 0, 1], "Q1": [0, 0, 1, 0], "Q8": [1, 1, 0]}

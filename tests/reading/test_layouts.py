@@ -116,7 +116,7 @@ def test_a_frames_saved_index_is_not_taken_for_a_rater(save):
 def test_cells_that_could_be_read_two_ways(save):
     with pytest.raises(DissensusError, match="--layout long or --layout list"):
         read(save("text;ratings\na;0,5\nb;1\n"))
-    with pytest.warns(DissensusWarning, match="If it counts votes"):
+    with pytest.warns(DissensusWarning, match="If they count votes"):
         read(save([{"ratings": {"1": n, "2": 3 - n}} for n in range(3)], "ratings.jsonl"))
 
 
@@ -178,3 +178,59 @@ def test_distinct_numbers_cells_as_a_dict_does(cells):
     codes, names = distinct(pl.Series(cells, dtype=pl.String))
     assert names.to_list() == list(dict.fromkeys(cells))
     assert [names[int(code)] for code in codes] == cells
+
+
+@pytest.mark.parametrize("ids", [("q1", "q2"), ("007", "12")])
+def test_a_mapping_from_raters_to_items_to_ratings(save, ids):
+    path = save({"ana": dict(zip(ids, (1, 2), strict=True)), "ben": {ids[1]: 3}}, "raters.json")
+    rows = read(path, layout="respondents").to_polars()["item", "rater", "rating"].rows()
+    assert rows == [(ids[0], "ana", "1"), (ids[1], "ana", "2"), (ids[1], "ben", "3")]
+
+
+@pytest.mark.parametrize(
+    ("record", "options"),
+    [
+        ({"text": ["a", "b"], "ratings": [[1, 1, 2], [3, 3]]}, {}),
+        (
+            {"parts": [{"s": "a", "votes": [1, 1, 2]}, {"s": "b", "votes": [3, 3]}]},
+            {"text": "parts.s", "rating": "parts.votes"},
+        ),
+        (
+            {
+                "x": [
+                    {"y": [{"s": "a", "v": [{"n": 1}, {"n": 1}, {"n": 2}]}]},
+                    {"y": [{"s": "b", "v": [{"n": 3}] * 2}]},
+                ]
+            },
+            {"text": "x.y.s", "rating": "x.y.v.n"},
+        ),
+    ],
+)
+def test_items_within_a_record(save, record, options):
+    ratings = read(save([record, dict.fromkeys(record, None)], "nested.jsonl"), **options)
+    assert (ratings.items["text"].to_list(), ratings.counts.tolist()) == (["a", "b"], COUNTS)
+
+
+def test_inner_lists_are_a_raters_labels_or_need_their_items_named(save):
+    ratings = read(save([{"text": "a", "ratings": [["x"], ["x", "y"], [], ["y"]]}], "a.jsonl"), nominal=True)
+    assert (ratings.counts.tolist(), ratings.receipt.dropped) == ([[1, 1]], {"ambiguous": 1})
+    with pytest.raises(DissensusError, match="lists within lists"):
+        read(save([{"text": "a", "ratings": [[1, 1], [2, 3]]}], "a.jsonl"))
+
+
+def test_a_text_that_is_a_list_of_turns_stays_one_item(save):
+    ratings = read(save([{"text": ["hi", "go away"], "ratings": [1, 2]}], "a.json"))
+    assert ratings.counts.tolist() == [[1, 1]]
+
+
+@pytest.mark.parametrize("several", ['["x", "y"]', "x;y", "x, y", "x,z"])
+def test_a_raters_several_labels_are_ambiguous(several):
+    frame = pl.DataFrame({"text": "a", "rater": list("tuvw"), "rating": ["x", '["y"]', several, "[]"]})
+    ratings = read(frame, nominal=True)
+    assert (ratings.scale.levels, ratings.receipt.dropped) == (("x", "y"), {"ambiguous": 1, "blank": 1})
+
+
+def test_a_raters_level_may_hold_a_comma_or_brackets():
+    levels = ["[other]", "no", "no, never"]
+    frame = pl.DataFrame({"text": "a", "rater": list("uvw"), "rating": levels})
+    assert list(read(frame, nominal=True).scale.levels) == levels

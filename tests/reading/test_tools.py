@@ -1,11 +1,12 @@
 import csv
 import json
+import zipfile
 from pathlib import Path
 
 import polars as pl
 import pytest
 
-from dissensus import DissensusError, read
+from dissensus import DissensusError, DissensusWarning, read
 from dissensus.reading import iter_items
 from dissensus.writing import write_table
 
@@ -170,8 +171,10 @@ def test_potato_goes_by_the_label_and_the_settling_column(save):
 
 
 def test_a_collaborative_doccano_project_is_anonymous(save):
-    ratings = read(save("id,text,label,Comments\n1,a,1,\n2,b,1#2,\n3,c,2,\n", "all.csv"))
-    assert (ratings.raters, ratings.receipt.dropped) == ((), {"ambiguous": 1})
+    ratings = read(save("id,text,label,Comments\n1,a,1#1,\n2,b,1#2,\n3,c,,\n", "all.csv"))
+    assert (ratings.raters, ratings.counts.tolist()) == ((), [[2, 0], [1, 1], [0, 0]])
+    with pytest.warns(DissensusWarning, match="lets a member choose several"):
+        read(save("id,text,label,Comments\n1,a,1,\n2,b,1#2,\n", "all.csv"))
 
 
 def test_qualtrics_as_xlsx_and_as_utf16_tsv(tmp_path, save, triples):
@@ -218,3 +221,207 @@ def test_planned_tasks_join_the_items_that_they_were_planned_for(save, earlier, 
         task = {"id": 90, "annotator": 1, "annotation_id": 5, "lead_time": 2, "tone": 3} | data
     ratings = read([save(earlier), save([task], "export.json")], **options)
     assert ratings.counts.tolist() == [[1, 0, 0], [0, 1, 1]]
+
+
+def potato(save, *labels, **more):
+    rows = [{"instance_id": n, "user_id": "u", "labels": each} | more for n, each in enumerate(labels)]
+    return save(rows, "annotations.jsonl")
+
+
+def levels_given(ratings):
+    return ratings.to_polars()["rating"].to_list()
+
+
+@pytest.mark.parametrize(
+    "label",
+    ["slider", "number", "select-one", "selection", "scale_value", "decision", "confidence_level", "q"],
+)
+def test_potato_types_that_hold_the_answer_in_the_value(save, label):
+    path = potato(save, {"q": {label: "0", "justification": "why"}}, {"q": {label: 1}})
+    as_csv = save(f"instance_id,user_id,q.{label},q._spans\n1,u,0,[]\n2,u,1,[]\n")
+    assert levels_given(read(path)) == levels_given(read(as_csv)) == ["0", "1"]
+
+
+@pytest.mark.parametrize(
+    ("no", "yes"),
+    [
+        ({"No": "No"}, {"Yes": "Yes"}),
+        ({"No": "2"}, {"Yes": "1"}),
+        ({"No": "q:::No"}, {"Yes": "q:::Yes"}),
+        ({"No": True, "Yes": False}, {"No": False, "Yes": True}),
+        ({"No": "true", "Yes": "false"}, {"No": "false", "Yes": "on"}),
+    ],
+)
+def test_potato_marks_a_choice_in_many_ways(save, no, yes):
+    ratings = read(potato(save, {"q": no}, {"q": yes}, {"q": yes}), scale="No,Yes")
+    assert levels_given(ratings) == ["No", "Yes", "Yes"]
+
+
+def test_potato_grids_have_a_question_for_each_row(save):
+    path = save("instance_id,user_id,a.tone,a.spam,b.tone\n1,u,True,True,1\n2,u,False,False,2\n")
+    assert levels_given(read(path, rating="spam")) == ["true", "false"]
+    assert {name: levels_given(each) for name, each in read(path, criteria="?.tone").items()} == {
+        "a.tone": ["true", "false"],
+        "b.tone": ["1", "2"],
+    }
+
+
+def test_potato_does_not_count_machines_as_people(save):
+    path = save("instance_id,user_id,annotator_origin,q.1,q.2\n1,u,human,1,\n1,bot,llm,,2\n")
+    assert read(path).receipt.dropped == {"given by llm": 1}
+
+
+def test_potato_1_has_a_folder_for_each_rater(save, tmp_path, triples):
+    labels = {"tone": {"scale_10": "0"}, "slider": {"sure": "40"}, "why": {"text_box": "a hunch"}}
+    row = {"id": "1", "displayed_text": "a", "label_annotations": labels}
+    (tmp_path / "ana").mkdir()
+    path = save(
+        [row | {"behavioral_data": {"time_string": "Time spent: 0d 0h 1m 5s "}}], "ana/annotated.jsonl"
+    )
+    assert triples(read(path, rating="tone")) == [("a", "ana", "10")]
+    assert read(path, rating="sure").table["seconds"].to_list() == [65]
+    with pytest.raises(DissensusError, match=r"question: 'tone', 'sure'\."):
+        read(path)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "content"),
+    [
+        ("csv", "id,text,rater,rating,label,Comments\n1,a,x,5,{},\n"),
+        ("csv", "id,data,label\n1,a,{}\n"),
+        ("json", '[{{"id": 1, "text": "a", "user": "x", "cats": ["{}"], "entities": []}}]'),
+    ],
+)
+def test_doccano_in_its_versions_and_projects(tmp_path, triples, suffix, content):
+    with zipfile.ZipFile(tmp_path / "export.zip", "w") as archive:
+        for member, label in (("ana", 1), ("ben", 2)):
+            archive.writestr(f"{member}.{suffix}", content.format(label))
+    assert triples(read(tmp_path / "export.zip")) == [("a", "ana", "1"), ("a", "ben", "2")]
+
+
+def test_ones_own_file_with_doccanos_names_is_plain(save):
+    lists = save([{"id": n, "text": f"t{n}", "label": ["1", "1", "2"]} for n in (1, 2)], "train.jsonl")
+    assert read(lists, rating="label").counts.tolist() == [[2, 1]] * 2
+    table = save("id,text,label\n1,a,1\n2,b,2\n", "ana.csv")
+    assert (read(table, rating="label").raters, read(table, format="doccano").raters) == ((), ("ana",))
+
+
+@pytest.mark.parametrize(
+    ("value", "level"),
+    [
+        ({"selected": "left"}, "left"),
+        ({"taxonomy": [["abuse", "slur"]]}, "abuse > slur"),
+        ({"text": ["4"]}, "4"),
+    ],
+)
+def test_label_studio_pairs_taxonomies_and_typed_numbers(save, value, level):
+    task = {"id": 1, "data": {"text": "a"}, "annotations": [annotation(1, value, lead_time=2.5)]}
+    flat = {"text": "a", "id": 1, "tone": [value], "annotator": 1, "annotation_id": 1, "lead_time": 2.5}
+    for record in (task, flat):
+        ratings = read(save([record], "export.json"), nominal=True)
+        assert (levels_given(ratings), ratings.table["seconds"].to_list()) == ([level], [2.5])
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {
+            "text": "a",
+            "q": {"user_id": ["u", "v"], "value": [0, 1], "status": ["submitted", "draft"]},
+            "q-suggestion": 1,
+        },
+        {
+            "fields": {"text": "a"},
+            "responses": [
+                {"user_id": "u", "values": {"q": {"value": 0}}, "status": "submitted"},
+                {"user_id": "v", "values": {"q": {"value": 1}}, "status": "draft"},
+            ],
+        },
+    ],
+)
+def test_argilla_1_in_its_other_shapes(save, triples, record):
+    ratings = read(save([record | {"external_id": "e1"}], "records.jsonl"))
+    assert (triples(ratings), ratings.receipt.dropped) == ([("a", "u", "0")], {"draft": 1})
+
+
+@pytest.mark.parametrize(
+    ("buttons", "options", "given"),
+    [
+        ("very_rude.on,very_kind.on,neutral.on", {}, ["very_rude", "very_kind"]),
+        ("a1.yes,a2.no,spam.on", {"rating": "answer"}, ["yes", "no"]),
+        ("a1.yes,a2.no,spam.on", {"rating": "spam*"}, ["false", "false"]),
+        ("q.0.5,q.1.5,q.2.5", {}, ["0.5", "1.5"]),
+    ],
+)
+def test_mturk_radio_buttons_and_checkboxes(save, buttons, options, given):
+    header = ",".join(f"Answer.{name}" for name in buttons.split(","))
+    path = save(f"HITId,WorkerId,Input.text,{header}\n1,u,a,true,false,false\n2,u,b,false,true,false\n")
+    assert levels_given(read(path, nominal=True, **options)) == given
+
+
+def test_a_pages_time_is_shared_among_its_ratings(save):
+    mturk = save("HITId,WorkerId,WorkTimeInSeconds,Input.a1,Input.a2,Answer.q1,Answer.q2\nH,u,30,a,b,1,2\n")
+    page = "\tw\tp\t2026-01-05T10:00:00.000\t2026-01-05T10:00:30.000\n"
+    names = "".join(f"\tASSIGNMENT:{name}" for name in ("worker_id", "assignment_id", "started", "submitted"))
+    toloka = save(f"INPUT:text\tOUTPUT:q{names}\na\t1{page}b\t2{page}", "toloka.tsv")
+    survey = qualtrics(
+        save,
+        {
+            "Duration (in seconds)": ("", "duration", 30),
+            "Q1_1": ("a", "QID1_1", 1),
+            "Q1_2": ("b", "QID1_2", 2),
+        },
+    )
+    for path in (mturk, toloka, survey):
+        assert read(path).table["seconds"].to_list() == [15, 15]
+
+
+def qualtrics(save, columns, spell=lambda name: json.dumps({"ImportId": name})):
+    """Each column's wording, its id and one response."""
+    cells = {name: [words, spell(own_id), str(x)] for name, (words, own_id, x) in columns.items()}
+    return save(pl.DataFrame(cells).write_csv(), "survey.csv")
+
+
+@pytest.mark.parametrize(
+    "spell", [lambda name: json.dumps({"ImportId": name}), lambda name: str({"ImportId": name})]
+)
+def test_qualtrics_tells_answers_from_bookkeeping(save, triples, spell):
+    columns = {
+        "Q1": ("a - Selected Choice", "QID1", 1),
+        "Q1_4_TEXT": ("a - Other - Text", "QID1_4_TEXT", "hm"),
+        "Q1_DO_1": ("a - Display Order", "QID1_DO", 2),
+        "Q1_DO_2": ("a - Display Order", "QID1_DO", 1),
+        "Q2": ("b", "QID2", 2),
+        "Q2_NPS_GROUP": ("b - Group", "QID2_NPS_GROUP", 1),
+        "Q3_1": ("Timing-First Click", "QID3-1", 2),
+        "Q4_Page Submit": ("Zeit", "QID4_PAGE_SUBMIT", 3),
+        "Q_RecaptchaScore": ("Q_RecaptchaScore", "Q_RecaptchaScore", 1),
+    }
+    ratings = read(qualtrics(save, columns, spell), rating="Q*")
+    assert triples(ratings) == [("a", "survey:4", "1"), ("b", "survey:4", "2")]
+
+
+def test_a_surveys_grids_are_criteria_of_the_same_items(save):
+    cells = {
+        "Q1_1": ("Rude? - a", 1),
+        "Q1_2": ("Rude? - b", 2),
+        "Q2_1": ("Fun? - b", 3),
+        "Q2_2": ("Fun? - a", 4),
+    }
+    survey = qualtrics(save, {name: (words, f"QID{name[1:]}", x) for name, (words, x) in cells.items()})
+    form = save("Timestamp,Q1 [a],Q1 [b],Q2 [b],Q2 [a]\n2026-01-05,1,2,3,4\n")
+    for path, ids in ((survey, ["Q1_1", "Q1_2"]), (form, ["a", "b"])):
+        found = {
+            name: each.to_polars()["item", "rating"].rows()
+            for name, each in read(path, criteria="Q*").items()
+        }
+        assert found == {"Q1": list(zip(ids, "12", strict=True)), "Q2": list(zip(ids, "43", strict=True))}
+
+
+@pytest.mark.parametrize(
+    ("name", "other"),
+    [("label_studio/rating.json", "language"), ("label_studio/rating.csv", "language")],
+)
+def test_an_exports_questions_are_criteria(name, other):
+    criteria = read(EXPORTS / name, criteria=["rudeness", other], nominal=True)
+    assert (list(criteria), criteria["rudeness"].table.height) == (["rudeness", other], 22)

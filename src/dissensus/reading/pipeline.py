@@ -129,6 +129,7 @@ def _read(source: Source, request: Request, keep_unrated: bool) -> Criteria[Rati
 
     def steps(own: list[Sheet]) -> Steps:
         name = own[0].criterion
+        plausibility.check_sheets(own, request.about(name))
         on_it = [each for each in replies if each.criterion in (name, "" if len(sheets) == 1 else name)]
         return find_steps(own, request.about(name), labels_of(on_it, request))
 

@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -65,18 +66,18 @@ def parse_json(text: str, place: Callable[[], str]) -> Any:
 
 def decoded(table: Table, column: str) -> list[Any]:
     """A column's cells, with those that hold a list or an object parsed."""
+    return [parse_cell(cell, partial(table.place, position)) for position, cell in enumerate(table[column])]
 
-    def decode(position: int, cell: str | None) -> Any:
-        if not cell or cell[0] not in "[{":
-            return cell
-        try:
-            return parse_json(cell, lambda: table.place(position))
-        except DissensusError:
-            raise
-        except ValueError:
-            return _python_literal(cell)
 
-    return [decode(position, cell) for position, cell in enumerate(table[column])]
+def parse_cell(cell: str | None, place: Callable[[], str]) -> Any:
+    if not cell or cell[0] not in "[{":
+        return cell
+    try:
+        return parse_json(cell, place)
+    except DissensusError:
+        raise
+    except ValueError:
+        return _python_literal(cell)
 
 
 def reach(table: Table, names: Iterable[str]) -> Table:
@@ -84,7 +85,7 @@ def reach(table: Table, names: Iterable[str]) -> Table:
     parsed: dict[str, list[Any]] = {}
     for name in names:
         column, dot, path = name.partition(".")
-        if not dot or not table.has(column) or table.has(name):
+        if not dot or not table.has(column) or table.get(name).count():
             continue
         if column not in parsed:
             parsed[column] = decoded(table, column)

@@ -35,6 +35,14 @@ def read_times(table: Table, rows: Ints) -> dict[str, pl.Series]:
     return {"time": readings[0], "other_time": readings[-1]}
 
 
+def iso_seconds(cells: pl.Series) -> pl.Series:
+    """Null for a time that is not spelled as ISO 8601 has it."""
+    try:
+        return cells.str.to_datetime(strict=False, time_zone="UTC").dt.epoch("us") / 1e6
+    except pl.exceptions.PolarsError:
+        return pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
+
+
 def _from_numbers(numbers: pl.Series, *, may_be_duration: bool) -> pl.Series:
     if not may_be_duration and numbers.is_between(_SERIAL_1970, _SERIAL_2100).all():
         return (numbers - _SERIAL_1970) * _SECONDS_A_DAY
@@ -46,10 +54,7 @@ def _from_iso(cells: pl.Series) -> pl.Series | None:
     """The usual spelling, which Polars reads far faster than dateutil."""
     if not cells.str.contains(_ISO_DATE).all():
         return None
-    try:
-        seconds = cells.str.to_datetime(strict=False, time_zone="UTC").dt.epoch("us") / 1e6
-    except pl.exceptions.PolarsError:
-        return None
+    seconds = iso_seconds(cells)
     return None if seconds.has_nulls() else seconds
 
 

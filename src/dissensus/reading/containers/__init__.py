@@ -5,8 +5,9 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from dissensus.core.errors import DissensusError
+from dissensus.core.errors import DissensusError, warn
 from dissensus.core.options import Source
+from dissensus.core.progress import log
 from dissensus.reading.containers import delimited, frames, json_records, workbook
 from dissensus.reading.containers.files import File, files_at
 from dissensus.reading.containers.table import Table, stack
@@ -37,22 +38,42 @@ def open_batches(
     if not parts:
         raise DissensusError("There is nothing to read. Give at least one file.")
     seen: set[Path] = set()
+    files: dict[int, list[File]] = {}
+    for number, part in enumerate(parts, 1):
+        if isinstance(part, str | PathLike):
+            files[number] = [
+                replace(file, stated_encoding=encoding) for file in files_at(Path(part), SUFFIXES)
+            ]
+            paths = {file.path.resolve() for file in files[number]}
+            if seen & paths:
+                raise DissensusError(f"{part} is given twice. Give each file once.")
+            seen |= paths
+    empty = _empty_ones([file for each in files.values() for file in each], len(parts))
     opened: list[Iterator[Table]] = []
     for number, part in enumerate(parts, 1):
-        if not isinstance(part, str | PathLike):
+        if number in files:
+            several = len(parts) > 1 or Path(str(part)) != Path(str(files[number][0]))
+            opened += [
+                _batches(file, names, rows, features, several) for file in files[number] if file not in empty
+            ]
+        else:
             name = "the frame" if len(parts) == 1 else f"frame {number}"
             opened.append(iter([frames.from_frame(part, name, features)]))
-            continue
-        files = files_at(Path(part), SUFFIXES)
-        paths = {file.path.resolve() for file in files}
-        if seen & paths:
-            raise DissensusError(f"{part} is given twice. Give each file once.")
-        seen |= paths
-        opened += [_batches(replace(file, stated_encoding=encoding), names, rows, features) for file in files]
     return opened
 
 
-def _batches(file: File, names: Sequence[str], rows: int | None, features: Features) -> Iterator[Table]:
+def _empty_ones(files: Sequence[File], sources: int) -> list[File]:
+    """doccano writes an empty file for a member who did nothing. With no other file, that is an error."""
+    empty = [file for file in files if file.is_empty()] if len(files) > 1 else []
+    if not empty or len(empty) == len(files):
+        return []
+    (warn if sources > 1 else log.info)(f"Left out as empty: {', '.join(map(str, empty))}.")
+    return empty
+
+
+def _batches(
+    file: File, names: Sequence[str], rows: int | None, features: Features, has_siblings: bool
+) -> Iterator[Table]:
     with file.reporting_damage():
         if rows is None or file.suffix in (*_PARQUET, ".xlsx"):
             file.check_unpacked_size()
@@ -64,4 +85,4 @@ def _batches(file: File, names: Sequence[str], rows: int | None, features: Featu
             batches = frames.read_parquet(file, rows, features)
         else:
             batches = iter([workbook.read(file, names)])
-        yield from (with_vectors(batch, features) for batch in batches)
+        yield from (with_vectors(replace(batch, has_siblings=has_siblings), features) for batch in batches)

@@ -47,7 +47,10 @@ def read(file: File, names: Sequence[str], rows: int | None, features: Features)
     dialect = _sniff(file, head, names)
     if dialect is None:
         raise DissensusError(f"{file} is empty. Check the export.")
-    if file.suffix == ".txt" and dialect.header.known < (1 if dialect.separator == "\t" else 2):
+    is_table = dialect.header.known >= (1 if dialect.separator == "\t" else 2) or (
+        dialect.header.is_refused and dialect.header.filled > 1
+    )
+    if file.suffix == ".txt" and not is_table:
         yield from _lines(file)
     elif any(len(columns) > SEPARATE_COLUMNS for columns in features(dialect.header.cells).values()):
         yield from (_finish(batch, dialect) for batch in _wide_batches(file, dialect, head))
@@ -102,7 +105,7 @@ def _with_polars(file: File, dialect: Dialect, head: list[str]) -> Table | None:
     except pl.exceptions.PolarsError:
         return None
     # Polars pairs up quotes even in the middle of a cell, where they may be the text's own.
-    if dialect.separator == "\t" and any(column.str.contains('"', literal=True).any() for column in cells):
+    if dialect.separator == "\t" and any(column.str.contains('["\t]').any() for column in cells):
         return None
     skip = 0 if is_data(header, str(file)) else 1
     return under_header(str(file), header, cells.slice(skip), header.position + 1 + skip)
@@ -180,12 +183,16 @@ class _BadQuotes(DissensusError):
 
 def _settle_quoting(file: File, dialect: Dialect) -> Dialect:
     """Many programs write TSV with no quoting at all, so that a text may start with a quote of its own."""
+    width, unquoted = len(dialect.header.cells), replace(dialect, has_quotes=False)
     try:
-        for _ in _records(file, dialect):
-            pass
+        # One text's opening quote may pair up with a later one's inch mark, and take in the rows between.
+        spanning = [
+            row for row in _records(file, dialect) if any("\t" in cell and "\n" in cell for cell in row)
+        ]
     except _BadQuotes:
-        return replace(dialect, has_quotes=False)
-    return dialect
+        return unquoted
+    lines = [line for row in spanning for line in "\t".join(row).split("\n") if line.strip()]
+    return unquoted if lines and all(line.count("\t") == width - 1 for line in lines) else dialect
 
 
 def _lines(file: File) -> Iterator[Table]:
@@ -203,4 +210,4 @@ def _finish(table: Table, dialect: Dialect) -> Table:
     # Every table that dissensus writes starts with one of these, and has its formulas guarded.
     if table.columns[:1] in (["item"], ["rater"]):
         table = replace(table, frame=pl.DataFrame([unguard(cells) for cells in table.frame]))
-    return replace(table, has_decimal_commas=dialect.separator == ";")
+    return replace(table, separator=dialect.separator, has_decimal_commas=dialect.separator == ";")

@@ -66,6 +66,11 @@ class File:
                 ) from None
             yield text
 
+    def is_empty(self) -> bool:
+        with self.reporting_damage(), self.open() as stream:
+            start = stream.read(16)
+        return len(start) < 16 and start.strip() in (b"", b"[]", b'""')
+
     def path_or_bytes(self) -> Path | bytes:
         if not self.is_packed:
             return self.path.resolve()

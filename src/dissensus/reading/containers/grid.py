@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 import numpy as np
 import polars as pl
@@ -19,18 +19,26 @@ Row = Sequence[str | None]
 
 # A table that was copied from a chat or a README ends with its code fence.
 _NOTHING = r"^\s*(```)?\s*$"
+_NEVER_DATA = ("item", "text", "context", "rater", "rating", "ratings", "id")
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sums?):?\s*", re.IGNORECASE)
 _AVERAGE = re.compile(r"\s*(averages?|avg|means?):?\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Header:
-    """A row that may be the header: how many of its cells are `known` names, and how many are `filled`."""
+    """A row that may be the header: how many of its cells are `known` names, and how many are `filled`.
+
+    Attributes:
+        is_like_data: Its cells are like those below them.
+        is_refused: Columns are asked for by their number, where this row would give them other names.
+    """
 
     position: int
     cells: tuple[str, ...]
     known: int
     filled: int
+    is_like_data: bool = False
+    is_refused: bool = False
 
 
 def find_header(rows: Sequence[Row], names: Sequence[str]) -> Header | None:
@@ -57,11 +65,37 @@ def find_header(rows: Sequence[Row], names: Sequence[str]) -> Header | None:
             best = Header(position, cells, known, len(words))
         if best.known > 1 and best.filled > 2:
             break
-    return best
+    if best is None or any(name_key(cell) in _NEVER_DATA for cell in best.cells):
+        return best
+    numbered = [int(parts[1] or 1) - 1 for key in keys if (parts := re.fullmatch(r"column(?:(\d+)|\*)", key))]
+    is_refused = not best.known and any(cell for at in numbered for cell in best.cells[at : at + 1])
+    return replace(best, is_like_data=_is_like(best.cells, rows[best.position + 1 :]), is_refused=is_refused)
+
+
+def _is_like(first: Sequence[str], below: Sequence[Row]) -> bool:
+    """Levels or raters' numbers in a header are all different, and one column may be named for its label."""
+    others = [row for row in below if tuple((cell or "").strip() for cell in row) != tuple(first)]
+    numbers, recurring, is_in_range = [], 0, True
+    for cell, column in zip(first[:200], zip_longest(*others), strict=False):
+        values = {value.strip() for value in column if value} - {""}
+        own = [number for value in values if (number := as_number(value)) is not None]
+        if (number := as_number(cell)) is not None:
+            numbers.append(number)
+            is_in_range &= bool(own) and min(own) - 1 <= number <= max(own) + 1
+        elif cell and own and len(own) == len(values):
+            return False
+        else:
+            recurring += cell in values and len(values) > 1
+    if not numbers:
+        return recurring > 1 and 2 * recurring >= len(first)
+    has_words = len(numbers) < sum(map(bool, first))
+    return has_words and is_in_range and bool(recurring or len(set(numbers)) < max(len(numbers), 2))
 
 
 def is_data(header: Header, source: str) -> bool:
-    """Whether a table of bare numbers starts without a header."""
+    """Whether the table starts without a header."""
+    if header.is_refused or (header.is_like_data and not header.known):
+        return True
     numbers = [number for cell in header.cells if (number := as_number(cell)) is not None]
     if len(numbers) < header.filled or header.known:
         return False
@@ -72,7 +106,7 @@ def is_data(header: Header, source: str) -> bool:
         return False
     raise DissensusError(
         f"{source} starts with {listed(header.cells)}, which could be ratings or the columns' names. "
-        "Add a header row with a word in it."
+        "Add a header row with a word in it or, if they are ratings, name columns as in --rating 'column 1'."
     )
 
 
@@ -95,9 +129,10 @@ def under_header(source: str, header: Header, body: pl.DataFrame, first_number: 
         pl.DataFrame([cells.alias(name) for name, cells in zip(names, body, strict=True)]),
         np.arange(first_number, first_number + body.height),
         twins=frozenset(name for name, times in seen.items() if name and times > 1),
+        may_lack_header=header.is_like_data and not headless,
     )
     if headless:
-        table = table.noting(f"{source} starts with numbers, which were read as data: it has no header.")
+        table = table.noting(f"The first row of {source} was read as data: it has no header.")
     elif header.position:
         table = table.noting(f"The header of {source} is in row {header.position + 1}.")
     elif all(as_number(cell) is not None for cell in header.cells if cell):
@@ -110,7 +145,7 @@ def without_trimmings(table: Table) -> Table:
     """Leave out a whole table's unnamed empty columns, and a last row that sums up those above it."""
     unnamed = [name for name in table.columns if re.fullmatch(r"column \d+", name)]
     empty = {name for name in unnamed if not filled(table[name]).any()}
-    table = replace(table, frame=pl.DataFrame([cells for cells in table.frame if cells.name not in empty]))
+    table = table.dropping(empty)
     if len(table) < 3:
         return table
     is_total, is_average = (

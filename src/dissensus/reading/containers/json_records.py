@@ -18,6 +18,8 @@ _NOT_FOR_POLARS = (
     rf"(?:[\[{{][^\n\[{{]*){{{limits.NESTING}}}"
     r"|\\u[dD][89abAB][0-9a-fA-F]{2}(?:[^\\]|\\[^u]|\\u[^dD])"
 )
+# One record may hold a list of objects too, and is no wrapper of them.
+_RECORDS_HAVE = {"text", "comment", "ratings", "annotations", "external_id"}
 
 
 def read(file: File) -> Iterator[Table]:
@@ -26,8 +28,24 @@ def read(file: File) -> Iterator[Table]:
         return
     with file.open_text() as text:
         document = _parse(text.read(), file, 1)
-    records = _records_in(document, file)
-    yield Table(str(file), as_frame(records, str(file)), np.arange(1, len(records) + 1), "record")
+    is_nested = (
+        isinstance(document, dict) and document and all(isinstance(x, dict) for x in document.values())
+    )
+    if is_nested:
+        yield _from_mapping(document, str(file))
+    else:
+        records = _records_in(document, file)
+        yield Table(str(file), as_frame(records, str(file)), np.arange(1, len(records) + 1), "record")
+
+
+def _from_mapping(document: dict[str, dict[str, Any]], name: str) -> Table:
+    """Records by their ids or, as pandas saves a table, columns that map each row's number to its cell."""
+    keys = list({key: None for value in document.values() for key in value})
+    if not all(key.isdecimal() for key in keys):
+        records = [{"item": key} | value for key, value in document.items()]
+        return Table(name, as_frame(records, name), np.arange(1, len(records) + 1), "record", is_keyed=True)
+    records = [{column: cells.get(key) for column, cells in document.items()} for key in keys]
+    return Table(name, as_frame(records, name), np.arange(1, len(keys) + 1), "record", index=tuple(keys))
 
 
 def _is_lines(file: File) -> bool:
@@ -97,22 +115,17 @@ def _as_record(value: Any) -> dict[str, Any]:
 
 
 def _records_in(document: Any, file: File) -> list[dict[str, Any]]:
-    """The records of a list, of a mapping from ids, of a wrapper, or of a table as pandas saves one."""
+    """The records of a list, of a wrapper, or of a table as pandas saves one."""
     if not isinstance(document, list | dict) or not document:
         raise DissensusError(f"{file} holds no records. It should be a list of objects.")
     if isinstance(document, list):
         return [_as_record(value) for value in document]
     values = list(document.values())
-    if all(isinstance(value, dict) for value in values):
-        if not all(key.isdigit() for value in values for key in value):
-            return [{"item": key} | value for key, value in document.items()]
-        rows = {row: None for value in values for row in value}
-        return [{name: column.get(row) for name, column in document.items()} for row in rows]
     if all(isinstance(document.get(key), list) for key in ("columns", "data")):
         names = list(map(str, document["columns"]))
         return [dict(zip(names, row, strict=False)) for row in document["data"] if isinstance(row, list)]
     wrapped = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
-    if len(wrapped) == 1 and not {"text", "comment", "ratings", "annotations"} & set(document):
+    if len(wrapped) == 1 and not _RECORDS_HAVE & set(document):
         return [_as_record(value) for value in wrapped[0]]
     if all(isinstance(value, list) and len(value) == len(values[0]) for value in values) and not wrapped:
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -50,6 +50,11 @@ class Table:
         numbers: For each row, its number as the user sees it, counted in `unit`s.
         twins: Column names that the header has more than once. Later ones are named `name (2)`.
         is_lines: The file is plain text, whose lines are the one column, `text`.
+        separator: What stands between the cells of a delimited file.
+        is_keyed: The file is a mapping, whose keys are the column `item`.
+        index: The rows' keys as they were read, where the file maps each column to its cells by number.
+        has_siblings: It is one of several files, or from a folder or a zip.
+        may_lack_header: The row that names the columns looks like those below it.
         dropped: Rows that were left out, by reason.
         vectors: The values of columns that hold a feature's vectors, and so are empty in `frame`.
         orders: The levels, from low to high, of columns whose type has them.
@@ -62,6 +67,11 @@ class Table:
     unit: str = "row"
     twins: frozenset[str] = frozenset()
     is_lines: bool = False
+    separator: str = ""
+    is_keyed: bool = False
+    index: tuple[str, ...] = ()
+    has_siblings: bool = False
+    may_lack_header: bool = False
     has_decimal_commas: bool = False
     dropped: Mapping[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
@@ -80,7 +90,9 @@ class Table:
         return len(self.numbers)
 
     def __getitem__(self, name: str) -> pl.Series:
-        return self.frame.get_column(name if name in self.columns else self.require(name))
+        return self.frame.get_column(
+            name if name in self._by_key.get(name_key(name), ()) else self.require(name)
+        )
 
     @cached_property
     def columns(self) -> list[str]:
@@ -145,6 +157,9 @@ class Table:
     def adding(self, columns: Mapping[str, pl.Series | Sequence[str | None]]) -> Self:
         added = [pl.Series(name, cells, dtype=pl.String) for name, cells in columns.items()]
         return replace(self, frame=self.frame.with_columns(added))
+
+    def dropping(self, names: Container[str]) -> Self:
+        return replace(self, frame=pl.DataFrame([cells for cells in self.frame if cells.name not in names]))
 
     def noting(self, note: str) -> Self:
         return replace(self, notes=(*self.notes, note))

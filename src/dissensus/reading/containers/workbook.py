@@ -17,9 +17,9 @@ from dissensus.reading.containers.grid import (
     under_header,
     without_trimmings,
 )
+from dissensus.reading.containers.merged import column_number, filled_cells, unmerged
 from dissensus.reading.containers.table import Table
 
-_CELL_WITH_CONTENT = r'<(?:\w+:)?c [^>]*?r="[A-Z]+[0-9]+"(?:[^>]*[^/>])?>'
 _DIMENSION = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]+)([0-9]+)"')
 
 
@@ -50,7 +50,9 @@ def read(file: File, names: Sequence[str]) -> Table:
     source = f"{file}, sheet {chosen!r}" if len(sheets) > 1 else str(file)
     header = headers[chosen]
     start = header.position + (not is_data(header, source))
-    return without_trimmings(under_header(source, header, sheets[chosen].slice(start), start + 1))
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        body = unmerged(sheets[chosen].slice(start), start + 1, archive, chosen)
+    return without_trimmings(under_header(source, header, body, start + 1))
 
 
 def _check_size(file: File, data: bytes) -> None:
@@ -66,11 +68,8 @@ def _check_size(file: File, data: bytes) -> None:
                 if stated and 1 < _area(stated[1].decode(), int(stated[2])) <= limits.CELLS:
                     continue
                 # The stated size also counts cells that have only a style.
-                cells = pl.Series([(head + sheet.read()).decode(errors="replace")])
-            corners = (
-                cells.str.extract_all(_CELL_WITH_CONTENT).explode().str.extract(r'r="(\w+)"').drop_nulls()
-            )
-            column = max(corners.str.strip_chars_end("0123456789").unique(), key=_column_number, default="A")
+                corners = filled_cells(head + sheet.read())
+            column = max(corners.str.strip_chars_end("0123456789").unique(), key=column_number, default="A")
             row = max(corners.str.extract("([0-9]+)").cast(pl.Int64, strict=False).drop_nulls(), default=1)
             if _area(column, row) > limits.CELLS:
                 raise DissensusError(
@@ -79,9 +78,5 @@ def _check_size(file: File, data: bytes) -> None:
                 )
 
 
-def _column_number(letters: str) -> int:
-    return sum((ord(letter) - 64) * 26**place for place, letter in enumerate(reversed(letters)))
-
-
 def _area(column: str, row: int) -> int:
-    return _column_number(column) * row
+    return column_number(column) * row

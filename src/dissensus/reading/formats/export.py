@@ -66,12 +66,19 @@ class Export:
 
 @dataclass(frozen=True)
 class Format:
-    """A tool's export or a published data set. `needs` tells a user what `recognises` looks for."""
+    """A tool's export or a published data set.
+
+    Attributes:
+        needs: What a table must have, for a user to read.
+        recognises: Whether a table is surely in this format.
+        fits: Whether it can be, where that takes less: enough if the user names the format.
+    """
 
     name: str
     needs: str
     recognises: Callable[[Table], bool]
     open: Callable[[Table, Request], Export]
+    fits: Callable[[Table], bool] | None = None
 
 
 def one_answer(value: Any) -> str | None:

@@ -1,20 +1,16 @@
 """Recognise a tool's export or a data set, and open it as an export."""
 
 from dataclasses import replace
-from pathlib import PurePath
-
-import polars as pl
 
 from dissensus.core.errors import DissensusError, listed
-from dissensus.core.schema import Columns
+from dissensus.reading.cells.inner_items import with_inner_items
 from dissensus.reading.cells.nested import reach
 from dissensus.reading.containers.table import Table, matching
 from dissensus.reading.formats.datasets import DATASETS
-from dissensus.reading.formats.export import Export, Format, choose
+from dissensus.reading.formats.export import Export, Format
+from dissensus.reading.formats.respondents import open_respondents
 from dissensus.reading.formats.tools import TOOLS
-from dissensus.reading.layouts.by_rater import turn_respondents
 from dissensus.reading.request import Request
-from dissensus.reading.roles import hints
 
 PLAIN = "plain"
 FORMATS = {each.name: each for each in (*TOOLS, *DATASETS)}
@@ -32,7 +28,7 @@ def recognise(table: Table, request: Request) -> Format | None:
         return None
     if flags.format:
         named = FORMATS[flags.format]
-        if named.recognises(table):
+        if (named.fits or named.recognises)(table):
             return named
         # One set of flags serves all of a command's files, and a plain one may be among them.
         if table.has("text") and (request.like or table.has("item", "rating")):
@@ -62,34 +58,22 @@ def open_export(table: Table, request: Request, *, as_plain: bool = False) -> Ex
         export = found.open(table, request)
         export = replace(export, columns=replace(export.columns, format=found.name))
     elif is_by_respondent(table, request):
-        export = _respondents(table, request)
+        export = open_respondents(table, request)
     else:
         export = Export(table)
     named = export.columns
     paths = [*request.names, *named.text, *export.fields, *named.item, *filter(None, [named.rater])]
-    return replace(
-        export, table=reach(export.table, paths + [each.column for each in export.questions.values()])
-    )
+    table = reach(export.table, paths + [each.column for each in export.questions.values()])
+    if not named.format and not export.turned_from:
+        table = _as_asked(table, request)
+    return replace(export, table=table)
 
 
-def _respondents(table: Table, request: Request) -> Export:
+def _as_asked(table: Table, request: Request) -> Table:
+    """What the flags show of a plain table."""
     flags, remembered = request.flags, request.remembered
-    rater = (
-        table.require(flags.rater, "--rater")
-        if flags.rater
-        else table.find(remembered.rater or "rater", "rater")
-    )
-    kept = [table.require(name) for name in filter(None, [request.group, *request.keep])]
-    free = [name for name in table.columns if name != rater and name not in kept]
-    asked = flags.rating or tuple(name for name in remembered.rating if matching(name, free))
-    if not asked and (doubtful := sorted(set(free) - set(hints.ratings(table, free)), key=free.index)):
-        raise DissensusError(
-            f"In {table.name}, {listed(doubtful)} may not be an item's column. Name the items' columns with "
-            "--rating and a glob, or the respondents' with --rater."
-        )
-    columns = choose("column", "--rating", free, asked or ["*"], table.name)
-    raters = (
-        table[rater] if rater else f"{PurePath(table.name).stem}:" + pl.Series(table.numbers).cast(pl.String)
-    )
-    turned = turn_respondents(table, dict(zip(columns, columns, strict=True)), raters, kept)
-    return Export(turned, turned_from=Columns(rating=asked or ("*",), rater=rater, layout="respondents"))
+    items = [*(flags.text or remembered.text or ["text"]), *(flags.item or remembered.item)]
+    ratings = request.questions or remembered.rating or ("rating", "ratings")
+    table = with_inner_items(table, items, ratings, request.names)
+    # With one rating to a cell, a comma between digits can only be a decimal one.
+    return replace(table, has_decimal_commas=True) if flags.layout in ("long", "wide", "slots") else table

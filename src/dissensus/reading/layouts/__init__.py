@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.core.errors import DissensusError, listed
 from dissensus.core.scale import Scale, as_number
 from dissensus.reading.containers.table import Table, name_key
 from dissensus.reading.layouts import by_level, by_rater, lists
+from dissensus.reading.layouts.labels import one_each
 from dissensus.reading.layouts.votes import Votes
 from dissensus.reading.roles import hints
 
@@ -28,11 +29,6 @@ def detect(table: Table, ratings: Sequence[str], raters: Sequence[str], scale: S
         is_worded = any(as_number(level) is None for level in scale.levels)
         if is_worded or hints.look_like_counts([table[name] for name in ratings]):
             return "counts"
-    if hints.look_like_counts([table[name] for name in ratings]):
-        warn(
-            f"The rows of {listed(ratings)} add up to one number, as vote counts do, but each cell was "
-            "read as one rating. Settle it with --layout counts, --layout one-hot or --layout wide."
-        )
     return "slots" if all(_SLOT.fullmatch(name_key(name)) for name in ratings) else "wide"
 
 
@@ -42,12 +38,12 @@ def read_votes(
     if layout in ("long", "list") and len(ratings) > 1:
         raise DissensusError(f"--layout {layout} takes one column of ratings, not {listed(ratings)}.")
     if layout in ("wide", "slots"):
-        return by_rater.read_wide(table, ratings, raters, anonymous=layout == "slots")
+        return one_each(by_rater.read_wide(table, ratings, raters, anonymous=layout == "slots"), scale)
     if len(raters) > 1:
         raise DissensusError(f"--rater matches {listed(raters)}, and --layout {layout} takes one column.")
     rater = raters[0] if raters else None
     if layout == "list":
-        return lists.read_lists(table, ratings[0], rater)
+        return lists.read_lists(table, ratings[0], rater, scale)
     if layout == "counts":
         if len(ratings) == 1:
             table = lists.spread(table, ratings[0], scale)
@@ -55,7 +51,7 @@ def read_votes(
         return by_level.read_counts(table, ratings, scale)
     if layout == "one-hot":
         return by_level.read_one_hot(table, ratings, rater, scale)
-    return by_rater.read_long(table[ratings[0]], table[rater] if rater else None)
+    return one_each(by_rater.read_long(table[ratings[0]], table[rater] if rater else None), scale)
 
 
 def attribute(layout: str, table: Table, votes: Votes, column: str) -> pl.Series:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import PurePath
 
 import numpy as np
 import polars as pl
@@ -47,6 +48,11 @@ def read_wide(table: Table, ratings: Sequence[str], raters: Sequence[str], *, an
     return Votes(rows, labels, people, slots, notes=tuple(notes))
 
 
+def by_row(table: Table) -> pl.Series:
+    """Names for respondents who have none."""
+    return f"{PurePath(table.name).stem}:" + pl.Series(table.numbers).cast(pl.String)
+
+
 def turn_respondents(
     table: Table, texts: Mapping[str, str], raters: pl.Series, keep: Sequence[str], ids: Sequence[str] = ()
 ) -> Table:
@@ -65,4 +71,6 @@ def turn_respondents(
         "rating": pl.concat([table[name].filter(mask) for name, mask in zip(columns, answered, strict=True)]),
     }
     kept = {name: table[name].gather(rows) for name in keep if table.has(name)}
-    return replace(table, frame=pl.DataFrame(kept | turned), numbers=table.numbers[rows], twins=frozenset())
+    return replace(
+        table, frame=pl.DataFrame(kept | turned), numbers=table.numbers[rows], twins=frozenset(), vectors={}
+    )

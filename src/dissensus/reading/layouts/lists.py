@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.core.errors import DissensusError, listed
 from dissensus.core.scale import Scale
 from dissensus.reading.cells.nested import as_frame, decoded, split_lists
 from dissensus.reading.cells.strings import distinct
 from dissensus.reading.containers.table import Table, name_key
 from dissensus.reading.formats.export import one_answer
+from dissensus.reading.layouts.labels import FRACTION, one_each
 from dissensus.reading.layouts.votes import Coded, Votes
-from dissensus.reading.roles.hints import look_like_counts
 
 _NUMBERS = r"^\s*[-+]?[0-9.]+(?:\s*[,;|]\s*[-+]?[0-9.]*){2}|^\s*[-+]?[0-9.]+(?:\s*[;|]\s*|, )[-+]?[0-9]"
-_FRACTION = r"^\s*-?[0-9]+,(0|5|25|75)0?\s*$"
+_INNER_LIST = r"""^\s*\[(?:[^"'\[]|"[^"]*"|'[^']*')*\["""
 _OBJECTS = r"^\s*\[?\s*\{"
 
 
@@ -26,13 +26,15 @@ def holds_lists(table: Table, column: str, raters: Sequence[str], scale: Scale |
     sample = (
         sample.filter([not scale or scale.find(cell) is None for cell in sample]) if len(sample) else sample
     )
-    if sample.str.contains(r"^\s*[\[{]").any():
+    if sample.str.contains(_OBJECTS).any():
         return True
     if raters and not holds_several(table[raters[0]]):
         return False
+    if sample.str.contains(r"^\s*\[").any():
+        return True
     if name_key(column) == "ratings":
         with_commas = sample.filter(sample.str.contains(","))
-        if table.has_decimal_commas and len(with_commas) and with_commas.str.contains(_FRACTION).all():
+        if table.has_decimal_commas and len(with_commas) and with_commas.str.contains(FRACTION).all():
             raise DissensusError(
                 f"In {table.name}, {with_commas[0]!r} may be one rating with a decimal comma, or two. "
                 "Pass --layout long or --layout list."
@@ -42,19 +44,16 @@ def holds_lists(table: Table, column: str, raters: Sequence[str], scale: Scale |
 
 
 def holds_several(raters: pl.Series) -> bool:
-    return bool(raters.head(2_000).str.contains(r"^\[|[,;|]").any())
+    return bool(raters.head(2_000).str.contains(r"^\[|[,;|]|^[0-9]+ [0-9 ]+$").any())
 
 
-def read_lists(table: Table, column: str, rater: str | None) -> Votes:
+def read_lists(table: Table, column: str, rater: str | None, scale: Scale | None) -> Votes:
     cells, names = table[column], None
-    if cells.gather_every(1 + len(cells) // 20_000).str.contains(_OBJECTS).any():
+    sample = cells.gather_every(1 + len(cells) // 20_000)
+    if sample.str.contains(_OBJECTS).any():
         lists, names = _from_objects(table, column)
-        keys = _flat(names).unique()
-        is_mapping = not cells.str.starts_with("[").any()
-        if is_mapping and 1 < len(keys) <= 11 and not keys.cast(pl.Float64, strict=False).has_nulls():
-            counts = spread(table.take(np.arange(min(len(table), 2_000))), column, None)
-            if look_like_counts(counts.frame.fill_null("0").get_columns()):
-                warn(f"{column!r} was read as ratings by rater. If it counts votes, use --layout counts.")
+    elif sample.str.contains(_INNER_LIST).any():
+        lists = _from_inner_lists(table, column)
     else:
         lists = split_lists(cells)
     lengths = lists.list.len().fill_null(0).to_numpy().astype(np.int32)
@@ -62,7 +61,8 @@ def read_lists(table: Table, column: str, rater: str | None) -> Votes:
     slots = np.arange(len(rows), dtype=np.int32) - (np.cumsum(lengths, dtype=np.int32) - lengths)[rows]
     votes = Votes(rows, Coded(*distinct(_flat(lists))), slots=slots)
     people = _flat(names) if names is not None else beside(table, votes, rater) if rater else None
-    return votes if people is None else Votes(rows, votes.labels, Coded(*distinct(people)), slots)
+    votes = votes if people is None else replace(votes, raters=Coded(*distinct(people)))
+    return votes if names is None else one_each(votes, scale)
 
 
 def spread(table: Table, column: str, scale: Scale | None) -> Table:
@@ -108,6 +108,18 @@ def _is_filled(labels: Coded) -> np.ndarray:
 
 def _flat(lists: pl.Series) -> pl.Series:
     return lists.explode(empty_as_null=False, keep_nulls=False)
+
+
+def _from_inner_lists(table: Table, column: str) -> pl.Series:
+    """Each inner list is one rater's labels, unless it looks like an item's ratings."""
+    rows = [value if isinstance(value, list) else [] for value in decoded(table, column)]
+    inner = [each for row in rows for each in row if isinstance(each, list) and each]
+    if any(len(set(map(str, each))) < len(each) for each in inner) or all(len(each) > 1 for each in inner):
+        raise DissensusError(
+            f"In {table.name}, {column!r} holds lists within lists. If each inner one has the ratings of "
+            "one item, name the list of those items' texts with --text, or of their ids with --item."
+        )
+    return pl.Series([list(map(one_answer, row)) for row in rows], dtype=pl.List(pl.String))
 
 
 def _from_objects(table: Table, column: str) -> tuple[pl.Series, pl.Series]:

@@ -13,14 +13,16 @@ def levels(low: int, high: int) -> tuple[str, ...]:
 def _declare(
     name: str, marks: tuple[str, ...], columns: Columns, *questions: Question, submission: str | None = None
 ) -> Format:
-    """`marks` are the columns that identify it. Its question is the first of these that a file has."""
+    """`marks` are the columns that identify it. Its questions are those of these that a file has."""
 
     def recognises(table: Table) -> bool:
         return all(matching(mark, table.columns) for mark in marks)
 
     def open_export(table: Table, _: object) -> Export:
-        asked = next((each for each in questions if matching(each.column, table.columns)), questions[0])
-        return Export(table, columns, questions={asked.column: asked}, submission=submission)
+        present = [each for each in questions if matching(each.column, table.columns)] or questions[:1]
+        return Export(
+            table, columns, questions={each.column: each for each in present}, submission=submission
+        )
 
     return Format(name, listed(marks), recognises, open_export)
 
@@ -31,6 +33,8 @@ SBIC = _declare(
     ("post", "WorkerId", "HITId", "offensiveYN"),
     Columns(text=("post",), rater="WorkerId", layout="long"),
     Question("offensiveYN", scale=levels(0, 2), recode={"0": "0", "0.5": "1", "1": "2"}),
+    Question("intentYN", scale=("0", "0.33", "0.66", "1"), is_main=False),
+    *(Question(name, is_main=False) for name in ("sexYN", "speakerMinorityYN", "whoTarget")),
     submission="HITId",
 )
 
@@ -56,4 +60,12 @@ TORAMAN = _declare(
     Columns(item=("TweetID",)),
     Question("Label_[0-9]", scale=levels(0, 2)),
     Question("labeler_*", scale=levels(0, 2)),
+)
+
+# 0 stands for "does not apply". The last question has three answers.
+LLM_RUBRIC = _declare(
+    "llm-rubric",
+    ("text_id", "annotator_id", "Q0", "Q8"),
+    Columns(item=("text_id",), rater="annotator_id", layout="long"),
+    *(Question(f"Q{number}", scale=levels(1, 3 if number == 8 else 4)) for number in range(9)),
 )

@@ -26,7 +26,11 @@ def _open(table: Table, request: Request) -> Export:
     records = [_record(instance) for instance in objects(decoded(table, "instances")[0])]
     metrics = {str(each.get("metric")): each for each in objects(decoded(table, "annotations")[0])}
     table = replace(
-        table, frame=as_frame(records, table.name), numbers=np.arange(1, len(records) + 1), unit="instance"
+        table,
+        frame=as_frame(records, table.name),
+        numbers=np.arange(1, len(records) + 1),
+        unit="instance",
+        vectors={},
     )
     fields = tuple(name for name in table.columns if name != "id" and not name.startswith(ANSWER))
     text = tuple(dict.fromkeys(["response", *fields])) if "response" in fields else ()

@@ -31,7 +31,7 @@ def _open(table: Table, request: Request) -> Export:
     source = (
         beside if request.texts is None and str(beside) != table.name and beside.is_file() else request.texts
     )
-    texts = None if source is None else stack(open_tables(source, request.names))
+    texts = None if source is None else stack(open_tables(source, request.names, request.encoding))
     if texts is None:
         table = table.noting("The texts are in the matching GroundTruth file. Give it as --texts FILE.")
     elif texts.is_lines:

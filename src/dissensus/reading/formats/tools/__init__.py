@@ -3,11 +3,12 @@
 from dissensus.reading.formats.tools import (
     argilla,
     doccano,
+    google_forms,
     label_studio,
     mturk,
     potato,
     prodigy,
-    surveys,
+    qualtrics,
     toloka,
 )
 
@@ -19,6 +20,6 @@ TOOLS = (
     toloka.FORMAT,
     potato.FORMAT,
     doccano.FORMAT,
-    surveys.QUALTRICS,
-    surveys.GOOGLE_FORMS,
+    qualtrics.FORMAT,
+    google_forms.FORMAT,
 )

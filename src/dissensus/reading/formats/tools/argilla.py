@@ -1,42 +1,99 @@
-"""Argilla 2: records as `to_json` nests them, or flattened as in `to_list` and `to_datasets`."""
+"""Argilla: records with their responses nested, or with columns for each question.
 
+Version 2 has three lists for a question, side by side. Version 1 has one list of objects.
+"""
+
+import re
 from collections import defaultdict
 from itertools import zip_longest
 from typing import Any
 
 from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import decoded, split_lists
-from dissensus.reading.containers.table import Table
+from dissensus.reading.containers.table import Table, filled
 from dissensus.reading.formats.export import VOID, Export, Format, mapping, objects, one_answer
 from dissensus.reading.formats.tools.answers import ANSWER, expanded, questions_of, with_records
 from dissensus.reading.request import Request
 
 _USERS = ".responses.users"
-_BOOKKEEPING = ("id", "status", "_server_id", "inserted_at", "updated_at")
+_NO_FIELD = r"\.responses|[.-]suggestion"
+_NUMBER = "record number"
+_BOOKKEEPING = (
+    "id",
+    "status",
+    "_server_id",
+    "inserted_at",
+    "updated_at",
+    "external_id",
+    "metadata",
+    "vectors",
+)
+
+
+def _is_nested(table: Table) -> bool:
+    return table.has("fields", "responses") and (table.has("id") or table.has("external_id"))
+
+
+def _version_1_questions(table: Table) -> list[str]:
+    if not table.has("external_id"):
+        return []
+    marks = [f"""["']{key}["']: """ for key in ("user_id", "value", "status")]
+    return [cells.name for cells in table.frame if all(cells.str.contains(mark).any() for mark in marks)]
 
 
 def _recognises(table: Table) -> bool:
-    return table.has("id", "fields", "responses") or any(name.endswith(_USERS) for name in table.columns)
+    is_flat = any(name.endswith(_USERS) for name in table.columns)
+    return is_flat or _is_nested(table) or bool(_version_1_questions(table))
 
 
 def _open(table: Table, request: Request) -> Export:
-    if table.has("fields", "responses"):
+    names: list[str] = []
+    if _is_nested(table):
         contents = [mapping(cell) for cell in decoded(table, "fields")]
         fields = tuple({name: None for record in contents for name in record})
-        responses = [mapping(cell) for cell in decoded(table, "responses")]
+        cells = decoded(table, "responses")
+        responses = [cell if isinstance(cell, dict) else _by_question(cell) for cell in cells]
         used = ["fields", "responses", "suggestions", "vectors"]
-        table = with_records(table, contents).noting(
-            "This export does not say which responses were submitted, so drafts and discarded ones count. "
-            "A flattened export (to_list(flatten=True) or to_datasets()) does say."
-        )
+        table = with_records(table, contents)
+        if any(isinstance(cell, dict) for cell in cells):
+            table = table.noting(
+                "This export does not say which responses were submitted, so drafts and discarded ones "
+                "count. A flattened export (to_list(flatten=True) or to_datasets()) does say."
+            )
     else:
-        names = [name.removesuffix(_USERS) for name in table.columns if name.endswith(_USERS)]
-        by_question = {name: _parallel(table, name) for name in names}
-        responses = [{name: by_question[name][row] for name in names} for row in range(len(table))]
-        used = [name for name in table.columns if ".responses" in name or ".suggestion" in name]
+        flat = [name.removesuffix(_USERS) for name in table.columns if name.endswith(_USERS)]
+        names = [] if flat else _version_1_questions(table)
+        by_question = {name: _parallel(table, name) for name in flat}
+        by_question |= {name: list(map(_listed, decoded(table, name))) for name in names}
+        responses = [{name: rows[row] for name, rows in by_question.items()} for row in range(len(table))]
+        used = [name for name in table.columns if name in names or re.search(_NO_FIELD, name)]
         fields = tuple(name for name in table.columns if name not in used and name not in _BOOKKEEPING)
+    item = next(
+        (name for name in ("id", "external_id") if len(table) and filled(table.get(name)).all()), _NUMBER
+    )
+    table = table.adding({_NUMBER: list(map(str, table.numbers))})
     table = expanded(table, [_by_user(record) for record in responses], drop=used)
-    return Export(table, Columns(item=("id",), rater="user_id", layout="long"), fields, questions_of(table))
+    # Paths into version 1's objects name the same things.
+    table = table.adding({f"{name}.value": table.get(f"{ANSWER}{name}") for name in names})
+    table = table.adding({f"{name}.user_id": table.get("user_id") for name in names})
+    columns = Columns(item=(item,), rater="user_id", layout="long")
+    return Export(table, columns, fields, questions_of(table), ids_restart=item == _NUMBER)
+
+
+def _listed(cell: Any) -> Any:
+    """The `datasets` library may turn a list of objects into an object of lists."""
+    if isinstance(cell, dict) and all(isinstance(each, list) for each in cell.values()):
+        return [dict(zip(cell, values, strict=True)) for values in zip_longest(*cell.values())]
+    return cell
+
+
+def _by_question(cell: Any) -> dict[str, Any]:
+    """Version 1 nests a user's answers to all the questions in one response."""
+    answers = defaultdict(list)
+    for response in objects(cell):
+        for question, answer in mapping(response.get("values")).items():
+            answers[question].append(response | mapping(answer))
+    return answers
 
 
 def _parallel(table: Table, question: str) -> list[list[dict[str, Any]]]:

@@ -2,23 +2,27 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from dissensus.core.arrays import Bools
 from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import decoded
 from dissensus.reading.containers.table import Table, filled, matching
 from dissensus.reading.formats.export import Export, Format, Question, mapping, objects, reasons
-from dissensus.reading.formats.tools.answers import ANSWER, with_records
+from dissensus.reading.formats.tools.answers import ANSWER, SECONDS, per_rating, with_records
 from dissensus.reading.layouts.by_level import ticked
 from dissensus.reading.request import Request
 
 _NUMBERED = re.compile(r"(.*?)[_.-]?([0-9]+)")
-_RADIO = re.compile(r"(.*)[_. ](-?[0-9]+)\.on|([^_]*)_(.*)\.on|()(.*)\.on|(.*)\.([^.]+)", re.IGNORECASE)
+_RADIO = re.compile(
+    r"(.*)[_. ](-?[0-9]+)\.on|([^_]*)_(.*)\.on|()(.*)\.on|(.*?)\.(-?[0-9]+\.[0-9]+)|(.*)\.([^.]+)",
+    re.IGNORECASE,
+)
 
 
 def _recognises(table: Table) -> bool:
@@ -37,11 +41,15 @@ def _open(table: Table, request: Request) -> Export:
     answers = {name: column for name, column in _prefixed(table, "Answer.").items() if column != packed}
     table, questions = _with_radios_merged(table, answers)
     fields = _prefixed(table, "Input.")
-    export = Export(
-        table, Columns(item=("HITId",), rater="WorkerId", layout="long"), tuple(fields.values()), questions
-    )
-    if not any(matching(name, [*questions, *answers.values()]) for name in request.flags.rating):
+    columns = Columns(item=("HITId",), rater="WorkerId", layout="long")
+    export = Export(table, columns, tuple(fields.values()), questions)
+    # `--criteria 'tone*'` means the question `tone`, and not its numbered parts.
+    named = request.flags.rating or [name for name in request.questions if not set(name) & set("*?[")]
+    if not any(matching(name, [*questions, *answers.values()]) for name in named):
         export = _an_item_a_row(export, fields)
+    if work_time := table.find("WorkTimeInSeconds"):
+        seconds = per_rating(export.table[work_time], len(export.table) // max(len(table), 1))
+        export = replace(export, table=export.table.adding({SECONDS: seconds}), seconds=SECONDS)
     return replace(export, void=reasons(export.table.get("AssignmentStatus"), ("approved", "submitted")))
 
 
@@ -57,27 +65,52 @@ def _unpack(cell: Any) -> dict[str, Any]:
 
 
 def _with_radios_merged(table: Table, answers: dict[str, str]) -> tuple[Table, dict[str, Question]]:
-    """A radio group has a column of true and false for each button: `tone_4.on`, or `tone.4`."""
-    groups: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    questions = {}
+    """A radio group has a column of true and false for each button. Any other such column is a checkbox."""
+    ticks = {}
     for name, column in answers.items():
-        parts = _RADIO.fullmatch(name)
-        cells = table[column].filter(filled(table[column])).str.to_lowercase()
-        if parts and cells.is_in(["true", "false"]).all():
-            group, level = (part for part in parts.groups() if part is not None)
-            groups[group][column] = level
-        else:
-            questions[name] = Question(column)
-    # Buttons named only for their levels (`not_rude.on`, `very_rude.on`) are one group.
-    for group in [group for group, buttons in groups.items() if len(buttons) == 1 and group]:
-        (column,) = groups.pop(group)
-        groups[""][column] = column.partition(".")[2].removesuffix(".on")
-    for group, buttons in groups.items():
-        name, levels = group or "answer", tuple(buttons.values())
-        labels = ticked(table, list(buttons), levels)
-        table = table.adding({f"{ANSWER}{name}": labels.names.gather(labels.codes)})
-        questions[name] = Question(f"{ANSWER}{name}", levels)
+        cells = table[column].str.strip_chars().str.to_lowercase()
+        if "." in name and cells.filter(filled(cells)).is_in(["true", "false"]).all():
+            ticks[name] = (cells == "true").fill_null(False).to_numpy()
+    groups = _radio_groups(ticks)
+    buttons = {name for levels in groups.values() for name in levels}
+    questions = {name: Question(column) for name, column in answers.items() if name not in buttons}
+    for group, levels in groups.items():
+        labels = ticked(table, [answers[name] for name in levels], list(levels.values()))
+        table = table.adding({f"{ANSWER}{group}": labels.names.gather(labels.codes)})
+        questions[group] = Question(f"{ANSWER}{group}", tuple(levels.values()))
     return table, questions
+
+
+def _radio_groups(ticks: dict[str, Bools]) -> dict[str, dict[str, str]]:
+    """Each group's buttons with their levels. A button is `NAME.VALUE`, and its value is `on` unless set."""
+
+    def are_radios(names: Collection[str]) -> bool:
+        chosen = np.sum([ticks[name] for name in names], axis=0)
+        return len(names) > 1 and (chosen == 1).mean() >= 0.5 and (chosen > 1).mean() <= 0.1
+
+    groups: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for name in ticks:
+        parts = _RADIO.fullmatch(name)
+        group, level = (part for part in parts.groups() if part is not None) if parts else ("", name)
+        groups[group][name] = level
+    # The names may share no group's: `very_rude.on` and `polite.on`, or `button1.yes` and `button2.no`.
+    loose = [name for group, names in groups.items() if len(names) == 1 or not group for name in names]
+    if len(groups) > 1 and all(name.endswith(".on") for name in ticks) and are_radios(ticks):
+        loose = list(ticks)
+    valued = [name for name in loose if not name.endswith(".on")]
+    found = {group: levels for group, levels in groups.items() if not set(levels) & set(loose)}
+    by_stem = defaultdict(list)
+    for name in loose:
+        by_stem[name.partition(".")[0].rstrip("_-0123456789")].append(name)
+    whole = next((names for names in (valued, loose) if names and are_radios(names)), None)
+    for group, names in ({"answer": whole} if whole else by_stem).items():
+        if are_radios(names):
+            values = [name.partition(".")[2] for name in names]
+            levels = (
+                values if len(set(values)) == len(values) else [name.rpartition(".")[0] for name in names]
+            )
+            found[group] = dict(zip(names, levels, strict=True))
+    return found
 
 
 def _an_item_a_row(export: Export, fields: dict[str, str]) -> Export:

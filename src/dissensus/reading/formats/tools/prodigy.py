@@ -1,5 +1,6 @@
 """Prodigy: a line a decision, from a choice task or a binary one."""
 
+from functools import cache
 from typing import Any
 
 from dissensus.core.schema import Columns
@@ -17,7 +18,11 @@ def _open(table: Table, request: Request) -> Export:
     def column(name: str) -> list[Any]:
         return decoded(table, name) if table.has(name) else [None] * len(table)
 
-    scale = request.known_scale
+    @cache
+    def worded(question: str, texts: tuple[str, ...]) -> bool:
+        scale = request.about(question).known_scale
+        return scale is not None and all(scale.find(text) is not None for text in texts)
+
     questions: dict[tuple[str | None, tuple[str, ...]], str] = {}
     records = []
     for label, options, accepted, button in zip(
@@ -27,7 +32,7 @@ def _open(table: Table, request: Request) -> Export:
             as_cell(each.get("id")) or "": as_cell(each.get("text")) or "" for each in objects(options)
         }
         # The labels are the options' ids, unless the scale is given in their wording.
-        is_worded = scale and all(scale.find(text) is not None for text in wording.values())
+        is_worded = worded(as_cell(label) or "accept", tuple(wording.values()))
         names = wording if is_worded else dict(zip(wording, wording, strict=True))
         is_choice = bool(names) or accepted is not None
         offered = tuple(sorted(names.values())) if is_choice else _BINARY

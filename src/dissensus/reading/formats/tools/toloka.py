@@ -1,14 +1,25 @@
 """Toloka's assignments: a row for each task and worker."""
 
+import numpy as np
+
 from dissensus.core.schema import Columns
+from dissensus.reading.cells.strings import distinct
+from dissensus.reading.cells.times import iso_seconds
 from dissensus.reading.containers.table import Table, filled, matching
 from dissensus.reading.formats.export import Export, Format, Question, reasons
+from dissensus.reading.formats.tools.answers import SECONDS, per_rating
 from dissensus.reading.request import Request
 
 _WORKER = "ASSIGNMENT:worker_id"
+_PAGE = "ASSIGNMENT:assignment_id"
+_TIMES = ("ASSIGNMENT:started", "ASSIGNMENT:submitted")
 
 
 def _open(table: Table, request: Request) -> Export:
+    if table.has(*_TIMES, _PAGE):
+        started, submitted = (iso_seconds(table[name]) for name in _TIMES)
+        pages, _ = distinct(table[_PAGE])
+        table = table.adding({SECONDS: per_rating(submitted - started, np.bincount(pages)[pages])})
     for name in matching("GOLDEN:*", table.columns):
         table = table.without(filled(table[name]), "control task")
     fields = tuple(matching("INPUT:*", table.columns))
@@ -20,6 +31,7 @@ def _open(table: Table, request: Request) -> Export:
         fields,
         {name.partition(":")[2]: Question(name) for name in matching("OUTPUT:*", table.columns)},
         void=reasons(table.get("ASSIGNMENT:status"), ("approved", "accepted", "submitted")),
+        seconds=table.find(SECONDS),
     )
 
 

@@ -1,0 +1,227 @@
+"""What does not look like a study is told, and the advice leads to the right reading."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dissensus import DissensusWarning, read
+
+CASES = Path(__file__).parent / "cases"
+PANEL = np.random.default_rng(0).integers(1, 6, size=(60, 3))
+
+
+@pytest.fixture
+def follow(cli, tmp_path):
+    """Expect to be told the cause, pass the first flags that follow it, and return the quiet run's table."""
+
+    def run(source, flags, cause, *, keeping=None, code=0):
+        output = ("-o", tmp_path / "tidy.parquet")
+        told = cli("convert", source, *shlex.split(flags), *output, code=code).err
+        advice = re.search(
+            rf"(?:Warning|Error): .*{cause}.*?pass (--.*?)(?:[.,](?: |$)| \()", told, re.MULTILINE
+        )
+        assert advice, told
+        kept = flags if keeping is None else keeping
+        assert "Warning" not in cli("convert", source, *shlex.split(f"{kept} {advice[1]}"), *output).err
+        return pl.read_parquet(output[1])
+
+    return run
+
+
+def wide(save, **extra):
+    columns = {
+        "text": [f"t{n}" for n in range(len(PANEL))],
+        **dict(zip("abc", PANEL.T, strict=True)),
+        **extra,
+    }
+    return save(pl.DataFrame(columns).write_csv())
+
+
+def long(save, ratings=PANEL, **extra):
+    rows = [
+        (f"t{n}", f"r{rater}", x) for n, row in enumerate(ratings.tolist()) for rater, x in enumerate(row)
+    ]
+    frame = pl.DataFrame(rows, schema=["text", "rater", "rating"], orient="row").with_columns(**extra)
+    return save(frame.write_csv())
+
+
+def test_equal_texts_under_different_ids(follow):
+    tidy = follow(CASES / "doccano-projects", "--nominal", "Equal texts have different ids")
+    assert (tidy["item"].n_unique(), tidy.height) == (2, 4)
+
+
+def test_counts_in_an_object(follow):
+    tidy = follow(CASES / "counts-object.jsonl", "--rating votes", "look like counts")
+    assert sorted(tidy["rating"].value_counts().rows()) == [("maybe", 3), ("no", 18), ("yes", 9)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "total"),
+    [
+        ([{"e": 7, "n": 3}, {"e": 2, "n": 5, "c": 3}, {"c": 4, "n": 6}], 30),
+        ([{"yes": 1, "no": 3}, {"yes": 2}], 6),
+        ([[3, 1, 0], [0, 2, 2], [1, 3, 0]], 12),
+    ],
+)
+def test_counts_in_other_shapes(follow, save, cells, total):
+    path = save([{"ratings": cell} for cell in cells], "counts.jsonl")
+    assert follow(path, "", "look like counts").height == total
+
+
+def test_shares_are_no_ratings(save):
+    with pytest.warns(DissensusWarning, match="shares of votes"):
+        read(save("text,p,q\na,0.25,0.75\nb,1,0\nc,0.5,0.5\n"), rating=["p", "q"])
+
+
+def test_a_first_row_of_data_that_was_named_as_the_header(follow):
+    tidy = follow(CASES / "headerless.tsv", "--rating 0 --rater w1 --item i1", "looks like data", keeping="")
+    assert tidy["item", "rater", "rating"].rows() == [
+        ("i1", "w1", "0"),
+        ("i1", "w2", "1"),
+        ("i2", "w1", "1"),
+        ("i2", "w2", "1"),
+    ]
+
+
+def test_columns_that_are_criteria(follow):
+    tidy = follow(CASES / "two-criteria.csv", "--rating toxic --rating funny", "several rows", keeping="")
+    assert tidy.filter(criterion="toxic")["rating"].to_list() == ["1", "2", "5", "4"]
+    assert tidy.filter(criterion="funny")["rating"].to_list() == ["4", "5", "1", "1"]
+
+
+def test_rows_that_answer_different_questions(follow, save):
+    rows = [
+        f"t{n},{rater},{aspect},{1 + (n + len(aspect)) % 3}"
+        for n in range(3)
+        for rater in "uv"
+        for aspect in ("tone", "humour")
+    ]
+    tidy = follow(save("\n".join(["text,rater,aspect,rating", *rows])), "", "'aspect' tells them apart")
+    assert (tidy.height, tidy["criterion"].n_unique()) == (12, 2)
+
+
+def test_a_total_and_remarks(follow):
+    tidy = follow(CASES / "total-column.csv", "--layout wide", "'Total' is the sum")
+    assert (set(tidy["rater"]), tidy.height) == ({"a", "b", "c"}, 300)
+    tidy = follow(CASES / "notes-column.csv", "--layout wide --nominal", "'notes'")
+    assert tidy["rating"].to_list() == ["spam", "ham", "ham", "ham"]
+
+
+@pytest.mark.parametrize(
+    ("extra", "cause", "code"),
+    [
+        ({"x": PANEL.mean(axis=1).round(2)}, "'x' is the mean", 2),
+        ({"x": PANEL.mean(axis=1).round()}, "'x' is the rounded mean", 0),
+        ({"x": np.median(PANEL, axis=1)}, "'x' is the median", 0),
+        ({"x": PANEL.sum(axis=1), "y": PANEL.mean(axis=1).round(1)}, "'[xy]' is the .*; '[xy]' is the", 2),
+        ({"Gold label": PANEL[:, 0]}, "'Gold label' is named for", 0),
+        ({"x": ["hm", "odd", "typo", *[None] * 57]}, "'x' has words", 2),
+    ],
+)
+def test_a_column_that_is_no_rater(follow, save, extra, cause, code):
+    tidy = follow(wide(save, **extra), "--layout wide", cause, code=code)
+    assert tidy["rating"].cast(int).to_list() == PANEL.ravel().tolist()
+
+
+def test_a_column_with_the_majority(follow, save):
+    words = np.where(PANEL > 2, "spam", "ham")
+    path = wide(save, **dict(zip("abc", words.T, strict=True)), x=np.sort(words)[:, 1])
+    assert follow(path, "--layout wide --nominal", "'x' is the majority").height == PANEL.size
+
+
+def test_a_rater_on_another_range(follow, save):
+    ratings = np.column_stack([PANEL, 2 * PANEL[:, 0]])
+    tidy = follow(long(save, ratings), "", "'r3' uses 2 to 10, and all the others 1 to 5")
+    assert tidy["rating"].cast(int).to_list() == PANEL.ravel().tolist()
+
+
+def test_a_single_half_halves_the_step(follow):
+    tidy = follow(CASES / "stray-half.csv", "", "single rating, of '3.5', makes the scale's step 0.5")
+    assert sorted(tidy["rating"]) == list("12345")
+
+
+@pytest.mark.parametrize(
+    ("factor", "stray", "cause"), [(2, 5, "step 1 where the others' is 2"), (1, 9, "lies far")]
+)
+def test_a_stray_whole_number(follow, save, factor, stray, cause):
+    ratings = factor * PANEL
+    ratings[0, 0] = stray
+    assert follow(long(save, ratings), "", cause).height == PANEL.size - 1
+
+
+@pytest.mark.parametrize(("scale", "code"), [("", 2), ("--scale 2,8,9,10", 0)])
+def test_uneven_levels(follow, scale, code):
+    tidy = follow(
+        CASES / "gap.csv", f"--layout wide {scale}", "not evenly spaced", keeping="--layout wide", code=code
+    )
+    assert tidy.height == 10
+    assert read(CASES / "gap.csv", layout="wide", scale="1..10").steps.tolist()[:4] == [1, 1, 7, 8]
+
+
+def test_levels_that_are_lists(follow, save):
+    path = save("text,rating\na,yes;no\nb,no;no\n")
+    assert follow(path, "--nominal", "look like lists")["rating"].to_list() == ["yes", "no", "no", "no"]
+
+
+def test_decimal_commas_that_could_be_lists(follow, save):
+    path = save("text\trating\na\t0,1\na\t0,2\nb\t0\n", "ratings.tsv")
+    assert follow(path, "", "decimal comma", code=2)["rating"].to_list() == ["0.1", "0.2", "0"]
+
+
+def test_a_raters_answers_by_item(follow, save):
+    path = save(
+        [{"worker": name, "answers": {"q1": 1, "q2": n}} for n, name in enumerate("uv", 1)], "a.jsonl"
+    )
+    tidy = follow(path, "--rating answers", "read as raters", keeping="")
+    assert tidy["item", "rater", "rating"].rows() == [
+        ("q1", "u", "1"),
+        ("q1", "v", "1"),
+        ("q2", "u", "1"),
+        ("q2", "v", "2"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "cause"),
+    [
+        (
+            "text,rating\n" + "".join(f"t{n // 2},id{n}\n" for n in range(20)),
+            {"nominal": True},
+            "as ids or remarks",
+        ),
+        ('text,rater,rating\n"Hi,ana,1\nB,ben,2\n6 foot 5",ana,3\nD,ana,4\n', {}, "seems to hold other rows"),
+        (
+            "text,rater,rating\n" + "".join(f"t{n},u,a|b\n" for n in range(4)) + "x,u,a\n",
+            {"nominal": True},
+            "allows several",
+        ),
+        (json.dumps([{"text": "a", "ratings": {"ana": {"label": 1}}}]), {"nominal": True}, "pieces of JSON"),
+    ],
+    ids=["ids", "quotes", "several", "objects"],
+)
+def test_doubts_that_no_flag_settles(save, content, options, cause):
+    with pytest.warns(DissensusWarning, match=cause):
+        read(save(content, "a.json" if content[0] == "[" else "a.csv"), **options)
+
+
+@given(st.integers(0, 10_000), st.integers(20, 300), st.integers(3, 8), st.integers(2, 7), st.floats(0.2, 2))
+def test_a_simulated_study_raises_no_doubt(seed, items, raters, levels, noise):
+    rng = np.random.default_rng(seed)
+    views = (
+        rng.uniform(1, levels, (items, 1))
+        + rng.normal(0, 0.3, raters)
+        + rng.normal(0, noise, (items, raters))
+    )
+    read(
+        pl.DataFrame(
+            views.round().clip(1, levels).astype(int), orient="row", schema=list("abcdefgh"[:raters])
+        ),
+        rating="?",
+    )
