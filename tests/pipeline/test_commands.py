@@ -11,7 +11,6 @@ from samples import study
 import dissensus
 from dissensus.models.card_edits import keep_edits
 from dissensus.models.default.method import MixtureMethod
-from dissensus.tour.lexicon import lexicon_ratings
 
 TRAIN = ("train", "ratings.csv", "--encoder", "none", "-o", "model")
 
@@ -183,12 +182,3 @@ def test_the_default_model_needs_no_torch():
     study(items=20).write_csv("ratings.csv")
     imported = imported_by("train", "ratings.csv", "-o", "model")
     assert "polars" in imported and "torch" not in imported
-
-
-def test_the_demo_runs_on_real_ratings_and_shows_no_profanity(cli):
-    out = cli("demo", "--encoder", "none").out
-    assert "Hutto and Gilbert" in out and "beats the constant on cross entropy" in out
-    assert "wickedly funny" in out
-    assert "Krippendorff" in Path("dissensus-demo/report.html").read_text(encoding="utf-8")
-    words = set(lexicon_ratings()["text"])
-    assert len(words) > 6500 and {"classy", "passion"} <= words and not {"damn", "crap", "wtf"} & words

@@ -4,6 +4,9 @@ import os
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
+from dissensus.core.cuts import Cut
 from dissensus.core.errors import DissensusError
 from dissensus.core.items import Items
 
@@ -21,6 +24,20 @@ def is_file_or_frame(source: object) -> bool:
         return any(isinstance(one, os.PathLike) for one in source)
     is_table = hasattr(type(source), "columns") or hasattr(type(source), "column_names")
     return isinstance(source, str | os.PathLike) or is_table
+
+
+def is_matrix(source: object) -> bool:
+    return isinstance(source, np.ndarray) and source.dtype.kind in "biuf"
+
+
+def refuse_together(cut: Cut, jury: Sequence[str], by_rater: bool = False) -> None:
+    about = {
+        "--cut is about most raters": cut is not None,
+        "--jury is about groups": jury,
+        "--by-rater is about one": by_rater,
+    }
+    if len(asked := [words for words, given in about.items() if given]) > 1:
+        raise DissensusError(f"{' and '.join(asked)}. Use them in separate runs.")
 
 
 def items_of_texts(texts: str | Sequence[str], contexts: str | Sequence[str | None] | None) -> Items:

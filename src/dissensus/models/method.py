@@ -26,7 +26,7 @@ class Ability(Enum):
     """What a method may do beyond predicting from a text. The value completes "This method cannot ..."."""
 
     POSTERIOR = "say how sure it is"
-    RATERS = "predict for named raters"
+    RATERS = "predict for named raters or their groups"
     SIDE_INPUTS = "read verdicts, features or a second encoder"
     DISTILLING = "learn from unrated texts"
     NO_ENCODER = "go without an encoder"
@@ -104,6 +104,10 @@ class Method(ABC, Generic[S]):
 
     def predict_raters(self, population: Predictions, raters: Sequence[str]) -> Floats:
         """With `Ability.RATERS`: row for row, a named rater's shares, given `predict`'s for everyone."""
+        raise NotImplementedError
+
+    def predict_jury(self, population: Predictions, jury: Sequence[str]) -> Predictions:
+        """With `Ability.RATERS`: what a mix of groups would say, given `predict`'s for everyone."""
         raise NotImplementedError
 
     def details(self) -> list[str]:

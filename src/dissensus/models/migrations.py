@@ -22,7 +22,7 @@ def _from_1(old: Manifest) -> Manifest:
         **{key: old[key] for key in (*unchanged, "held_out_basis", "state")},
     }
     if old["method"] == "mixture":
-        criterion["state"] = old["state"] | {"combined": False, "distilled": 0, "worth": {}}
+        criterion["state"] = old["state"] | {"combined": False, "distilled": 0, "worth": {}, "groups": []}
     common = {key: old[key] for key in ("method", "settings", "seed", "files")}
     return common | {"encoders": [old["encoder"]], "criteria": [criterion]}
 

@@ -22,7 +22,7 @@ from dissensus.core.scale import Scale
 from dissensus.core.schema import Schema
 from dissensus.encoders import Encoder
 from dissensus.models import manifest, registry, store
-from dissensus.models.arguments import is_file_or_frame, items_of_texts
+from dissensus.models.arguments import is_file_or_frame, is_matrix, items_of_texts, refuse_together
 from dissensus.models.assessment import Assessment
 from dissensus.models.card import write_card
 from dissensus.models.constant import Constant
@@ -30,7 +30,7 @@ from dissensus.models.method import Ability, Method
 from dissensus.models.needs import Gaps
 from dissensus.models.settings import build_settings, settings_by_key
 from dissensus.models.sharing import sharing
-from dissensus.reading import chosen_criteria, iter_items
+from dissensus.reading import chosen_criteria, iter_items, read_criteria
 from dissensus.stats import shares
 from dissensus.stats.dirichlet import posterior
 from dissensus.stats.scoring.metrics import Estimate
@@ -95,11 +95,21 @@ class Model:
         *,
         contexts: str | Sequence[str | None] | None = None,
         cut: Cut = None,
+        jury: str | Sequence[str] = (),
         keep: Sequence[str] = (),
         **options: Unpack[ReadOptions],
     ) -> Predictions:
-        """Predict for a text, a list of them, a file, a frame or rated items. `cut` adds `p_majority`."""
-        predicted = open_models(self).predict(texts, contexts=contexts, cut=cut, keep=keep, **options)
+        """Predict for a text, a list of them, a file, a frame or rated items.
+
+        Args:
+            cut: A level, for `p_majority`.
+            jury: Groups of raters to predict for, each as `COLUMN=VALUE` or `COLUMN=VALUE:WEIGHT`.
+            **options: The reading options, such as `verdicts=frame` or `feature={"name": matrix}`. Beside a
+                list, its texts have the ids 1, 2 and so on.
+        """
+        predicted = open_models(self).predict(
+            texts, contexts=contexts, cut=cut, jury=jury, keep=keep, **options
+        )
         return predicted[self.schema.criterion]
 
     def predict_by_rater(self, source: Source, **options: Unpack[ReadOptions]) -> pl.DataFrame:
@@ -174,14 +184,16 @@ class Models(Criteria[Model]):
         *,
         contexts: str | Sequence[str | None] | None = None,
         cut: Cut = None,
+        jury: str | Sequence[str] = (),
         keep: Sequence[str] = (),
         **options: Unpack[ReadOptions],
     ) -> CriteriaPredictions:
         """As `Model.predict`, for each criterion."""
+        refuse_together(cut, jury)
         asked = Models(chosen_criteria(self, options))
         items = asked._items(texts, contexts, keep, options)
         asked.check_inputs(items)
-        return asked.predict_items(items, cut)
+        return asked.predict_jury(items, jury) if jury else asked.predict_items(items, cut)
 
     def predict_by_rater(self, source: Source, **options: Unpack[ReadOptions]) -> pl.DataFrame:
         """As `Model.predict_by_rater`, with a row for each criterion."""
@@ -199,6 +211,7 @@ class Models(Criteria[Model]):
         self, source: Source, options: ReadOptions, *, keep: Sequence[str] = (), by_rater: bool = False
     ) -> Iterator[Items]:
         written = {*(column for model in self.values() for column in model.scale.columns), *QUANTITIES}
+        written |= {f"{end}_{name}" for name in written for end in ("low", "high")}
         written |= {"predicted", "criterion"} if len(self) > 1 else {"predicted"}
         if clashes := written.intersection(keep):
             raise DissensusError(
@@ -219,6 +232,12 @@ class Models(Criteria[Model]):
                 {name: model.predict_items(items, cut=cuts[name]) for name, model in self.items()}
             )
 
+    def predict_jury(self, items: Items, jury: str | Sequence[str]) -> CriteriaPredictions:
+        for model in self.values():
+            model.method.require(Ability.RATERS, "--jury")
+        pool, seats = self.predict_items(items), [jury] if isinstance(jury, str) else jury
+        return CriteriaPredictions({name: self[name].method.predict_jury(pool[name], seats) for name in self})
+
     def _items(
         self,
         texts: Any,
@@ -229,21 +248,41 @@ class Models(Criteria[Model]):
         reads_context = any(schema.has_context for schema in self.schemas.values())
         if isinstance(texts, Criteria):
             texts = max(texts.values(), key=len)
+        if contexts is not None and (
+            isinstance(texts, Ratings) or is_file_or_frame(texts) or is_matrix(texts)
+        ):
+            raise DissensusError(
+                "`contexts` goes with a list of texts. For a table, name its column in `text`."
+            )
+        if isinstance(texts, Ratings) and not keep:
+            own = read_criteria(texts, options, keep_unrated=True).only("predict")
+            if reads_context and not own.has_context:
+                warn("This model was trained with contexts, and these ratings have none.")
+            return replace(own.units, frame=own.items.select("item", "text", "context"))
         if isinstance(texts, Ratings):
-            if not keep and not options and contexts is None:
-                if reads_context and not texts.has_context:
-                    warn("This model was trained with contexts, and these ratings have none.")
-                return replace(texts.units, frame=texts.items.select("item", "text", "context"))
             texts = texts.items if reads_context and texts.has_context else texts.items.drop("context")
-        if is_file_or_frame(texts):
-            if contexts is not None:
+        if is_matrix(texts):
+            features = {
+                each.name: None
+                for schema in self.schemas.values()
+                for each in schema.inputs
+                if not each.is_judge
+            }
+            if len(features) != 1 or "feature" in options:
                 raise DissensusError(
-                    "`contexts` goes with a list of texts. For a table, name its column in `text`."
+                    "A bare matrix suits a model with one feature. Otherwise give the texts or a frame, and "
+                    'name each feature, as in feature={"name": matrix}.'
                 )
+            options = options | {"feature": dict.fromkeys(features, texts)}
+            texts = items_of_texts([""] * len(texts), None).frame.select("item")
+        if is_file_or_frame(texts):
             return Items.concat(list(self.read_items(texts, options, keep=keep)))
-        if keep or options:
+        if keep or options.keys() - {"verdicts", "feature", "criteria"}:
             raise DissensusError("`keep` and the reading options go with a file or a frame, not a list.")
         items = items_of_texts(texts, contexts)
+        if options.keys() - {"criteria"}:
+            named = self.read_items(items.frame, options | {"item": "item", "text": ["text", "context"]})
+            items = replace(Items.concat(list(named)), frame=items.frame)
         if reads_context and contexts is None:
             warn("This model was trained with contexts, and got none. Pass them as `contexts`.")
         if contexts is not None and not reads_context:

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from dissensus.core.arrays import Bools, Floats, Ints
 
-_EM_STEPS = 10
+_EM_STEPS = 20
 _MOST_PATTERNS = 1500
 
 

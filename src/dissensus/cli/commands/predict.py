@@ -8,7 +8,7 @@ from dissensus.cli.options import Cut, ModelFolder, Scheduler, Workers, with_rea
 from dissensus.core.options import ReadOptions
 
 
-@with_reading_options
+@with_reading_options(without=("drop_rater",))
 def predict(
     model: ModelFolder,
     files: Annotated[
@@ -22,6 +22,12 @@ def predict(
     ] = None,
     cut: Cut = None,
     by_rater: Annotated[bool, typer.Option("--by-rater", help="Predict for each row's named rater.")] = False,
+    jury: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN=VALUE[:WEIGHT]", help="Predict for a mix of groups of raters. Repeatable."
+        ),
+    ] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     *,
@@ -37,6 +43,7 @@ def predict(
         keep=keep or (),
         cut=cut,
         by_rater=by_rater,
+        jury=jury or (),
         workers=workers,
         scheduler=scheduler,
         **reading,

@@ -45,6 +45,12 @@ def train(
             metavar="CORPUS", help="Unrated texts, on which the default model teaches a quick tier."
         ),
     ] = None,
+    group: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="Learn how groups of raters differ, for `predict --jury`. Repeatable."
+        ),
+    ] = None,
     seed: Seed = 0,
     settings: Settings = None,
     workers: Workers = None,
@@ -62,6 +68,7 @@ def train(
         method=method,
         encoder=encoder,
         distil=distil,
+        group=group or (),
         seed=seed,
         settings=parse_settings(settings),
         output=output,

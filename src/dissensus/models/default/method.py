@@ -10,7 +10,7 @@ import polars as pl
 from safetensors.numpy import load_file
 
 from dissensus.core.arrays import Bools, Floats, Hashes, Ints
-from dissensus.core.errors import DissensusError, warn
+from dissensus.core.errors import DissensusError, listed, warn
 from dissensus.core.items import Items
 from dissensus.core.predictions import Mixture, Predictions
 from dissensus.core.ratings import Ratings
@@ -18,6 +18,7 @@ from dissensus.models.default import distil
 from dissensus.models.default.columns import Block, InputColumns
 from dissensus.models.default.combiner import Combiner, in_order
 from dissensus.models.default.giveaways import giveaways
+from dissensus.models.default.groups import GroupEffects
 from dissensus.models.default.heads import fit_heads, heads_from_arrays, heads_to_arrays
 from dissensus.models.default.lesson import FOLDS, Lesson
 from dissensus.models.default.raters import RaterEffects
@@ -29,6 +30,7 @@ from dissensus.models.outputs import from_mixture
 from dissensus.models.settings import require
 from dissensus.models.store import write_arrays
 from dissensus.stats.dirichlet.fit import GatedMixture, MixtureSettings
+from dissensus.stats.dirichlet.posterior import expected_shares
 from dissensus.stats.scoring.metrics import Estimate
 
 
@@ -66,6 +68,7 @@ class MixtureMethod(Method[Settings]):
     heads: list[GatedMixture]
     out_of_fold: OutOfFold
     raters: RaterEffects | None
+    groups: GroupEffects
     distilled: int
 
     def fit(self, training: Ratings, validation: Ratings | None, workspace: Path) -> Predictions:
@@ -92,6 +95,7 @@ class MixtureMethod(Method[Settings]):
             self.worth = input_worth(blocks, training, lesson.folds, self._mixture, self.seed)
         held_out = self._mixture(columns, lesson.folds)
         self.raters = RaterEffects.fit(training, held_out) if training.raters else None
+        self.groups = GroupEffects.fit(training, expected_shares(held_out))
         return from_mixture(held_out, self.scale, training.items, self.panel_size, truncated)
 
     def predict(self, items: Items) -> Predictions:
@@ -127,6 +131,9 @@ class MixtureMethod(Method[Settings]):
         assert population.mixture is not None
         return self.raters.shares(population.mixture, raters)
 
+    def predict_jury(self, population: Predictions, jury: Sequence[str]) -> Predictions:
+        return self.groups.predict(population, jury)
+
     def save(self, folder: Path) -> dict[str, Any]:
         known = self.out_of_fold
         parts = {
@@ -143,6 +150,7 @@ class MixtureMethod(Method[Settings]):
             "distilled": self.distilled,
             "worth": {name: [each.value, each.low, each.high] for name, each in self.worth.items()},
             "raters": None if self.raters is None else self.raters.save(folder),
+            "groups": self.groups.save(folder),
         }
 
     def restore(self, folder: Path, state: dict[str, Any]) -> None:
@@ -155,13 +163,15 @@ class MixtureMethod(Method[Settings]):
         self.heads = heads_from_arrays(load_file(folder / "heads.safetensors"))
         known = load_file(folder / "out-of-fold.safetensors")
         self.out_of_fold = OutOfFold(known["hashes"], known["folds"], known["scores"])
+        self.groups = GroupEffects.restore(folder, state["groups"])
         self.distilled = state["distilled"]
         self.worth = {name: Estimate(*figures) for name, figures in state["worth"].items()}
         self.raters = None if state["raters"] is None else RaterEffects.restore(folder, state["raters"])
 
     def details(self) -> list[str]:
         taught = f"It also learnt from {self.distilled:,} unrated texts, which the default model labelled."
-        return [taught] * bool(self.distilled)
+        groups = [each.describe(column) for column, each in self.groups.columns.items()]
+        return [taught, *groups] if self.distilled else groups
 
     def reveals(self) -> list[str]:
         kinds = {each.kind for each in self.schema.inputs}
@@ -178,7 +188,15 @@ class MixtureMethod(Method[Settings]):
             ),
         }
         found = [what for what, holds in held.items() if holds]
-        return [f"It also holds {'; '.join(found)}."] * bool(found)
+        sentences = [f"It also holds {'; '.join(found)}."] if found else []
+        if columns := self.groups.columns:
+            fewest = min(min(each.raters) for each in columns.values())
+            sentences.append(
+                f"It names the groups by {listed(columns)}, with their sizes and average habits; the "
+                f"smallest has {fewest:,} {'rater' if fewest == 1 else 'raters'}. It does not list their "
+                "members, but a small group's habits are close to theirs, and may tell who they are."
+            )
+        return sentences
 
     def _fit_texts(self, training: Ratings, lesson: Lesson) -> tuple[list[Block], Bools | None]:
         self.texts, self.distilled = None, 0

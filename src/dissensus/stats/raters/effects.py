@@ -5,6 +5,8 @@ from one normal distribution, whose covariance is learnt too. So the data set th
 habit on which raters do not differ fades out.
 """
 
+from typing import NamedTuple, Self
+
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
@@ -16,8 +18,21 @@ _NEWTON_STEPS = 6
 _LONGEST_STEP = 2.0
 _COVARIANCE_STEPS = 8
 _RATERS_FOR_COVARIANCE = 2000
-_START_VARIANCE = 0.3
+START_VARIANCE = 0.3
 _CELLS_AT_ONCE = 1_000_000
+
+
+class Evidence(NamedTuple):
+    """Each rater's log likelihood of effects u, as `information @ u - u @ curvature @ u / 2`."""
+
+    information: Floats
+    curvature: Floats
+
+    @classmethod
+    def at(cls, effects: Floats, shares: Floats, steps: Ints, raters: Ints, habits: Floats) -> Self:
+        """Expanded around `effects`, from a row a rating."""
+        gradient, curvature = _derivatives(shares, steps, raters, habits, effects)
+        return cls(gradient + np.einsum("rde,re->rd", curvature, effects), curvature)
 
 
 def level_habits(totals: Ints, ordered: bool) -> Floats:
@@ -37,17 +52,23 @@ def apply_effects(shares: Floats, effects: Floats, habits: Floats) -> Floats:
     return softmax(log_shares + effects[:, :-1] @ habits.T + effects[:, -1:] * _typicality(shares), axis=1)
 
 
+def habit_features(shares: Floats, habits: Floats) -> Floats:
+    """Rows by levels by effects: what a unit of each effect adds to the log shares."""
+    features = np.empty((*shares.shape, habits.shape[1] + 1))
+    features[..., :-1], features[..., -1] = habits, _typicality(shares)
+    return features
+
+
 def fit_effects(shares: Floats, steps: Ints, raters: Ints, habits: Floats) -> Floats:
     """Raters by effects, from a row a rating. Newton steps alternate with EM on the covariance."""
     count, width = int(raters.max()) + 1, habits.shape[1] + 1
     effects = np.zeros((count, width))
-    precision: Floats = np.eye(width) / _START_VARIANCE
+    precision: Floats = np.eye(width) / START_VARIANCE
     for _ in range(_NEWTON_STEPS):
-        gradient, curvature = _derivatives(shares, steps, raters, habits, effects)
-        pull = gradient + np.einsum("rde,re->rd", curvature, effects)
+        information, curvature = Evidence.at(effects, shares, steps, raters, habits)
         some = slice(None, None, -(-count // _RATERS_FOR_COVARIANCE))
-        precision = _learn_precision(pull[some], curvature[some], precision)
-        move = np.linalg.solve(curvature + precision, pull[..., None])[..., 0] - effects
+        precision = _learn_precision(information[some], curvature[some], precision)
+        move = np.linalg.solve(curvature + precision, information[..., None])[..., 0] - effects
         # A full Newton step overshoots for a rater who favours a rare level.
         effects += move / np.maximum(np.abs(move).max(axis=1, keepdims=True) / _LONGEST_STEP, 1.0)
     return effects
@@ -69,8 +90,7 @@ def _derivatives(
         part = slice(start, start + rows)
         size = len(steps[part])
         chance = apply_effects(shares[part], effects[raters[part]], habits)
-        features = np.empty((size, len(habits), width))
-        features[..., :-1], features[..., -1] = habits, _typicality(shares[part])
+        features = habit_features(shares[part], habits)
         features -= chance[:, None, :] @ features
         present, rater = np.unique(raters[part], return_inverse=True)
         by_rater = sparse.csr_array((np.ones(size), (rater, np.arange(size))))
@@ -80,11 +100,11 @@ def _derivatives(
     return gradient, curvature.reshape(count, width, width)
 
 
-def _learn_precision(pull: Floats, curvature: Floats, precision: Floats) -> Floats:
+def _learn_precision(information: Floats, curvature: Floats, precision: Floats) -> Floats:
     """One imaginary rater with the starting variance keeps a handful of raters from a singular covariance."""
     for _ in range(_COVARIANCE_STEPS):
-        doubt = np.linalg.inv(curvature + precision)
-        effects = np.einsum("rde,re->rd", doubt, pull)
-        scatter = effects.T @ effects + doubt.sum(axis=0) + _START_VARIANCE * np.eye(len(precision))
-        precision = np.linalg.inv(scatter / (len(pull) + 1))
+        covariances = np.linalg.inv(curvature + precision)
+        effects = np.einsum("rde,re->rd", covariances, information)
+        scatter = effects.T @ effects + covariances.sum(axis=0) + START_VARIANCE * np.eye(len(precision))
+        precision = np.linalg.inv(scatter / (len(information) + 1))
     return precision

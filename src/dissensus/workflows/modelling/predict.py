@@ -24,6 +24,7 @@ from dissensus.core.outputs import atomic_file
 from dissensus.core.predictions import Predictions
 from dissensus.core.progress import log, track
 from dissensus.models import store
+from dissensus.models.arguments import refuse_together
 from dissensus.models.model import Model, Models, item_by_item, open_models
 from dissensus.models.needs import Gaps
 from dissensus.reading import chosen_criteria
@@ -43,6 +44,7 @@ def predict(
     keep: Sequence[str] = (),
     cut: Cut = None,
     by_rater: bool = False,
+    jury: str | Sequence[str] = (),
     workers: int | None = None,
     scheduler: str | None = None,
     **options: Unpack[ReadOptions],
@@ -53,11 +55,8 @@ def predict(
     """
     target = check_table(output, inputs_of(options, model, source))
     models = Models(chosen_criteria(open_models(model), options))
-    request = _Request(tuple(models), cut, by_rater)
-    if by_rater and cut is not None:
-        raise DissensusError(
-            "--cut is about most raters and --by-rater about one. Use them in separate runs."
-        )
+    refuse_together(cut, jury, by_rater)
+    request = _Request(tuple(models), cut, by_rater, (jury,) if isinstance(jury, str) else tuple(jury))
     if cut is not None and (
         uncut := [name for name, its in cuts_for(models.scales, cut).items() if its is None]
     ):
@@ -91,10 +90,13 @@ class _Request:
     criteria: tuple[str, ...]
     cut: Cut
     by_rater: bool
+    jury: tuple[str, ...]
 
     def score(self, models: Models, batch: Items) -> pl.DataFrame:
         asked = Models({name: models[name] for name in self.criteria})
-        predicted = asked.predict_items(batch, self.cut)
+        predicted = (
+            asked.predict_jury(batch, self.jury) if self.jury else asked.predict_items(batch, self.cut)
+        )
         return item_by_item({name: self._table(asked[name], predicted[name]) for name in asked})
 
     def _table(self, model: Model, predictions: Predictions) -> pl.DataFrame:

@@ -31,6 +31,7 @@ def train(
     method: str = registry.DEFAULT_METHOD,
     encoder: PathArg | Sequence[PathArg] | None = None,
     distil: "Source | None" = None,
+    group: str | Sequence[str] = (),
     seed: int = 0,
     settings: Mapping[str, object] | None = None,
     output: PathArg | None = None,
@@ -51,6 +52,7 @@ def train(
         validation: More ratings. `mixture` trains on them too; other methods stop early on them.
         encoder: A model on the Hugging Face Hub, a folder, "static", or "none" for n-grams alone; or several.
         distil: Unrated texts. The default model labels them, and a model on `encoder` learns from that too.
+        group: Columns that describe raters, such as their age, for `predict(jury=...)`.
         settings: The method's settings, by name.
         output: A folder to save to. Checkpoints are kept beside it, so that an interrupted run resumes.
         workers: Encode on a local Dask cluster of this many processes.
@@ -62,11 +64,16 @@ def train(
     encoders = open_encoders(encoder, method)
     if distil is not None and not (encoders[0].is_none or encoders[0].is_static):
         raise DissensusError("--distil teaches a quick tier. Add --encoder static or --encoder none.")
+    if group and Ability.RATERS not in method_type.abilities:
+        raise DissensusError(
+            f"--group needs a `mixture` model: the method {method!r} cannot {Ability.RATERS.value}."
+        )
     if output is not None:
         check_folder(output, store.is_model_folder, inputs_of(options, source, validation, encoder, distil))
-    training = read_criteria(source, options)
+    groups = [group] if isinstance(group, str) else list(group)
+    training = _read(source, options, groups)
     like = {name: ratings.schema for name, ratings in training.items()}
-    held_back = None if validation is None else read_criteria(validation, options, like=like)
+    held_back = None if validation is None else _read(validation, options, groups, like)
     corpus = None if distil is None else _read_corpus(distil, like, options)
 
     workspace = None
@@ -97,6 +104,21 @@ def train(
     with suppress(OSError):
         workspace.parent.rmdir()
     return load(output)
+
+
+def _read(
+    source: "Source | Ratings | Criteria[Ratings]",
+    options: ReadOptions,
+    groups: Sequence[str],
+    like: Mapping[str, Schema] | None = None,
+) -> Criteria[Ratings]:
+    """A model reveals its groups, so it gets only those that were asked for."""
+
+    def with_groups(ratings: Ratings) -> Ratings:
+        attributes = {name: ratings.people.attributes[name] for name in groups}
+        return replace(ratings, people=replace(ratings.people, attributes=attributes))
+
+    return read_criteria(source, options, like=like, groups=groups).map(with_groups)
 
 
 def _read_corpus(source: Source, like: Mapping[str, Schema], options: ReadOptions) -> Items:
