@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -154,6 +155,15 @@ def test_a_setting_for_one_method_wins_over_one_for_all(compare):
     setups = compare(methods=" KL, emd,mixture,kl", seeds=1, settings=settings).setups
     assert [setups[name]["settings"].get("dropout") for name in setups] == [0.5, 0.1, None]
     assert setups["mixture"]["encoder"] == "none" != setups["kl"]["encoder"]
+
+
+def test_only_the_default_model_reads_features_and_a_second_encoder(compare, fits, encoder, tmp_path):
+    second = shutil.copytree(encoder, tmp_path / "second")
+    rows = study(items=40).with_columns(length=pl.col("text").str.len_chars())
+    with pytest.warns(DissensusWarning, match="Only the text and the first encoder reach kl"):
+        result = compare(rows, methods="mixture,kl", seeds=1, feature="length", encoder=[encoder, second])
+    assert [list(training.units.features) for _, _, training, _ in fits] == [["length"], []]
+    assert [list(setup["more_encoders"]) for setup in result.setups.values()] == [[str(second)], []]
 
 
 def test_a_fine_tuned_method_takes_part(compare, tmp_path):
