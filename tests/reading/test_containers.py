@@ -201,7 +201,7 @@ def test_a_file_without_a_header_has_numbered_columns(save, triples, name, conte
 
 
 def test_a_first_row_of_data_is_not_offered_as_names(save):
-    with pytest.raises(DissensusError, match="columns are 'column 1', 'column 2', 'column 3'"):
+    with pytest.warns(DissensusWarning, match="no header"), pytest.raises(DissensusError, match="'column 3'"):
         read(save("w1,i1,yes\nw2,i1,no\nw1,i2,yes\n"))
     assert read(save("4,2,5\n1,3,1\n"), rating="column *").table.height == 6
 

@@ -234,3 +234,9 @@ def test_a_raters_level_may_hold_a_comma_or_brackets():
     levels = ["[other]", "no", "no, never"]
     frame = pl.DataFrame({"text": "a", "rater": list("uvw"), "rating": levels})
     assert list(read(frame, nominal=True).scale.levels) == levels
+
+
+@pytest.mark.parametrize(("cell", "given"), [("0,2", []), ("1,0", []), ("1,5", ["1.5"])])
+def test_a_raters_comma_is_a_decimal_one_or_joins_two_levels(cell, given):
+    frame = pl.DataFrame({"text": "a", "rater": list("tuvw"), "rating": ["0", "1", "2", cell]})
+    assert read(frame, nominal=True).to_polars()["rating"].to_list() == ["0", "1", "2", *given]

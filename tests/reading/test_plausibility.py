@@ -66,6 +66,7 @@ def test_counts_in_an_object(follow):
     ("cells", "total"),
     [
         ([{"e": 7, "n": 3}, {"e": 2, "n": 5, "c": 3}, {"c": 4, "n": 6}], 30),
+        ([{"cat": 7, "dog": 3}, {"cat": 2, "dog": 8}], 20),
         ([{"yes": 1, "no": 3}, {"yes": 2}], 6),
         ([[3, 1, 0], [0, 2, 2], [1, 3, 0]], 12),
     ],
@@ -88,6 +89,34 @@ def test_a_first_row_of_data_that_was_named_as_the_header(follow):
         ("i2", "w1", "1"),
         ("i2", "w2", "1"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("content", "flags"),
+    [
+        ("w1,i1,yes\nw2,i2,no\nw3,i2,yes\nw4,i3,no\n", "--rater w1 --item i1 --rating yes --nominal"),
+        ("101,7,3\n102,7,0\n101,8,1\n102,8,2\n", "--rater 101 --item 7 --rating 3"),
+    ],
+)
+def test_a_first_row_whose_cells_do_not_recur(follow, save, content, flags):
+    assert follow(save(content), flags, "looks like data", keeping="--nominal").height == 4
+
+
+def test_a_mapping_from_raters_whose_items_count_from_0(follow, save):
+    path = save({"ana": {"0": 1, "1": 2, "2": 3}, "ben": {"0": 1, "1": 3, "2": 3}}, "raters.json")
+    tidy = follow(path, "--layout respondents", "count from 0", keeping="")
+    assert (tidy["item"].n_unique(), set(tidy["rater"])) == (3, {"ana", "ben"})
+
+
+def test_a_tasks_data_is_not_taken_for_unanimous_answers(follow, save):
+    rows = "".join(f"{task},{rater},1,1,t{task},{task}\n" for task in (1, 2) for rater in "uv")
+    assert (
+        follow(save(f"id,annotator,annotation_id,lead_time,text,batch\n{rows}"), "", "its data").height == 4
+    )
+
+
+def test_labels_that_were_never_chosen_alone(follow, save):
+    assert follow(save("text,rater,rating\na,u,x|y\na,v,z\n"), "--nominal", "look like lists").height == 1
 
 
 def test_columns_that_are_criteria(follow):
@@ -121,6 +150,7 @@ def test_a_total_and_remarks(follow):
         ({"x": PANEL.mean(axis=1).round()}, "'x' is the rounded mean", 0),
         ({"x": np.median(PANEL, axis=1)}, "'x' is the median", 0),
         ({"x": PANEL.sum(axis=1), "y": PANEL.mean(axis=1).round(1)}, "'[xy]' is the .*; '[xy]' is the", 2),
+        ({"x": PANEL.max(axis=1)}, "'x' is the maximum", 0),
         ({"Gold label": PANEL[:, 0]}, "'Gold label' is named for", 0),
         ({"x": ["hm", "odd", "typo", *[None] * 57]}, "'x' has words", 2),
     ],

@@ -103,8 +103,12 @@ class File:
         try:
             yield
         except UnicodeError:
+            if self.stated_encoding:
+                raise DissensusError(
+                    f"{self} is not {self.stated_encoding} text. Check --encoding."
+                ) from None
             raise DissensusError(
-                f"{self} is not {self.stated_encoding or 'UTF-8'} text. Name its encoding, as in --encoding "
+                f"{self} is not UTF-8 text. Name its encoding, as in --encoding "
                 "cp1252 for Excel in western Europe and the Americas, or save it as 'CSV UTF-8' or as xlsx."
             ) from None
         except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:

@@ -9,7 +9,7 @@ from itertools import pairwise, zip_longest
 import numpy as np
 import polars as pl
 
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError, listed, warn
 from dissensus.core.scale import as_number
 from dissensus.reading import limits
 from dissensus.reading.containers.table import Table, filled, matching, name_key
@@ -48,7 +48,7 @@ def find_header(rows: Sequence[Row], names: Sequence[str]) -> Header | None:
     globs = [name for name in names if "*" in name and name != "*"]
     longest = 2 * max(map(len, names)) + 20
     for position, row in enumerate(rows):
-        cells = tuple((cell or "").strip() for cell in row)
+        cells = tuple((cell or "").removeprefix("\ufeff").strip() for cell in row)
         words = [cell for cell in cells if cell]
         if not words:
             continue
@@ -131,6 +131,8 @@ def under_header(source: str, header: Header, body: pl.DataFrame, first_number: 
         twins=frozenset(name for name, times in seen.items() if name and times > 1),
         may_lack_header=header.is_like_data and not headless,
     )
+    if headless and header.is_like_data and not header.is_refused and first_number == header.position + 1:
+        warn(f"{source} seems to have no header, so its columns are named 'column 1', 'column 2' and so on.")
     if headless:
         table = table.noting(f"The first row of {source} was read as data: it has no header.")
     elif header.position:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError, listed, warn
 from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import as_frame, decoded
 from dissensus.reading.containers.table import Table, matching
@@ -17,13 +17,14 @@ from dissensus.reading.roles import hints
 
 def open_respondents(table: Table, request: Request) -> Export:
     flags, remembered = request.flags, request.remembered
-    # Keys that count from 0 are a saved frame's rows. Any others are items' ids.
-    if (
-        table.index
-        and table.index != tuple(map(str, range(len(table))))
-        and not table.has(flags.rater or "rater")
-    ):
-        table = _transposed(table)
+    if table.index and not table.has(flags.rater or "rater"):
+        if table.index != tuple(map(str, range(len(table)))):
+            table = _transposed(table)
+        else:
+            warn(
+                f"The inner keys of {table.name} count from 0, as a saved frame's rows do, and were read as "
+                f"raters. If the raters are {listed(table.columns, 3)}, pass --layout wide."
+            )
     rater = (
         table.require(flags.rater, "--rater")
         if flags.rater

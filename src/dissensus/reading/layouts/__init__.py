@@ -38,7 +38,7 @@ def read_votes(
     if layout in ("long", "list") and len(ratings) > 1:
         raise DissensusError(f"--layout {layout} takes one column of ratings, not {listed(ratings)}.")
     if layout in ("wide", "slots"):
-        return one_each(by_rater.read_wide(table, ratings, raters, anonymous=layout == "slots"), scale)
+        return one_each(by_rater.read_wide(table, ratings, raters, anonymous=layout == "slots"), table, scale)
     if len(raters) > 1:
         raise DissensusError(f"--rater matches {listed(raters)}, and --layout {layout} takes one column.")
     rater = raters[0] if raters else None
@@ -51,7 +51,7 @@ def read_votes(
         return by_level.read_counts(table, ratings, scale)
     if layout == "one-hot":
         return by_level.read_one_hot(table, ratings, rater, scale)
-    return one_each(by_rater.read_long(table[ratings[0]], table[rater] if rater else None), scale)
+    return one_each(by_rater.read_long(table[ratings[0]], table[rater] if rater else None), table, scale)
 
 
 def attribute(layout: str, table: Table, votes: Votes, column: str) -> pl.Series:

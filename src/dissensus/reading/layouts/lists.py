@@ -62,7 +62,7 @@ def read_lists(table: Table, column: str, rater: str | None, scale: Scale | None
     votes = Votes(rows, Coded(*distinct(_flat(lists))), slots=slots)
     people = _flat(names) if names is not None else beside(table, votes, rater) if rater else None
     votes = votes if people is None else replace(votes, raters=Coded(*distinct(people)))
-    return votes if names is None else one_each(votes, scale)
+    return votes if names is None else one_each(votes, table, scale)
 
 
 def spread(table: Table, column: str, scale: Scale | None) -> Table:

@@ -21,6 +21,7 @@ def doubts(ratings: Ratings, sheets: Sequence[Sheet]) -> Iterator[str]:
         yield f"There is only one item. Check that {listed(columns.item)} identifies items."
     yield from _repeats(ratings, sheets[0])
     yield from _several_answers(ratings)
+    yield from _answers_that_are_data(ratings, sheets[0])
     yield from _texts_under_several_ids(ratings)
     yield from _rows_within_a_text(ratings, sheets[0])
 
@@ -29,7 +30,7 @@ def _repeats(ratings: Ratings, sheet: Sheet) -> Iterator[str]:
     dropped, columns = ratings.receipt.dropped, sheet.columns
     repeated = dropped.get("repeated", 0) and dropped["repeated"] + dropped.get("copy", 0)
     total = repeated + ratings.table.height
-    if repeated < max(4, 0.4 * total):
+    if repeated < (max(2, 0.3 * total) if columns.layout == "wide" else max(4, 0.4 * total)):
         return
     start = f"{repeated:,} of {total:,} ratings were dropped as a rater's repeats"
     if columns.layout == "wide":
@@ -80,6 +81,17 @@ def _several_answers(ratings: Ratings) -> Iterator[str]:
             f"{ambiguous:,} of {ambiguous + ratings.table.height:,} answers were dropped, since each has "
             "several levels. A question that allows several is no scale: give each of its options a column "
             "of its own, as a criterion."
+        )
+
+
+def _answers_that_are_data(ratings: Ratings, sheet: Sheet) -> Iterator[str]:
+    """A flat export has a task's fields beside its answers, and only the answers differ between raters."""
+    names = sheet.columns.rating
+    is_a_field = sheet.answers.origin == "format" and names and names[0] in sheet.export.fields
+    if is_a_field and sheet.columns.format == "label-studio" and ratings.table.height >= 2 * len(ratings) > 2:
+        yield (
+            f"All of a task's raters have the same {listed(names)}, which may be its data: then the export "
+            f"holds no answers. If these are the answers, pass {hints.flags('--rating', names)}."
         )
 
 

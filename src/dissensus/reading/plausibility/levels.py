@@ -9,7 +9,7 @@ from dissensus.core.arrays import Ints
 from dissensus.core.errors import listed
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import MAX_LEVELS, Scale, as_number, level_key, spell
-from dissensus.reading.layouts.labels import parts_of
+from dissensus.reading.layouts.labels import is_joined, parts_of
 from dissensus.reading.request import Request
 from dissensus.reading.roles import hints
 
@@ -46,8 +46,9 @@ def _uneven(scale: Scale) -> Iterator[str]:
 def _no_answers(ratings: Ratings, uses: Ints, request: Request) -> Iterator[str]:
     columns, total = ratings.receipt.columns, ratings.table.height
     used = [level for level, count in zip(ratings.scale.levels, uses, strict=True) if count]
-    most = 0.9 * total if ratings.scale.ordered else total / 2
-    if len(used) >= 15 and len(used) > most:
+    # A slider's few ratings differ too, but they do not count up as row numbers do.
+    are_ids = len(used) == len(uses) > 0.9 * total if ratings.scale.ordered else len(used) > total / 2
+    if len(used) >= 15 and are_ids:
         yield (
             f"The {total:,} ratings take {len(used):,} different values, as ids or remarks would: "
             f"{listed(used, 4)}. Check --rating. If they are the levels, list them with --scale."
@@ -67,17 +68,14 @@ def _lists(ratings: Ratings) -> Iterator[str]:
             f"The levels {listed(objects, 2)} are pieces of JSON. Reach the rating within them by a dotted "
             "name, as in --rating COLUMN.FIELD."
         )
-    elif columns.layout == "long" and not ratings.raters:
-        lists = [
-            level
-            for level in levels
-            if len(parts := parts_of(level)) > 1 and (keys >= set(parts) or len(set(parts)) < len(parts))
-        ]
-        if lists:
-            yield (
-                f"The levels {listed(lists, 3)} look like lists. If a cell holds several ratings, pass "
-                "--layout list."
-            )
+    elif lists := [
+        each for each in levels if is_joined(each) or ("," in each and keys >= set(parts_of(each)))
+    ]:
+        if columns.layout == "long" and not ratings.raters:
+            remedy = "If a cell holds several ratings, pass --layout list."
+        else:
+            remedy = f"If a rater chose several labels, pass {hints.flags('--missing', lists[:12])}."
+        yield f"The levels {listed(lists, 3)} look like lists. {remedy} If not, list the levels with --scale."
 
 
 def _another_range(ratings: Ratings, uses: Ints) -> list[str]:
@@ -109,7 +107,8 @@ def _another_range(ratings: Ratings, uses: Ints) -> list[str]:
 
 def _finer_step(scale: Scale, uses: Ints) -> list[str]:
     """Variances are in squared steps, so a step of half the size makes them four times as large."""
-    rare = (uses > 0) & (uses <= max(1, uses.sum() // 1000))
+    few = max(1, min(uses.sum() // 30, 3), uses.sum() // 200)
+    rare = (uses > 0) & (uses <= few)
     whole = scale.values % 1 == 0
     # In a small study every level is rare, and only a fraction among whole numbers stands out.
     suspect = rare if uses.sum() >= 100 else rare & ~whole
@@ -118,7 +117,7 @@ def _finer_step(scale: Scale, uses: Ints) -> list[str]:
         return []
     strays = [step for step in np.flatnonzero(suspect) if (step - others[0]) % stride]
     count = uses[strays].sum()
-    if not strays or count > max(1, uses.sum() // 200):
+    if not strays or count > few:
         return []
     step = scale.values[1] - scale.values[0]
     odd = [scale.levels[each] for each in strays]

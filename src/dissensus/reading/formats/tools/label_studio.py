@@ -112,7 +112,8 @@ def _open_flat(table: Table, request: Request) -> Export:
     order = table.columns.index
     is_in_order = table.unit == "record" and order(table.require("id")) < order(table.require("annotator"))
     data = {name for name in own if is_in_order and order(name) < order(table.require("id"))}
-    data |= set(hints.texts(table, steady)) - {name for name in steady if table[name].n_unique() < tasks / 2}
+    if not is_in_order and (len(table) > tasks > 1 or tasks > 11):
+        data = {name for name in hints.texts(table, steady) if table[name].n_unique() >= 0.9 * tasks}
     controls = [
         name
         for name in own
