@@ -14,6 +14,7 @@ from measure import DISSENSUS, best_seconds, print_table, run
 import dissensus
 from dissensus.stats.patterns import Patterns
 from dissensus.stats.raters.agreement import agreement
+from dissensus.stats.raters.panels import Panels
 
 # It prints the time of the call alone, without Python's start, the imports or the reading of the file.
 CROWD_KIT = """
@@ -49,13 +50,15 @@ def write_ratings(path, items, raters):
 
 
 def alpha_seconds(path):
-    """Both sides start from coded ratings and count them. Ours gives all three alphas and their intervals."""
+    """Both start from coded ratings and count them. Ours gives three alphas, with intervals over items."""
     ratings = dissensus.read(path)
     item, step, levels = ratings.item_index.astype(np.int64), ratings.steps, len(ratings.scale)
 
     def ours():
         # A copy has not counted its ratings yet.
-        return agreement(Patterns.of(replace(ratings).counts), ratings.scale, 0).alpha["ordinal"]
+        return agreement(Panels(Patterns.of(replace(ratings).counts), ratings.scale), others=False).alpha[
+            "ordinal"
+        ]
 
     def theirs():
         counts = np.bincount(item * levels + step, minlength=len(ratings) * levels).reshape(-1, levels)

@@ -6,7 +6,6 @@ from samples import ratings_from_counts, study
 
 import dissensus
 from dissensus.core.scale import Scale
-from dissensus.report.audit import audit_page
 
 pytestmark = pytest.mark.filterwarnings("ignore::dissensus.core.errors.DissensusWarning")
 
@@ -121,7 +120,7 @@ def test_a_large_split_panel_outranks_a_small_one_that_looks_worse():
     assert result.items["opposition"][0] > result.items["opposition"][1]
     assert result.most_polarising(1)["item"].to_list() == ["1"]
     assert result.raters.is_empty()
-    assert "anonymous" in audit_page(result)
+    assert "are anonymous" in dissensus.to_html(result)
 
 
 def test_a_long_scale_with_unequal_panels():
@@ -129,7 +128,7 @@ def test_a_long_scale_with_unequal_panels():
     result = dissensus.audit(ratings_from_counts(counts, scale=Scale(tuple(range(101)))))
     assert result.items["n"].to_list() == [101, 15, 3, 1]
     assert result.items["mean_estimate"][0] == pytest.approx(50, abs=3)
-    assert "1 to 101 an item" in audit_page(result)
+    assert "1 to 101 an item" in dissensus.to_html(result)
 
 
 def test_python_takes_a_frame_and_prints_findings():
@@ -160,7 +159,7 @@ def test_redact_leaves_no_text_or_id_in_any_output(cli, tmp_path):
     assert not any("SECRET" in output for output in hidden)
     assert json.loads(hidden[0])["alpha"] == json.loads(shown[0])["alpha"]
     assert json.loads(hidden[0])["strictest"].startswith("Rater ")
-    assert "SECRET" not in audit_page(dissensus.audit(source, group="team"), redact=True)
+    assert "SECRET" not in dissensus.to_html(dissensus.audit(source, group="team"), redact=True)
 
 
 @pytest.mark.parametrize(

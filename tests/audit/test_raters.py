@@ -1,48 +1,23 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
-import polars as pl
 import pytest
+from matrices import about_raters, coded, crowd, from_matrix, long_form
 from scipy.stats import binomtest, false_discovery_control, linregress
 
 import dissensus
 from dissensus.core.errors import DissensusError, DissensusWarning
-from dissensus.core.items import Items
-from dissensus.core.ratings import Raters, Ratings
-from dissensus.core.scale import Scale
+from dissensus.core.ratings import Raters
 from dissensus.stats.raters import profiles as raters
+from dissensus.stats.raters.co_ratings import CoRatings
 from dissensus.stats.raters.groups import compare_groups
-
-
-def coded(rows):
-    return pl.DataFrame(
-        np.array(rows, dtype=np.int32).reshape(-1, 3), ["item", "rater", "step"], orient="row"
-    )
-
-
-def from_matrix(steps, levels=5, ordered=True, groups=None, **more):
-    """Items by raters, with -1 where a rater did not rate."""
-    steps = np.asarray(steps)
-    item, rater = np.nonzero(steps >= 0)
-    return Ratings(
-        Scale(tuple(range(levels)), ordered),
-        Items(
-            pl.DataFrame({"item": [f"i{number}" for number in range(len(steps))], "text": "", "context": ""})
-        ),
-        coded(np.column_stack([item, rater, steps[item, rater]])),
-        Raters(tuple(f"r{number}" for number in range(steps.shape[1])), {"group": groups} if groups else {}),
-        **more,
-    )
+from dissensus.stats.raters.offsets import shrunken_offsets
 
 
 def profile(ratings):
-    return raters.profiles(ratings, raters.CoRatings.of(ratings))
-
-
-def crowd(items, people, seed=0, shift=0.0):
-    rng = np.random.default_rng(seed)
-    seen = rng.uniform(0.5, 3.5, (items, 1)) + shift + rng.normal(0, 0.5, (items, people))
-    return seen.round().clip(0, 4).astype(int)
+    co = CoRatings.of(ratings)
+    return raters.profiles(ratings, co, shrunken_offsets(co))
 
 
 def test_strictness_and_agreement_by_hand():
@@ -73,9 +48,35 @@ def test_strict_opposed_and_careless_raters_are_told_apart():
     assert result.to_dict()["strictest"] == "r0"
     assert strict["strictness"] == pytest.approx(0.9, abs=0.15)
     assert max(strict["noise_high"], opposed["noise_high"]) < 0.75 < 1.1 < careless["noise_low"]
-    said = {finding.headline: finding.detail for finding in result.findings}
-    assert said["1 rater is steadily opposed to the rest."].endswith("'r1'.")
-    assert said["1 rater is much harder to predict than the rest."].endswith("'r2'.")
+    assert strict["concern"] is None
+    assert "backwards, or an opposite view" in opposed["concern"]
+    assert "unrelated to the items" in careless["concern"]
+
+
+def test_one_lower_rater_does_not_make_the_others_higher():
+    result = dissensus.audit(Path(__file__).parent / "cases/one-lower-rater.csv", layout="wide")
+    assert result.raters.drop_nulls("leaning").select("rater", "leaning").rows() == [("low", "lenient")]
+    assert result.raters["offset"][:4].abs().max() < 0.1 < result.raters["strictness"][:4].min()
+    assert (result.to_dict()["strictest"], result.to_dict()["most_lenient"]) == (None, "low")
+    assert "'low' rates 0.85 steps lower than the typical rater" in repr(result)
+    assert "lenient" not in repr(result)
+
+
+def test_an_offset_allows_for_who_the_co_raters_were():
+    steps = crowd(600, 7, shift=np.array([0, 0, 0, 0, 0, -1, -1]))
+    steps[:200, 1:5] = steps[200:, 5:] = steps[400:, 0] = -1
+    table = about_raters(steps)["raters"]
+    assert table["strictness"][0] > 0.35
+    assert abs(table["offset"][0]) < 0.1
+    assert table["leaning"].to_list() == [None] * 5 + ["lenient"] * 2
+
+
+def test_a_gap_beyond_chance_may_be_too_small_to_mention():
+    result = dissensus.audit(from_matrix(crowd(2000, 5, shift=0.15 * np.eye(5)[0])))
+    assert result.raters["offset_low"][0] > 0
+    assert result.raters["leaning"].count() == 0
+    assert result.to_dict()["strictest"] == "r0"
+    assert "r0" not in repr(result)
 
 
 @pytest.mark.parametrize("each", [10, 60])
@@ -103,7 +104,7 @@ def test_consistency_counts_each_repeated_item_once():
     assert table["consistency"].to_list() == [0.75, 1.0, None]
     assert table["n_repeated"].to_list() == [2, 2, 0]
     assert table["consistency_low"][1] == pytest.approx(binomtest(2, 2).proportion_ci(method="wilson").low)
-    overall = raters.consistency(ratings, raters.CoRatings.of(ratings))
+    overall = raters.consistency(ratings, CoRatings.of(ratings))
     assert (overall.repeated, overall.with_self, overall.with_others) == (4, 3.5 / 4, 1 / 4)
 
 
@@ -124,8 +125,7 @@ def test_raters_who_share_no_item_are_in_different_pools():
 
 def grouped(steps, labels, **more):
     ratings = from_matrix(steps, groups=tuple(labels), **more)
-    co_ratings = raters.CoRatings.of(ratings)
-    return compare_groups(ratings, "group", co_ratings, co_ratings.pools(), 0)
+    return compare_groups(ratings, "group", CoRatings.of(ratings), 0)
 
 
 def test_a_group_that_rates_higher_stands_out():
@@ -164,3 +164,15 @@ def test_groups_that_rated_their_own_items_cannot_be_compared():
 def test_one_group_is_refused():
     with pytest.raises(DissensusError, match="holds 1: 'a'"):
         grouped(crowd(5, 2), "aa")
+
+
+def test_each_of_several_attributes_is_tested():
+    frame = long_form(crowd(60, 24, shift=0.8 * (np.arange(24) % 2)))
+    frame = frame.with_columns(side=frame["rater"] % 2, floor=frame["rater"] > 12)
+    both, alone = (dissensus.audit(frame, group=group) for group in (["side", "floor"], "floor"))
+    assert "The groups of 'side' differ" in repr(both)
+    assert "No difference between the groups of 'floor'" in repr(both)
+    assert list(both.to_dict()["groups_by_column"]) == ["side", "floor"]
+    assert both.to_dict()["groups_by_column"]["floor"] == alone.to_dict()["groups"]
+    assert both.raters.columns[1:3] == ["group_side", "group_floor"]
+    assert alone.raters.columns[1] == "group"

@@ -1,85 +1,137 @@
-"""The audit as one HTML file."""
+"""The audit's page."""
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from dissensus.core.ratings import Ratings
 from dissensus.reading import receipt_lines
-from dissensus.report import audit_charts
-from dissensus.report.audit_tables import clip, item_table, rater_table
-from dissensus.report.page import render_page
+from dissensus.report import audit_bars
+from dissensus.report.audit_tables import item_table, rater_table
+from dissensus.report.frame import Page
+from dissensus.report.wording import clip, data_facts, fixed
 from dissensus.stats.scoring.metrics import HIGHER_IS_BETTER, TITLES
-from dissensus.workflows.audit import findings as audit_findings
+from dissensus.workflows.audit import tables
+from dissensus.workflows.audit.findings import alpha_notes, why_others_differ
+from dissensus.workflows.audit.rater_findings import reason, significance
 from dissensus.workflows.audit.result import Audit
+from dissensus.workflows.audit.sentences import counted, variance_unit
+
+if TYPE_CHECKING:
+    from dissensus.report.charts import Chart
 
 _EXAMPLES = 6
 _RECEIPT_LINES = 60
 
 
-def audit_page(result: Audit, *, redact: bool = False) -> str:
-    """With `redact`, the file holds no text, no id and no name of a file or column."""
+def page(result: Audit, *, redact: bool = False) -> Page:
+    """With `redact`, it holds no text, no id and no name of a file or column."""
     result = result.redacted() if redact else result
-    ratings, scale = result.ratings, result.ratings.scale
+    ratings, scale, agreement = result.ratings, result.ratings.scale, result.agreement
+    answer, *findings = result.findings
+    polarising, agreed = _examples(result)
+    absent = [topic for topic, cards in (("polarising", polarising), ("agreed", agreed)) if not cards]
+    context = {
+        "audit": result,
+        "scale": scale,
+        "opening": answer.detail,
+        "findings": [replace(each, topic="items") if each.topic in absent else each for each in findings],
+        "totals": ratings.counts.sum(axis=0).tolist(),
+        "histograms": audit_bars.histograms(result),
+        "variance_unit": variance_unit(scale),
+        "polarising": polarising,
+        "agreed": agreed,
+        "out_of_order": _out_of_order(result),
+        "item_table": item_table,
+        "rater_table": rater_table,
+        "room": 1.0,
+        "tables": tables,
+        "alpha_notes": alpha_notes(agreement, scale),
+        "why_others_differ": why_others_differ(agreement, scale),
+        "concerns": [(each.rater, reason(each)) for each in result.concerns],
+        "significance": significance(result),
+        "group_rows": audit_bars.group_rows,
+        "ceiling": _ceiling(result),
+        "receipt": _receipt(ratings),
+    }
+    facts = data_facts(ratings) | {"Raters": _raters(result)}
+    assets = ("levels.js", "audit.css", "audit.js")
+    return Page("Rating audit", answer.headline, facts, "audit.html", context, assets)
+
+
+def charts(result: Audit) -> "list[Chart]":
+    from dissensus.report.audit_charts import audit_charts
+
+    return audit_charts(result)
+
+
+def _raters(result: Audit) -> str:
+    fewest, most = result.items.select(pl.min("n"), most=pl.max("n")).row(0)
+    panel = f"{most:,} an item" if fewest == most else f"{fewest:,} to {most:,} an item"
+    return f"{counted(result.raters.height, 'rater') if result.raters.height else 'Anonymous'}, {panel}"
+
+
+def _ceiling(result: Audit) -> list[list[str]]:
+    ranges = result.ceiling.ranges
+    return [
+        [
+            TITLES[name],
+            fixed(score, 3),
+            " to ".join(fixed(end, 3) for end in ranges.get(name, ())),
+            "higher" if name in HIGHER_IS_BETTER else "lower",
+        ]
+        for name, score in result.ceiling.scores.items()
+    ]
+
+
+def _receipt(ratings: Ratings) -> list[tuple[str, str]]:
+    """Each line's label, which is its first word, and the rest."""
     # The sender's folders are no business of the page's readers.
     files = tuple(Path(name).name for name in ratings.receipt.files)
-    return render_page(
-        "audit.html",
-        audit=result,
-        title=clip(", ".join(files), 90) if files else "Where raters disagree",
-        size=_size(result),
-        ordered=scale.ordered,
-        levels=[clip(level, 40) for level in scale.levels],
-        colours=audit_charts.level_colours(scale),
-        findings=result.findings,
-        agreement=audit_findings.agreement_rows(result.agreement),
-        alpha_notes=audit_findings.alpha_notes(result.agreement, scale),
-        charts=audit_charts.charts(result),
-        polarising=_examples(result, result.most_polarising(_EXAMPLES), "opposition"),
-        agreed=_examples(result, result.most_agreed(_EXAMPLES), "variance"),
-        item_table=item_table(result),
-        rater_table=rater_table(result),
-        groups=result.groups and audit_charts.group_rows(result.groups),
-        ceiling=[
-            (TITLES[name], score, name in HIGHER_IS_BETTER) for name, score in result.ceiling.scores.items()
-        ],
-        receipt=_receipt(ratings, files),
-    )
-
-
-def _receipt(ratings: Ratings, files: tuple[str, ...]) -> list[tuple[str, str]]:
-    """Each line's label, which is its first word, and the rest."""
     lines = receipt_lines(replace(ratings, receipt=replace(ratings.receipt, files=files)))
     parts = [line.strip().partition(" ") for line in lines[:_RECEIPT_LINES]]
     cut = [("", f"And {len(lines) - len(parts):,} more lines.")] * (len(lines) > len(parts))
     return [(label.capitalize(), clip(rest.strip(), 1000)) for label, _, rest in parts] + cut
 
 
-def _size(result: Audit) -> list[str]:
-    fewest, most = result.items.select(pl.min("n"), most=pl.max("n")).row(0)
-    raters = result.raters.height
-    return [
-        audit_findings.counted(result.ratings.table.height, "rating"),
-        audit_findings.counted(result.items.height, "item"),
-        audit_findings.counted(raters, "rater") if raters else "anonymous raters",
-        f"{most:,} an item" if fewest == most else f"{fewest:,} to {most:,} an item",
-    ]
+def _measures(result: Audit) -> tuple[str, str]:
+    """What makes an item polarising, and what makes it agreed."""
+    return ("opposition", "variance") if result.ratings.scale.ordered else ("entropy", "entropy")
 
 
-def _examples(result: Audit, items: pl.DataFrame, ordered_measure: str) -> list[dict[str, Any]]:
-    scale = result.ratings.scale
-    measure = ordered_measure if scale.ordered else "entropy"
+def _examples(result: Audit) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The most polarising and the most agreed items. Their ratings must bear that out, so none is both."""
+    split, spread = _measures(result)
+    average = pl.col(spread).filter(pl.col("n") > 1).mean()
+    divided = (pl.col(split) > 0) & (pl.col(spread) >= average - 1e-9)
+    calm = (pl.col(spread) == 0) | (pl.col(spread) < average - 1e-9)
+    polarising = replace(result, items=result.items.filter(divided)).most_polarising(_EXAMPLES)
+    agreed = replace(result, items=result.items.filter(calm)).most_agreed(_EXAMPLES)
+    return _cards(result, polarising, split), _cards(result, agreed, spread)
+
+
+def _cards(result: Audit, items: pl.DataFrame, measure: str) -> list[dict[str, Any]]:
     return [
         {
             "item": clip(row["item"], 80),
+            "part": clip(row.get("part") or "", 80),
             "text": clip(row["text"], 320),
             "context": clip(row.get("context", ""), 160),
-            "counts": [row[f"n_{level}"] for level in scale.levels],
+            "counts": [row[f"n_{level}"] for level in result.ratings.scale.levels],
             "measure": measure,
             "observed": row[measure],
         }
         | {part: row[f"{measure}_{part}"] for part in ("estimate", "low", "high")}
         for row in items.iter_rows(named=True)
     ]
+
+
+def _out_of_order(result: Audit) -> bool:
+    """Does the first item outrank one whose panel is as large, and more evenly split?"""
+    split, _ = _measures(result)
+    if (first := result.most_polarising(1)).is_empty():
+        return False
+    rivals = result.items.filter(pl.col("n") >= first["n"][0], pl.col(split) > first[split][0] + 1e-9)
+    return not rivals.is_empty()

@@ -1,86 +1,105 @@
-"""The figures behind the audit's charts. The page draws them as boxes, which reflow on a phone."""
+"""What an audit's `plot()` draws."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
 
-from dissensus.core.arrays import Floats
-from dissensus.core.scale import Scale
-from dissensus.report.audit_tables import clip
-from dissensus.report.page import COLOURS
-from dissensus.stats.raters.groups import Groups
-from dissensus.workflows.audit.findings import SIGNIFICANT
+from dissensus.report.charts import COLOURS, GREY, Chart, label, new_axes
+from dissensus.stats.raters.agreement import main_alpha
 from dissensus.workflows.audit.result import Audit
+from dissensus.workflows.audit.tables import TITLES
 
-_BINS = 20
-_MOST_LABELS = 11
-_LOW_MIDDLE_HIGH = np.array([(0, 114, 178), (190, 197, 205), (213, 94, 0)])
+_MOST_NAMED = 30
+_MOST_POINTS = 2000
 
-
-@dataclass(frozen=True)
-class Chart:
-    """`bars` holds each bar's description and count. `ticks` label each bar if as many, else the two ends."""
-
-    title: str
-    caption: str
-    bars: list[tuple[str, int]]
-    ticks: list[str]
-    by_level: bool = False
+Estimate = tuple[str, float, float | None, float | None]
 
 
-def level_colours(scale: Scale) -> list[str]:
-    if not scale.ordered:
-        return [COLOURS[step % len(COLOURS)] for step in range(len(scale))]
-    channels = [np.interp(np.linspace(0, 2, len(scale)), range(3), ramp) for ramp in _LOW_MIDDLE_HIGH.T]
-    return ["#" + bytes(colour).hex() for colour in np.column_stack(channels).astype(np.uint8)]
+def audit_charts(result: Audit) -> list[Chart]:
+    found = (draw(result) for draw in (_levels, _agreement, _items, _raters, _parts))
+    return [chart for chart in found if chart]
 
 
-def charts(result: Audit) -> list[Chart]:
+def forest(rows: Sequence[Estimate], measure: str) -> Figure:
+    """A named row for each estimate, with its interval."""
+    figure, axes = new_axes(0.9 + 0.24 * len(rows))
+    names, *figures = zip(*rows, strict=True)
+    values, lows, highs = np.array(figures, dtype=float)
+    axes.hlines(range(len(rows)), lows, highs, color=COLOURS[0])
+    axes.plot(values, range(len(rows)), "o", color=COLOURS[0], markersize=4)
+    axes.axvline(0, color=GREY, linewidth=1)
+    axes.set_yticks(range(len(rows)), [label(name) for name in names])
+    axes.set(xlabel=measure, ylim=(len(rows) - 0.5, -0.5))
+    return figure
+
+
+def _levels(result: Audit) -> Chart:
     scale, totals = result.ratings.scale, result.ratings.counts.sum(axis=0)
-    names, commonest = [clip(level, 40) for level in scale.levels], int(totals.argmax())
-    panel = result.ratings.panel_size
-    drawn = [
-        Chart(
-            "Ratings by level",
-            f"The commonest level is {names[commonest]}, with {totals[commonest] / totals.sum():.0%}.",
-            list(zip(names, totals.tolist(), strict=True)),
-            names if len(names) <= _MOST_LABELS else [names[0], names[-1]],
-            by_level=True,
-        )
-    ]
-    if scale.ordered and len(scale) > 1:
-        means = result.items["mean"].to_numpy()
-        bars = _histogram(means, scale.values.min(), scale.values.max(), (len(scale) - 1) * panel)
-        ends = [names[scale.values.argmin()], names[scale.values.argmax()]]
-        drawn.append(Chart("Items by mean rating", f"The average item is at {means.mean():.2f}.", bars, ends))
-    measure = "variance" if scale.ordered else "entropy"
-    spread = result.items.filter(result.items["n"] > 1)[measure].to_numpy()
-    if len(spread) and spread.max() > 0:
-        caption = f"Observed: {spread.mean():.2f} on average."
-        bars = _histogram(spread, 0, spread.max(), min(_BINS, 2 * len(np.unique(spread))))
-        ends = ["0", f"{spread.max():.3g}"]
-        drawn.append(Chart(f"Items by {measure}", caption, bars, ends))
-    return drawn
+    if scale.ordered and len(scale) > _MOST_NAMED / 2:
+        figure, axes = new_axes(2.4)
+        axes.bar(range(len(scale)), totals, width=1, color=COLOURS[0])
+        named = np.linspace(0, len(scale) - 1, 5).astype(int)
+        axes.set_xticks(named, [label(scale.levels[step], 10) for step in named])
+        axes.set(xlabel="Level", ylabel="Ratings")
+    else:
+        figure, axes = new_axes(0.9 + 0.24 * len(scale))
+        axes.barh(range(len(scale)), totals, color=COLOURS[0])
+        axes.set_yticks(range(len(scale)), [label(level) for level in scale.levels])
+        axes.set(xlabel="Ratings", ylim=(len(scale) - 0.5, -0.5))
+    return Chart("levels", "Ratings by level", "How often each level was chosen.", figure)
 
 
-def group_rows(groups: Groups) -> list[dict[str, Any]]:
-    """Each group, with its gap and the shuffles' range as percentages across a shared axis."""
-    rows = groups.table.to_dicts()
-    marks = ("gap", "chance_low", "chance_high")
-    reach = max((abs(row[mark] or 0) for row in rows for mark in marks), default=0) * 1.08 or 1
-    return [
-        row
-        | {f"{mark}_at": 50 + 50 * (row[mark] or 0) / reach for mark in marks}
-        | {"group": clip(row["group"], 80), "stands_out": (row["p_value"] or 1) <= SIGNIFICANT}
-        for row in rows
-    ]
+def _agreement(result: Audit) -> Chart | None:
+    found = result.agreement.coefficients.items()
+    if not (rows := [(TITLES[name], each.value, each.low, each.high) for name, each in found if each]):
+        return None
+    caption = "Each coefficient of agreement, with its 95% interval."
+    return Chart("agreement", "Agreement", caption, forest(rows, "Value, 95% interval"))
 
 
-def _histogram(values: Floats, low: float, high: float, steps: int) -> list[tuple[str, int]]:
-    """A bin is a whole number of the range's `steps`, or evenly spaced values would look like a comb."""
-    step, per_bin = (high - low) / steps, -(-steps // _BINS)
-    counts = np.bincount(
-        np.rint((values - low) / step).astype(int) // per_bin, minlength=steps // per_bin + 1
+def _items(result: Audit) -> Chart | None:
+    items, ordered = result.items.filter(pl.col("n") > 1), result.ratings.scale.ordered
+    if items.is_empty():
+        return None
+    figure, axes = new_axes()
+    if not ordered:
+        axes.hist(items["entropy"].to_numpy(), bins=20, color=COLOURS[0])
+        axes.set(xlabel="Entropy (nats)", ylabel="Items")
+        return Chart("items", "Items by entropy", "As observed.", figure)
+    points = items.group_by(pl.col("mean", "variance").round(6)).len().sort("mean", "variance")
+    mean, variance, count = points.to_numpy().T
+    area = 3 + 150 * (count - 1) / max(count.max(), 20)
+    axes.scatter(mean, variance, area, color=COLOURS[0], alpha=0.5, lw=0, rasterized=len(area) > _MOST_POINTS)
+    axes.set(xlabel="Mean rating", ylabel="Variance (squared steps)")
+    return Chart("items", "Items by mean and variance", "As observed. A larger dot holds more items.", figure)
+
+
+def _raters(result: Audit) -> Chart | None:
+    ordered = result.ratings.scale.ordered
+    name, measure = (
+        ("offset", "Steps above the typical rater") if ordered else ("agreement", "Same as co-raters")
     )
-    return [(f"From {low + at * per_bin * step:.3g}", int(count)) for at, count in enumerate(counts)]
+    raters = result.raters.drop_nulls(f"{name}_low").sort(name)
+    if raters.is_empty():
+        return None
+    rows = raters.select("rater", name, f"{name}_low", f"{name}_high")
+    if raters.height <= _MOST_NAMED:
+        figure = forest(rows.reverse().rows(), measure)
+    else:
+        figure, axes = new_axes()
+        (_, values, lows, highs), places = rows, np.arange(1, raters.height + 1)
+        many = raters.height > _MOST_POINTS
+        axes.vlines(places, lows, highs, color=GREY, linewidth=0.5, rasterized=many)
+        axes.plot(places, values, ".", color=COLOURS[0], markersize=3, rasterized=many)
+        axes.set(xlabel="Raters, in order", ylabel=measure)
+    return Chart("raters", "Raters", f"{measure}, with 95% intervals.", figure)
+
+
+def _parts(result: Audit) -> Chart | None:
+    if result.parts is None or (known := result.parts.table.drop_nulls("alpha")).is_empty():
+        return None
+    measure = f"{main_alpha(result.ratings.scale).capitalize()} alpha, 95% interval"
+    figure = forest(known.select("part", "alpha", "low", "high").rows(), measure)
+    return Chart("parts", f"Agreement by {result.parts.column}", "Each part by itself.", figure)

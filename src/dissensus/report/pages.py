@@ -24,10 +24,7 @@ def to_html(result: object, *, redact: bool = False) -> str:
     >>> dissensus.to_html(dissensus.audit(ratings))[:15]
     '<!doctype html>'
     """
-    match type(result).__name__ if not isinstance(result, Reported) else "":
-        case "Audit":
-            return importlib.import_module("dissensus.report.audit").audit_page(result, redact=redact)
-    return render(page_of(result, redact=redact), redacted=redact)
+    return render(page_of(result, redact=redact), redacted=redact or getattr(result, "is_redacted", False))
 
 
 def page_of(result: object, *, redact: bool = False) -> Page:

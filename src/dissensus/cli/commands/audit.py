@@ -4,16 +4,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dissensus.cli import terminal
-from dissensus.cli.options import Files, Json, check_page, inputs_of, with_reading_options
+from dissensus.cli.options import Files, Json, check_page, with_reading_options
 from dissensus.core.errors import DissensusError
-from dissensus.core.options import ReadOptions
+from dissensus.core.options import ReadOptions, inputs_of
 from dissensus.core.outputs import write_text
 
 if TYPE_CHECKING:
+    from dissensus.workflows.audit.criteria import Audits
     from dissensus.workflows.audit.result import Audit
+    from dissensus.workflows.audit.sentences import TextTable
 
 
-@with_reading_options
+@with_reading_options(without=("verdicts", "feature"))
 def audit(
     files: Files,
     output: Annotated[
@@ -28,7 +30,11 @@ def audit(
         Path | None, typer.Option(metavar="OUT", help="Write a table with a row a rater.")
     ] = None,
     group: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Compare groups of raters by this attribute.")
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Compare groups of raters by this attribute. Repeatable."),
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Compare agreement by batch, language or round.")
     ] = None,
     redact: Annotated[
         bool, typer.Option("--redact", help="Leave texts and ids out of the report, the JSON and the tables.")
@@ -37,25 +43,29 @@ def audit(
     reading: ReadOptions,
 ) -> None:
     """Show where raters disagree, and how much of it is real."""
+    from dissensus.workflows.audit.criteria import Audits
     from dissensus.workflows.audit.run import audit
     from dissensus.writing import write_table
 
     _check_outputs(output, [items, raters], inputs_of(reading, files))
-    result = audit(files, group=group, **reading)
+    result = audit(files, group=group, by=by, **reading)
     if redact:
         result = result.redacted()
     if output:
-        from dissensus.report.audit import audit_page
+        from dissensus.report.pages import to_html
 
-        write_text(output, audit_page(result))
-    for path, table in ((items, result.items), (raters, result.raters)):
-        if path:
-            write_table(table, path)
+        write_text(output, to_html(result, redact=redact))
+    if items:
+        write_table(result.to_polars() if isinstance(result, Audits) else result.items, items)
+    if raters:
+        write_table(result.raters, raters)
     if raters and result.raters.is_empty():
         terminal.note(f"The ratings are anonymous, so {raters} has no rows.", "yellow")
 
     if as_json:
         terminal.print_json(result.to_dict())
+    elif isinstance(result, Audits):
+        _print_criteria(result)
     else:
         _print_summary(result)
     if written := [str(path) for path in (output, items, raters) if path]:
@@ -74,14 +84,41 @@ def _check_outputs(page: Path | None, tables: list[Path | None], inputs: list[Pa
         raise DissensusError("--items and --raters name the same file. Give each its own.")
 
 
-def _print_summary(result: "Audit") -> None:
-    from dissensus.workflows.audit.findings import agreement_rows, alpha_notes
+def _print_criteria(results: "Audits") -> None:
+    from dissensus.workflows.audit import tables
 
+    terminal.say(results.summary, "bold")
+    _print_table(tables.criteria_table(results))
+    _print_table(tables.correlations_table(results))
+    for name, result in results.items():
+        terminal.say(f"\n== {name} ==", "bold")
+        _print_summary(result, explained=name == next(reversed(list(results))))
+
+
+def _print_summary(result: "Audit", *, explained: bool = True) -> None:
+    from dissensus.workflows.audit import tables
+    from dissensus.workflows.audit.findings import alpha_notes, why_others_differ
+    from dissensus.workflows.audit.sentences import step_size, variance_unit
+
+    agreement, scale = result.agreement, result.ratings.scale
     for finding in result.findings:
         terminal.say(finding.headline, "bold")
         terminal.say(f"  {finding.detail}")
     if result.alpha["nominal"] is None:
         return
-    terminal.print_table(["Agreement", "Value", "95% interval"], agreement_rows(result.agreement))
-    for note in alpha_notes(result.agreement, result.ratings.scale):
+    if result.parts:
+        _print_table(tables.parts_table(result.parts))
+        _print_table(tables.differences_table(result.parts))
+    _print_table(tables.alpha_table(agreement))
+    for note in alpha_notes(agreement, scale):
         terminal.say(note)
+    _print_table(tables.others_table(agreement))
+    if explained:
+        terminal.say(why_others_differ(agreement, scale))
+    if step_size(scale):
+        terminal.say(variance_unit(scale))
+
+
+def _print_table(table: "TextTable") -> None:
+    if table.rows:
+        terminal.print_table(table.headers, table.rows, left=table.left)

@@ -1,7 +1,6 @@
 "use strict";
 // Users' text reaches the page only as text nodes and attribute values, never as markup.
 const PAGE_ROWS = 12;
-const levels = JSON.parse(document.getElementById("levels").textContent);
 const collator = new Intl.Collator(undefined, { numeric: true });
 
 function element(tag, properties, ...children) {
@@ -25,48 +24,40 @@ function withInterval(format) {
 }
 
 function itemCell(row) {
-  const about = [row.text && row.item !== row.text ? row.item : "", row.context].filter(Boolean).join(" · ");
+  const about = [row.text && row.item !== row.text ? row.item : "", row.part, row.context].filter(Boolean).join(" · ");
   return [
     element("div", { className: "clamp", dir: "auto" }, row.text || row.item),
     element("small", { className: "clamp", dir: "auto" }, about),
   ];
 }
 
-function countsCell(row) {
-  const used = row.counts.map((count, step) => ({ count, step })).filter(({ count }) => count);
-  const title = used.map(({ count, step }) => `${levels[step]}: ${count}`).join("\n");
-  const parts = used.map(({ count, step }) => element("i", { className: `level-${step}`, style: `flex: ${count}` }));
-  return [
-    element("div", { className: "stack", title, role: "img", ariaLabel: title }, ...parts),
-    element("small", {}, `${whole(row.n)} rating${row.n === 1 ? "" : "s"}`),
-  ];
-}
-
-function strictnessCell(row, column) {
+function offsetCell(row, column) {
   const at = (value) => Math.min(100, Math.max(0, 50 + (42 * value) / column.reach));
   const axis = element("div", { className: `axis ${row.leaning ?? ""}` });
-  if (row.strictness_low !== null) {
-    const style = `left: ${at(row.strictness_low)}%; right: ${100 - at(row.strictness_high)}%`;
+  if (row.offset_low !== null) {
+    const style = `left: ${at(row.offset_low)}%; right: ${100 - at(row.offset_high)}%`;
     axis.append(element("i", { className: "range", style }));
   }
-  if (row.strictness !== null) axis.append(element("i", { className: "dot", style: `left: ${at(row.strictness)}%` }));
+  if (row.offset !== null) axis.append(element("i", { className: "dot", style: `left: ${at(row.offset)}%` }));
   const value = element("div", { className: "value" }, ...withInterval(signed)(row, column));
+  if (row.leaning) value.prepend(element("b", { className: row.leaning }, row.leaning === "strict" ? "higher " : "lower "));
   return [element("div", { className: "plotted" }, axis, value)];
 }
 
 const CELLS = {
   item: itemCell,
-  counts: countsCell,
-  strictness: strictnessCell,
+  counts: (row, column, scale) => [levelTally(scale, row.counts)],
+  offset: offsetCell,
+  rater: (row) => [element("bdi", {}, row.rater), element("small", { className: "concern" }, row.concern ?? "")],
   estimate: withInterval(decimal),
   share: withInterval(percent),
-  name: (row, { field }) => [row[field] ?? ""],
+  name: (row, { field }) => [element("bdi", {}, row[field] ?? "")],
   number: (row, { field }) => [decimal(row[field])],
   percent: (row, { field }) => [percent(row[field])],
   whole: (row, { field }) => [whole(row[field])],
 };
 
-const isWords = (column) => ["item", "name"].includes(column.kind);
+const isWords = (column) => ["item", "rater", "name"].includes(column.kind);
 const classOf = (column) =>
   `${isWords(column) || column.kind === "counts" ? column.kind : "number"}${column.wide ? " wide" : ""}`;
 
@@ -79,31 +70,69 @@ function compareBy(column, descending) {
   };
 }
 
-function startTable(box) {
-  const { columns, fields, order, rows: packed } = JSON.parse(box.querySelector("script").textContent);
-  const rows = packed.map((values) => Object.fromEntries(fields.map((field, at) => [field, values[at]])));
-  for (const row of rows) {
-    row.words = Object.values(row).filter((value) => typeof value === "string").join("\n").toLowerCase();
+const plain = (text) => text.toLowerCase().replace(/\s+/g, " ").trim();
+
+// A text that was too long for the page comes as the pieces that were kept.
+function unpack(values, { fields, figureFields = [], figures, columns }) {
+  const row = Object.fromEntries(figureFields.map((field, at) => [field, figures[values.at(-1)][at]]));
+  row.pieces = [];
+  fields.forEach((field, at) => {
+    const isCut = Array.isArray(values[at]);
+    row[field] = isCut ? values[at].join(" … ").trim() : values[at];
+    if (isCut) row.pieces.push(values[at].map(plain));
+  });
+  const searched = figureFields.length ? fields : columns.filter(isWords).map(({ field }) => field);
+  row.names = searched.map((field) => plain(row[field] ?? ""));
+  row.words = row.names.join("\n");
+  return row;
+}
+
+// Whole ids and names come first. Within a name, "man" finds "Woman" only if it starts no word anywhere.
+function find(rows, query, byName) {
+  const terms = query.split(" ").filter(Boolean);
+  if (!terms.length) return rows;
+  let found = rows.filter(
+    (row) =>
+      terms.every((term) => row.words.includes(term)) ||
+      row.pieces.some((pieces) => pieces.every((piece) => query.includes(piece))),
+  );
+  if (byName) {
+    const escaped = terms.map((term) => term.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"));
+    const starts = escaped.map((term) => new RegExp(`(?<!${/^\d/.test(term) ? "\\d" : "\\p{L}"})${term}`, "u"));
+    const starting = found.filter((row) => starts.every((start) => start.test(row.words)));
+    if (starting.length) found = starting;
   }
-  for (const column of columns.filter(({ kind }) => kind === "strictness")) {
-    column.reach = rows.reduce((most, row) => Math.max(most, Math.abs(row.strictness)), 0.1);
+  const ends = (name) => /^\d+$/.test(query) && name.match(/\d+$/)?.[0] === query;
+  const rank = (row) => (row.names.includes(query) ? 0 : byName && ends(row.names[0]) ? 1 : row.words.includes(query) ? 2 : 3);
+  return [0, 1, 2, 3].flatMap((place) => found.filter((row) => rank(row) === place));
+}
+
+function startTable(box) {
+  const data = JSON.parse(box.querySelector("script").textContent);
+  const { columns, order, scale, unsearched } = data;
+  const { noun } = box.dataset;
+  const rows = data.rows.map((values) => unpack(values, data));
+  for (const column of columns.filter(({ kind }) => kind === "offset")) {
+    column.reach = rows.reduce((most, row) => Math.max(most, Math.abs(row.offset)), 0.5);
   }
   const [search, status, body, more] = ["input", "[role=status]", "tbody", ".more"].map((part) => box.querySelector(part));
   let limit = PAGE_ROWS;
 
   function cell(row, column) {
-    const made = element("td", { className: classOf(column) }, ...CELLS[column.kind](row, column));
+    const made = element("td", { className: classOf(column) }, ...CELLS[column.kind](row, column, scale));
     // Focus unfolds a long text.
     if (column.kind === "item") made.tabIndex = 0;
     return made;
   }
 
   function draw() {
-    const terms = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const found = rows.filter((row) => terms.every((term) => row.words.includes(term)));
+    const query = plain(search.value);
+    const found = find(rows, query, noun === "raters");
     const shown = found.slice(0, limit);
     body.replaceChildren(...shown.map((row) => element("tr", {}, ...columns.map((column) => cell(row, column)))));
-    status.textContent = found.length ? `Showing ${whole(shown.length)} of ${whole(found.length)}` : `No ${box.dataset.noun} match`;
+    const count = found.length ? `Showing ${whole(shown.length)} of ${whole(found.length)}` : `No ${noun} match`;
+    const caveat = ` on this page. Not searched: ${unsearched}. --${noun} writes them all.`;
+    status.textContent = count + (query && unsearched ? caveat : "");
     more.hidden = shown.length === found.length;
   }
 

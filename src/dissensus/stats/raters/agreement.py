@@ -1,95 +1,112 @@
-"""Krippendorff's alpha and raw pair agreement, from counts."""
+"""How well raters agree: every coefficient that applies, with its interval."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from dissensus.core.arrays import Floats, Ints
 from dissensus.core.scale import Scale
-from dissensus.stats.patterns import Patterns
+from dissensus.stats.raters.pairs import Pairs, cohen_kappa
+from dissensus.stats.raters.panels import Panels
+from dissensus.stats.raters.uncertainty import Coefficient, Influence, Sample
 
 KINDS = ("nominal", "ordinal", "interval")
-# Resampling fewer items than this gives intervals that only look precise.
-FEWEST_TO_RESAMPLE = 10
+OTHERS = ("fleiss_kappa", "gwet_ac1", "gwet_ac2", "cohen_kappa", "icc_single", "icc_average")
 
-_RESAMPLES = (200, 2000)
-_CELLS_IN_ALL = 50_000_000
-_CELLS_AT_ONCE = 2_000_000
+# With no disagreement in n items, fewer than this many in n would have some, at 97.5%.
+_UNSEEN = 3.7
 
 
 @dataclass(frozen=True)
 class Agreement:
-    """Over the items with two ratings or more. None stands for undefined.
+    """None stands for undefined.
 
     Attributes:
-        pair: How often two raters of one item choose the same level. As in alpha, each rating weighs the
-            same, so a large panel's many pairs do not swamp the others.
+        coefficients: By the names in `KINDS`, which are Krippendorff's alphas, and `pair`: how often two
+            raters of one item choose the same level. As in alpha, each rating weighs the same in it, so a
+            large panel's many pairs do not swamp the others. Those of `OTHERS` follow if asked for.
         chance: How often two ratings picked from anywhere are the same.
-        intervals: 95%, by resampling items: of each alpha, and of `pair`.
+        items: Those with two ratings or more.
+        of_raters: Whether the intervals allow for other raters as well as other items.
+        same_raters: The scale's main alpha, with the interval that allows for other items alone.
     """
 
-    alpha: dict[str, float | None]
-    pair: float | None
+    coefficients: dict[str, Coefficient | None]
     chance: float | None
-    intervals: dict[str, tuple[float, float] | None]
     items: int
+    of_raters: bool = False
+    same_raters: Coefficient | None = None
+
+    @property
+    def alpha(self) -> dict[str, float | None]:
+        return {kind: self.value(kind) for kind in KINDS}
+
+    def value(self, name: str) -> float | None:
+        found = self.coefficients[name]
+        return found.value if found else None
+
+    def interval(self, name: str) -> list[float] | None:
+        found = self.coefficients[name]
+        return None if found is None or found.low is None or found.high is None else [found.low, found.high]
 
 
-def agreement(patterns: Patterns, scale: Scale, seed: int) -> Agreement:
-    paired = patterns.sizes > 1
-    counts, frequency = patterns.counts[paired].astype(float), patterns.frequency[paired]
-    figures = {name: _defined(x[0]) for name, x in _figures(counts, frequency[None], scale).items()}
-    intervals: dict[str, tuple[float, float] | None] = dict.fromkeys((*KINDS, "pair"))
-    if frequency.sum() >= FEWEST_TO_RESAMPLE:
-        resampled = _resample(counts, frequency, scale, seed)
-        for name in intervals:
-            if figures[name] is not None:
-                low, high = np.nanquantile(resampled[name], [0.025, 0.975])
-                intervals[name] = float(low), float(high)
-    alphas = {kind: figures[kind] for kind in KINDS}
-    return Agreement(alphas, figures["pair"], figures["chance"], intervals, int(frequency.sum()))
+def main_alpha(scale: Scale) -> str:
+    return "ordinal" if scale.ordered else "nominal"
 
 
-def _resample(counts: Floats, frequency: Ints, scale: Scale, seed: int) -> dict[str, Floats]:
-    """Drawing items with replacement only changes how often each distinct row occurs."""
-    rng, items = np.random.default_rng(seed), int(frequency.sum())
-    resamples = int(np.clip(_CELLS_IN_ALL // counts.size, *_RESAMPLES))
-    batch = min(resamples, max(1, _CELLS_AT_ONCE // len(counts)))
-    parts = [
-        _figures(counts, rng.multinomial(items, frequency / items, batch), scale)
-        for _ in range(0, resamples, batch)
-    ]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+def agreement(panels: Panels, pairs: Pairs | None = None, *, others: bool = True) -> Agreement:
+    """Cohen's kappa takes `pairs`; the rest need only counts."""
+    sample = panels.sample
+    found: dict[str, Coefficient | None] = dict.fromkeys((*KINDS, "pair", *OTHERS * others))
+    if not sample.items:
+        return Agreement(found, None, 0)
+    chance, same_raters = panels.chance(), None
+    for name, value, influence in _linearised(panels, pairs, others):
+        found[name] = _with_interval(name, value, influence, sample, chance)
+        if name == main_alpha(panels.scale):
+            same_raters = _with_interval(name, value, influence, replace(sample, co=None), chance)
+    if single := found.get("icc_single"):
+        found["icc_average"] = _of_the_mean(single, panels.typical_size)
+    return Agreement(found, round(chance, 12), int(panels.paired.sum()), sample.of_raters, same_raters)
 
 
-def _figures(counts: Floats, weights: Floats | Ints, scale: Scale) -> dict[str, Floats]:
-    """Every figure under each row of item weights; NaN where it is undefined."""
-    sizes = counts.sum(axis=1)
-    totals = weights @ counts
-    total = totals.sum(axis=1)
-    per_pair = weights / (sizes - 1)
-    varied = (totals > 0).sum(axis=1) > 1
-
-    def metric_alpha(positions: Floats) -> Floats:
-        # Squared differences summed over the pairs of n values are 2 (n sum(x^2) - sum(x)^2).
-        centred = positions - (totals * positions).sum(axis=1, keepdims=True) / total[:, None]
-        within = sizes * (centred**2 @ counts.T) - (centred @ counts.T) ** 2
-        overall = (totals * centred**2).sum(axis=1) * total / (total - 1)
-        return np.where(varied & scale.ordered, 1 - (per_pair * within).sum(axis=1) / overall, np.nan)
-
-    with np.errstate(divide="ignore", invalid="ignore"):
-        differing = per_pair @ (sizes**2 - np.einsum("nk,nk->n", counts, counts)) / total
-        by_chance = (total**2 - (totals**2).sum(axis=1)) / (total * (total - 1))
-        return {
-            "nominal": np.where(varied, 1 - differing / by_chance, np.nan),
-            # The ordinal distance between two levels is the difference of their mid-ranks.
-            "ordinal": metric_alpha(totals.cumsum(axis=1) - totals / 2),
-            "interval": metric_alpha(np.arange(len(scale), dtype=float)),
-            "pair": 1 - differing,
-            "chance": 1 - by_chance,
-        }
-
-
-def _defined(value: float) -> float | None:
+def _with_interval(
+    name: str, value: float, influence: Influence, sample: Sample, chance: float
+) -> Coefficient:
     # Rounding removes the last digits' error, so that exact agreement is 1 and chance agreement 0.
-    return None if np.isnan(value) else round(float(value), 12) + 0.0
+    found = sample.coefficient(round(value, 12) + 0.0, influence, 0.0 if name == "pair" else -1.0)
+    if found.low != 1:
+        return found
+    by_chance = 1.0 if name in ("pair", "gwet_ac1", "gwet_ac2") else 1 - chance
+    return replace(found, low=max(-1.0, 1 - _UNSEEN / sample.items / by_chance))
+
+
+def _linearised(panels: Panels, pairs: Pairs | None, others: bool) -> Iterator[tuple[str, float, Influence]]:
+    ordered, varied = panels.scale.ordered, panels.chance() < 1
+    yield "pair", *panels.pair_agreement()
+    for kind in KINDS[: 3 if ordered else 1] * varied:
+        yield kind, *panels.alpha(kind)
+    if not others:
+        return
+    if varied:
+        yield "fleiss_kappa", *panels.fleiss_kappa()
+    if len(panels.scale) > 1:
+        yield "gwet_ac1", *panels.gwet_ac(weighted=False)
+        if ordered:
+            yield "gwet_ac2", *panels.gwet_ac(weighted=True)
+    if pairs is not None and (kappa := cohen_kappa(pairs, ordered)):
+        yield "cohen_kappa", *kappa
+    if ordered and varied and panels.paired.sum() > 1:
+        yield "icc_single", *panels.intraclass_correlation()
+
+
+def _of_the_mean(single: Coefficient, size: float) -> Coefficient | None:
+    """Spearman and Brown's k r / (1 + (k - 1) r). It has no lower limit, so an interval stops at -1."""
+
+    def lifted(value: float) -> float:
+        return size * value / max(1 + (size - 1) * value, 1e-9)
+
+    if 1 + (size - 1) * single.value < 1e-9:
+        return None
+    value = lifted(single.value)
+    if single.low is None or single.high is None:
+        return Coefficient(value)
+    return Coefficient(value, min(value, max(-1.0, lifted(single.low))), lifted(single.high))

@@ -5,17 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.errors import DissensusError, listed
 from dissensus.core.ratings import Ratings
-from dissensus.stats.raters.profiles import CoRatings
+from dissensus.stats.raters.co_ratings import CoRatings
+from dissensus.stats.raters.pairs import meetings
 
 MOST_GROUPS = 100
 SHUFFLES = 999
 
 _MOST_PAIRS = 100_000
+_CELLS_AT_ONCE = 300_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,33 +41,38 @@ class Groups:
     ungrouped: int
 
 
-def compare_groups(ratings: Ratings, column: str, co: CoRatings, pools: Ints, seed: int) -> Groups:
+def compare_groups(ratings: Ratings, column: str, co: CoRatings, seed: int) -> Groups:
     labels = ratings.people.attributes[column]
     names = sorted({label for label in labels if label is not None})
     if not 2 <= len(names) <= MOST_GROUPS:
         raise DissensusError(
-            f"--group needs from 2 to {MOST_GROUPS} groups of raters, and the column holds {len(names):,}"
-            f"{': ' if names else ''}{listed(names, 5)}. Name a rater attribute with a few values, "
-            "such as an age band."
+            f"--group needs from 2 to {MOST_GROUPS} groups of raters, and {listed([column])} holds "
+            f"{len(names):,}{': ' if names else ''}{listed(names, 5)}. Name a rater attribute with a few "
+            "values, such as an age band."
         )
     number = {name: position for position, name in enumerate(names)}
     group = np.array([-1 if label is None else number[label] for label in labels])
     members = np.flatnonzero(group >= 0)
     rng = np.random.default_rng(seed)
-    sums = np.column_stack([co.total(), _excess(ratings, co)])[members]
+    sums = np.column_stack([co.shared, _excess(ratings, co)])[members]
     first, second, distance, beyond_item = _pairs(ratings, co, group, rng)
 
     def gaps(assigned: Ints) -> Floats:
-        belongs = csr_array((np.ones(len(members)), (assigned[members], np.arange(len(members)))))
-        totals = belongs @ sums
+        """Assignments by groups by levels."""
+        rows = assigned[:, members] + len(names) * np.arange(len(assigned))[:, None]
+        starts = len(assigned) * np.arange(len(members) + 1)
+        totals = csc_array((np.ones(rows.size), rows.T.ravel(), starts)) @ sums
         with np.errstate(invalid="ignore"):
-            return totals[:, 1:] / totals[:, :1]
+            return (totals[:, 1:] / totals[:, :1]).reshape(len(assigned), len(names), -1)
 
-    by_level, together = gaps(group), group[first] == group[second]
-    gap, chance_gaps, chance_closeness = by_level.max(axis=1), [], []
-    for shuffled in _shuffles(group, pools, rng):
-        chance_gaps.append(gaps(shuffled).max(axis=1))
-        chance_closeness.append(beyond_item @ (shuffled[first] == shuffled[second]))
+    by_level, together = gaps(group[None])[0], group[first] == group[second]
+    # Two raters are together or apart on all of their items at once.
+    couples, couple = np.unique(first * co.raters + second, return_inverse=True)
+    (one, other), of_couple = np.divmod(couples, co.raters), np.bincount(couple, beyond_item)
+    gap, chance_gaps, chance_closeness = by_level.max(axis=1), list[Floats](), list[float]()
+    for shuffled in _shuffles(group, co.pools, max(1, _CELLS_AT_ONCE // (len(couples) + len(group))), rng):
+        chance_gaps.extend(gaps(shuffled).max(axis=2))
+        chance_closeness.extend((shuffled.take(one, axis=1) == shuffled.take(other, axis=1)) @ of_couple)
     low, high = np.quantile(chance_gaps, [0.025, 0.975], axis=0)
     table = pl.DataFrame(
         {
@@ -94,9 +101,8 @@ def _excess(ratings: Ratings, co: CoRatings) -> Floats:
     """Each rater's summed steps above co-raters or, on a nominal scale, their extra picks of each level."""
     if ratings.scale.ordered:
         return co.total(co.step - co.others_mean)
-    others = ratings.counts.sum(axis=1)[co.item] - 1
-    everyone = csr_array((1 / others, (co.rater, co.item)), (co.raters, len(ratings))) @ ratings.counts
-    own = csr_array((1 + 1 / others, (co.rater, co.step)), everyone.shape)
+    everyone = csr_array((1 / co.others, (co.rater, co.item)), (co.raters, len(ratings))) @ ratings.counts
+    own = csr_array((1 + 1 / co.others, (co.rater, co.step)), everyone.shape)
     return own.toarray() - everyone
 
 
@@ -105,34 +111,22 @@ def _pairs(
 ) -> tuple[Ints, Ints, Floats, Floats]:
     """Pairs of grouped raters of one item, or a sample: who, how far apart, and that less the item's mean."""
     rows = np.flatnonzero(group[co.rater] >= 0)
-    rows = rows[np.lexsort((rng.random(len(rows)), rng.permutation(len(ratings))[co.item[rows]]))]
-    rows = rows[:_MOST_PAIRS]
-    item = co.item[rows]
-    starts, firsts, seconds, found = np.arange(len(rows)), [], [], 0
-    for offset in range(1, len(rows) + 2):
-        starts = starts[starts + offset < len(rows)]
-        starts = starts[item[starts] == item[starts + offset]]
-        firsts.append(rows[starts])
-        seconds.append(rows[starts + offset])
-        found += len(starts)
-        # Neighbours alone would leave a panel of three with two pairs, and little to compare within it.
-        if not len(starts) or (found > _MOST_PAIRS and offset > 1):
-            break
-    first, second = np.concatenate(firsts), np.concatenate(seconds)
+    first, second = (rows[each] for each in meetings(co.item[rows], _MOST_PAIRS, rng))
     apart = np.abs(co.step[first] - co.step[second])
     distance = (apart if ratings.scale.ordered else apart > 0).astype(float)
     of_item = co.item[first]
     item_mean = np.bincount(of_item, distance)[of_item] / np.bincount(of_item)[of_item]
-    return co.rater[first].astype(np.intp), co.rater[second].astype(np.intp), distance, distance - item_mean
+    return co.rater[first], co.rater[second], distance, distance - item_mean
 
 
-def _shuffles(group: Ints, pools: Ints, rng: np.random.Generator) -> Iterator[Ints]:
+def _shuffles(group: Ints, pools: Ints, batch: int, rng: np.random.Generator) -> Iterator[Ints]:
     """Labels move between whole raters, and only within a pool: ratings by one person are not independent."""
     members = np.flatnonzero(group >= 0)
     members = members[np.argsort(pools[members], kind="stable")]
-    for _ in range(SHUFFLES):
-        shuffled = group.copy()
-        shuffled[members] = group[members[np.argsort(pools[members] + rng.random(len(members)))]]
+    for start in range(0, SHUFFLES, batch):
+        shuffled = np.tile(group.astype(np.int8), (min(batch, SHUFFLES - start), 1))
+        order = np.argsort(pools[members] + rng.random((len(shuffled), len(members))))
+        shuffled[:, members] = group[members][order]
         yield shuffled
 
 

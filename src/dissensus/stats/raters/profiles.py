@@ -4,16 +4,16 @@ Everything is a sum over the ratings, so the cost is linear in their number what
 """
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import polars as pl
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtri, stdtr, stdtrit
 
 from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.ratings import Ratings
+from dissensus.stats.raters.co_ratings import CoRatings
+from dissensus.stats.raters.offsets import from_the_median
+from dissensus.stats.shares import shares_of, variance
 
 FEWEST_FOR_INTERVAL = 3
 FEWEST_FOR_NOISE = 8
@@ -22,66 +22,27 @@ _Z = 1.959964
 # A rater's spread is blended with this many ratings of everyone's, so that a lucky run is not certainty.
 _BORROWED = 3
 _FALSE_DISCOVERIES = 0.05
+# In standard deviations of all the ratings.
+_GAP_THAT_MATTERS = 0.4
 
 
-@dataclass(frozen=True, eq=False)
-class CoRatings:
-    """A row for each known rater's rating of an item that someone else rated too."""
+def profiles(ratings: Ratings, co: CoRatings, offsets: Floats | None) -> pl.DataFrame:
+    """A row a rater. Intervals are 95%, and a figure that the ratings cannot support is null.
 
-    raters: int
-    item: Ints
-    rater: Ints
-    step: Ints
-    others_mean: Floats
-    others_alike: Floats
-
-    @classmethod
-    def of(cls, ratings: Ratings) -> Self:
-        counts = ratings.counts
-        sizes, sums = counts.sum(axis=1), counts @ np.arange(counts.shape[1])
-        kept = (ratings.rater_index >= 0) & (sizes[ratings.item_index] > 1)
-        item, rater, step = ratings.item_index[kept], ratings.rater_index[kept], ratings.steps[kept]
-        others = sizes[item] - 1
-        return cls(
-            len(ratings.raters),
-            item,
-            rater,
-            step,
-            (sums[item] - step) / others,
-            (counts[item, step] - 1) / others,
-        )
-
-    def total(self, values: Floats | Ints | None = None) -> Floats:
-        return np.bincount(self.rater, values, minlength=self.raters).astype(float)
-
-    def pools(self) -> Ints:
-        """Raters linked by any chain of shared items form a pool: 1 is the largest, and 0 is none."""
-        nodes = self.raters + int(self.item.max(initial=0)) + 1
-        links = coo_array(
-            (np.ones(len(self.item), bool), (self.rater, self.raters + self.item)), (nodes, nodes)
-        )
-        label = connected_components(links, directed=False)[1][: self.raters]
-        linked = self.total() > 0
-        _, pool, sizes = np.unique(label[linked], return_inverse=True, return_counts=True)
-        numbers = np.zeros(self.raters, dtype=int)
-        numbers[linked] = np.argsort(np.argsort(-sizes, kind="stable"))[pool] + 1
-        return numbers
-
-
-def profiles(ratings: Ratings, co: CoRatings) -> pl.DataFrame:
-    """A row a rater. Intervals are 95%, and a figure that the ratings cannot support is null."""
-    shared, pools = co.total(), co.pools()
+    `offsets` is None on a nominal scale.
+    """
+    shared = co.shared
     known = ratings.rater_index[ratings.rater_index >= 0]
     columns = {
         "rater": pl.Series(ratings.raters, dtype=pl.String),
         "n": np.bincount(known, minlength=co.raters),
         "n_shared": shared.astype(int),
-        "pool": pl.Series(pools).replace(0, None),
+        "pool": pl.Series(co.pools).replace(0, None),
         **_share("agreement", co.total(co.others_alike), shared),
     }
-    if ratings.scale.ordered:
+    if offsets is not None:
         with np.errstate(divide="ignore", invalid="ignore"):
-            columns |= _strictness(co, shared, len(ratings.scale) - 1) | _noise(co, shared)
+            columns |= _leaning(co, offsets) | _noise(co, shared)
     repeats = repeated(ratings)
     rater = repeats["rater"].to_numpy()
     pairs = np.bincount(rater, minlength=co.raters)
@@ -89,9 +50,16 @@ def profiles(ratings: Ratings, co: CoRatings) -> pl.DataFrame:
     return pl.DataFrame(columns | {"n_repeated": pairs} | _share("consistency", same, pairs)).fill_nan(None)
 
 
+def gap_that_matters(counts: Ints) -> float:
+    """In steps. With ratings enough, nearly everyone is beyond chance by a gap that nobody would notice."""
+    return _GAP_THAT_MATTERS * float(np.sqrt(variance(shares_of(counts.sum(axis=0)))))
+
+
 def repeated(ratings: Ratings) -> pl.DataFrame:
     """For each item that a rater saw again, `same`: the share of earlier answers equal to their last."""
     keys = ["item", "rater"]
+    if ratings.repeats.is_empty():
+        return pl.DataFrame(schema={"item": pl.Int32, "rater": pl.Int32, "same": pl.Float64})
     return (
         ratings.repeats.filter(pl.col("rater") >= 0)
         .join(ratings.table.select(*keys, last="step"), on=keys)
@@ -111,6 +79,11 @@ class Consistency:
     high: float
     with_others: float | None
 
+    @property
+    def steady(self) -> bool:
+        """Do raters match themselves more than each other, beyond chance?"""
+        return self.with_others is not None and self.low > self.with_others
+
 
 def consistency(ratings: Ratings, co: CoRatings) -> Consistency | None:
     repeats = repeated(ratings)
@@ -118,7 +91,11 @@ def consistency(ratings: Ratings, co: CoRatings) -> Consistency | None:
         return None
     shared = pl.DataFrame({"item": co.item, "rater": co.rater, "alike": co.others_alike})
     alike = shared.join(repeats, on=["item", "rater"], how="semi")["alike"].to_numpy()
-    share = _share("", repeats["same"].to_numpy().sum(keepdims=True), np.array([repeats.height]))
+    same = repeats["same"].to_numpy()
+    by_item, by_repeat = np.bincount(repeats["item"].to_numpy(), same - same.mean()), same - same.mean()
+    # Repeats of one item are alike, and so count for fewer: the design effect.
+    effective = len(same) / max(1, float(by_item @ by_item) / max(float(by_repeat @ by_repeat), 1e-9))
+    share = _share("", np.array([same.mean() * effective]), np.array([effective]))
     value, low, high = (float(each[0]) for each in share.values())
     return Consistency(repeats.height, value, low, high, float(alike.mean()) if len(alike) else None)
 
@@ -136,20 +113,29 @@ def _share(name: str, hits: Floats | Ints, trials: Floats | Ints) -> dict[str, F
     }
 
 
-def _strictness(co: CoRatings, shared: Floats, span: int) -> dict[str, Floats | pl.Series]:
-    """The mean number of steps above the co-raters' mean."""
-    gap = co.step - co.others_mean
-    mean = co.total(gap) / shared
-    squares, freedom = co.total((gap - mean[co.rater]) ** 2), np.maximum(shared - 1, 0)
-    error = np.sqrt(_blended(squares, freedom) / shared)
-    error[shared < FEWEST_FOR_INTERVAL] = np.nan
-    half = stdtrit(freedom + _BORROWED, 0.975) * error
-    beyond_chance = _discoveries(2 * stdtr(freedom + _BORROWED, -np.abs(mean / error)))
+def _leaning(co: CoRatings, offsets: Floats) -> dict[str, Floats | pl.Series]:
+    """`strictness` is the mean number of steps above the co-raters, and `offset` above the typical rater."""
+    gap, degrees, span = co.step - co.others_mean, np.maximum(co.shared - 1, 0), co.levels - 1
+
+    def mean_and_error(values: Floats) -> tuple[Floats, Floats]:
+        mean = co.total(values) / co.shared
+        squares = np.nan_to_num(np.maximum(co.total(values**2) - co.shared * mean**2, 0))
+        error = np.sqrt(_blended(squares, degrees) / co.shared)
+        return mean, np.where(co.shared < FEWEST_FOR_INTERVAL, np.nan, error)
+
+    def with_interval(name: str, mean: Floats, error: Floats) -> dict[str, Floats]:
+        half = stdtrit(degrees + _BORROWED, 0.975) * error
+        ends = {f"{name}_low": np.maximum(mean - half, -span), f"{name}_high": np.minimum(mean + half, span)}
+        return {name: mean.clip(-span, span)} | ends
+
+    fair_gap = gap + co.beside(offsets[co.rater]) / co.others
+    offset, error = from_the_median(*mean_and_error(fair_gap), co.pools)
+    beyond_chance = _discoveries(2 * stdtr(degrees + _BORROWED, -np.abs(offset / error)))
+    leans = beyond_chance & (np.abs(offset) >= gap_that_matters(co.counts))
     return {
-        "strictness": mean,
-        "strictness_low": np.maximum(mean - half, -span),
-        "strictness_high": np.minimum(mean + half, span),
-        "leaning": pl.Series([None, "strict", "lenient"]).gather(beyond_chance * np.where(mean > 0, 1, 2)),
+        **with_interval("strictness", *mean_and_error(gap)),
+        "leaning": pl.Series([None, "strict", "lenient"]).gather(leans * np.where(offset > 0, 1, 2)),
+        **with_interval("offset", offset, error),
     }
 
 
@@ -162,27 +148,28 @@ def _noise(co: CoRatings, shared: Floats) -> dict[str, Floats]:
     own_squares, others_squares, products = co.total(own**2), co.total(others**2), co.total(own * others)
     sloped = others_squares > 1e-9
     residuals = own - np.where(sloped, products / others_squares, 0)[co.rater] * others
-    squares, freedom = co.total(residuals**2), np.maximum(shared - 1 - sloped, 0)
-    variance = np.where(shared >= FEWEST_FOR_NOISE, squares / freedom, np.nan)
+    residuals *= residuals
+    squares, degrees = co.total(residuals), np.maximum(shared - 1 - sloped, 0)
+    scatter = np.where(shared >= FEWEST_FOR_NOISE, squares / degrees, np.nan)
 
     # Residuals on a short scale are far from normal, and heavy tails cost degrees of freedom.
-    fourths = co.total(residuals**4)
+    fourths = co.total(residuals**2)
     typical = max(3.0, np.nan_to_num(fourths.sum() * shared.sum() / squares.sum() ** 2))
     own_kurtosis = np.where(squares > 1e-9, fourths * shared / squares**2, typical)
     kurtosis = (shared * own_kurtosis + 30 * typical) / (shared + 30)
-    effective = 2 * freedom / (kurtosis - 1)
-    cautious = np.maximum(variance, _blended(squares, freedom))
+    effective = 2 * degrees / (kurtosis - 1)
+    cautious = np.maximum(scatter, _blended(squares, degrees))
     follows = products / np.sqrt(own_squares * others_squares)
     return {
-        "noise": np.sqrt(variance).round(9),
-        "noise_low": np.sqrt(variance * effective / chdtri(effective, 0.025)).round(9),
+        "noise": np.sqrt(scatter).round(9),
+        "noise_low": np.sqrt(scatter * effective / chdtri(effective, 0.025)).round(9),
         "noise_high": np.sqrt(cautious * effective / chdtri(effective, 0.975)).round(9),
         "correlation": np.where(sloped & (shared >= FEWEST_FOR_NOISE), follows.clip(-1, 1), np.nan),
     }
 
 
-def _blended(squares: Floats, freedom: Floats) -> Floats:
-    return (squares + _BORROWED * squares.sum() / freedom.sum()) / (freedom + _BORROWED)
+def _blended(squares: Floats, degrees: Floats) -> Floats:
+    return (squares + _BORROWED * squares.sum() / degrees.sum()) / (degrees + _BORROWED)
 
 
 def _discoveries(p_values: Floats) -> Bools:

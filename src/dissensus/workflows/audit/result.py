@@ -1,22 +1,23 @@
 """What `audit` returns."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import polars as pl
 
-from dissensus.core.items import Items
-from dissensus.core.ratings import Raters, Ratings, Receipt
-from dissensus.stats.raters.agreement import Agreement
+from dissensus.core.ratings import Ratings
+from dissensus.core.reported import Reported
+from dissensus.stats.raters.agreement import KINDS, OTHERS, Agreement
+from dissensus.stats.raters.concerns import Concern
 from dissensus.stats.raters.groups import Groups
+from dissensus.stats.raters.parts import Parts
 from dissensus.stats.raters.profiles import Consistency
 from dissensus.stats.scoring.ceiling import Ceiling
 from dissensus.workflows.audit import findings as audit_findings
-from dissensus.workflows.audit.findings import Finding
-
-# The name of a smaller group points at its members.
-_SMALLEST_NAMED_GROUP = 3
+from dissensus.workflows.audit.rater_findings import furthest, reason
+from dissensus.workflows.audit.redaction import redact
+from dissensus.workflows.audit.sentences import Finding
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Splits:
         look_polarised: Items with an observed opposition of 0.5 or more; None on a nominal scale.
         of_which_real: How many of those are expected to reach 0.5 among all raters.
         hidden: How many of the other items are.
+        at_least_real: A 95% lower bound on the two together, which assumes nothing of how items vary.
     """
 
     unanimous: int
@@ -35,16 +37,21 @@ class Splits:
     look_polarised: int | None
     of_which_real: float | None
     hidden: float | None
+    at_least_real: int | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Audit:
+class Audit(Reported):
     """Print it for the findings.
 
     Attributes:
         items: A row a rated item, in input order: the table of `--items`.
         raters: A row a known rater: the table of `--raters`.
+        bloc: Raters who depart from the rest together, and so hold a view.
+        groups: By the column of each rater attribute.
     """
+
+    report = "audit"
 
     ratings: Ratings
     agreement: Agreement
@@ -52,9 +59,13 @@ class Audit:
     raters: pl.DataFrame
     splits: Splits | None
     consistency: Consistency | None
-    groups: Groups | None
+    concerns: tuple[Concern, ...]
+    bloc: tuple[str, ...]
+    groups: dict[str, Groups]
+    parts: Parts | None
     ceiling: Ceiling
     warnings: tuple[str, ...]
+    is_redacted: bool = False
 
     def __repr__(self) -> str:
         return "\n".join([f"Audit of {self.ratings!r}", *(f"- {finding}" for finding in self.findings)])
@@ -78,36 +89,18 @@ class Audit:
         measure = "variance" if self.ratings.scale.ordered else "entropy"
         return self._first(count, pl.col("n") > 1, pl.col(f"{measure}_estimate"))
 
-    def redacted(self) -> Self:
-        """A copy without texts, ids, or the names of files and columns. Items are numbered in input order."""
-        number = pl.int_range(1, pl.len() + 1)
-        hidden = {"item": pl.format("Item {}", number), "text": pl.lit("")}
-        # Numbering by workload does not give away the order of the file or of the alphabet.
-        raters = (
-            self.raters.drop("group", strict=False)
-            .sort("n", "agreement", descending=True, nulls_last=True, maintain_order=True)
-            .with_columns(rater=pl.format("Rater {}", number))
-        )
-        alias = pl.when(pl.col("raters") < _SMALLEST_NAMED_GROUP).then(pl.format("Group {}", number))
-        ratings = replace(
-            self.ratings,
-            units=Items(self.ratings.items.with_columns(**hidden, context=pl.lit(""))),
-            people=Raters(tuple(str(position) for position in range(len(self.ratings.raters)))),
-            receipt=Receipt(dropped=self.ratings.receipt.dropped),
-        )
-        return replace(
-            self,
-            ratings=ratings,
-            items=self.items.drop("context", strict=False).with_columns(**hidden),
-            raters=raters,
-            groups=self.groups
-            and replace(self.groups, table=self.groups.table.with_columns(group=alias.otherwise("group"))),
-        )
+    def redacted(self) -> "Audit":
+        """A copy without texts, ids, or the names of files and columns. Items are numbered at random."""
+        return redact([self])[0]
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         agreement, scale = self.agreement, self.ratings.scale
-        intervals = {name: ends and list(ends) for name, ends in agreement.intervals.items()}
+        groups = {
+            column: vars(each) | {"column": column, "table": each.table.to_dicts()}
+            for column, each in self.groups.items()
+        }
+        others = {name: agreement.coefficients[name] for name in OTHERS}
         sizes = self.items["n"]
         return {
             "items": self.items.height,
@@ -120,17 +113,26 @@ class Audit:
             "panel_size": {"min": sizes.min(), "median": sizes.median(), "max": sizes.max()},
             "paired_items": agreement.items,
             "alpha": dict(agreement.alpha),
-            "alpha_interval": {kind: intervals[kind] for kind in agreement.alpha},
+            "alpha_interval": {kind: agreement.interval(kind) for kind in KINDS},
             "alpha_notes": audit_findings.alpha_notes(agreement, scale),
-            "pair_agreement": agreement.pair,
-            "pair_agreement_interval": intervals["pair"],
+            "pair_agreement": agreement.value("pair"),
+            "pair_agreement_interval": agreement.interval("pair"),
             "chance_agreement": agreement.chance,
+            "agreement": {name: each and asdict(each) for name, each in others.items()},
+            "intervals_allow_for": ["items", *["raters"] * agreement.of_raters],
+            "alpha_with_same_raters": agreement.same_raters and asdict(agreement.same_raters),
+            "by": self.parts and {name: _plain(value) for name, value in vars(self.parts).items()},
             "splits": self.splits and asdict(self.splits),
             "most_polarising": self.most_polarising().to_dicts(),
-            "strictest": audit_findings.furthest(self.raters, "strict").get("rater"),
-            "most_lenient": audit_findings.furthest(self.raters, "lenient").get("rater"),
+            "strictest": furthest(self.raters, "strict").get("rater"),
+            "most_lenient": furthest(self.raters, "lenient").get("rater"),
+            "concerns": [
+                {"rater": each.rater, "kind": each.kind, "concern": reason(each)} for each in self.concerns
+            ],
+            "bloc": list(self.bloc),
             "consistency": self.consistency and asdict(self.consistency),
-            "groups": self.groups and vars(self.groups) | {"table": self.groups.table.to_dicts()},
+            "groups": next(reversed(groups.values()), None),
+            "groups_by_column": groups,
             "ceiling": self.ceiling.to_dict(),
             "findings": [str(finding) for finding in self.findings],
             "warnings": list(self.warnings),
@@ -139,3 +141,7 @@ class Audit:
     def _first(self, count: int, among: pl.Expr, order: pl.Expr) -> pl.DataFrame:
         position = self.items.select(pl.arg_where(among).sort_by(order.filter(among), maintain_order=True))
         return self.items[position.to_series().head(count)]
+
+
+def _plain(value: object) -> object:
+    return value.to_dicts() if isinstance(value, pl.DataFrame) else value

@@ -1,47 +1,73 @@
 """Where raters disagree, and how much of it is real. No model and no network."""
 
-from typing import Unpack
+from collections.abc import Sequence
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Floats, Ints
+from dissensus.core.criteria import Criteria
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.options import ReadOptions, Source
 from dissensus.core.ratings import Ratings
-from dissensus.reading import as_ratings
+from dissensus.reading import read_criteria
 from dissensus.stats.dirichlet import items
+from dissensus.stats.dirichlet.polarisation import fewest_real_splits
 from dissensus.stats.dirichlet.population import fit_population
 from dissensus.stats.patterns import Patterns
-from dissensus.stats.raters import profiles as raters
 from dissensus.stats.raters.agreement import agreement
+from dissensus.stats.raters.co_ratings import CoRatings
+from dissensus.stats.raters.concerns import concerns
 from dissensus.stats.raters.groups import compare_groups
+from dissensus.stats.raters.offsets import shrunken_offsets
+from dissensus.stats.raters.pairs import Pairs
+from dissensus.stats.raters.panels import Panels
+from dissensus.stats.raters.parts import compare_parts
+from dissensus.stats.raters.profiles import consistency, profiles
+from dissensus.stats.raters.uncertainty import Sample
 from dissensus.stats.scoring.ceiling import NO_CEILING, ceiling_of
 from dissensus.stats.shares import POLARISED
+from dissensus.workflows.audit.criteria import Audits
+from dissensus.workflows.audit.rater_findings import concern_column
 from dissensus.workflows.audit.result import Audit, Splits
 
 _SEED = 0
 _ENOUGH_ITEMS = 50
 
 
-def audit(source: "Source | Ratings", *, group: str | None = None, **options: Unpack[ReadOptions]) -> Audit:
+def audit(
+    source: "Source | Ratings | Criteria[Ratings]",
+    *,
+    group: str | Sequence[str] | None = None,
+    by: str | None = None,
+    **options: Unpack[ReadOptions],
+) -> "Audit | Audits":
     """Measure agreement, each item's disagreement, each rater's habits and the noise ceiling.
+
+    With several criteria, the result maps each name to the audit that it alone would get.
 
     Args:
         source: Rating files, a pandas or Polars frame, or what `read` returned.
-        group: A column that holds a rater attribute, to compare groups of raters by.
+        group: A column that holds a rater attribute, or several, to compare groups of raters by.
+        by: A column that divides the study into parts, such as batches or rounds, to compare agreement by.
         **options: As for `read`.
+
+    >>> import polars as pl
+    >>> ratings = pl.DataFrame({"item": [1, 1, 2, 2, 3, 3], "rating": [1, 2, 3, 3, 4, 5]})
+    >>> round(audit(ratings).alpha["interval"], 2)
+    0.83
     """
-    ratings = as_ratings(source, options, groups=[group] if group else (), command="audit")
+    groups = [group] if isinstance(group, str) else list(dict.fromkeys(group or ()))
+    study = read_criteria(source, options, groups=groups, by=by)
+    return Audits(study.map(lambda ratings: _audit(ratings, groups))).unwrapped()
+
+
+def _audit(ratings: Ratings, groups: Sequence[str]) -> Audit:
     if not len(ratings):
         raise DissensusError("There are no ratings to audit. Check --rating, --missing and --min-ratings.")
     scale, patterns = ratings.scale, Patterns.of(ratings.counts)
-    co_ratings = raters.CoRatings.of(ratings)
-    profiles = raters.profiles(ratings, co_ratings)
-    groups = None
-    if column := group or next(iter(ratings.people.attributes), None):
-        groups = compare_groups(ratings, column, co_ratings, profiles["pool"].fill_null(0).to_numpy(), _SEED)
-        profiles.insert_column(1, pl.Series("group", ratings.people.attributes[column], dtype=pl.String))
+    about_raters = audit_raters(ratings, patterns, groups or list(ratings.people.attributes))
 
     estimates, ceiling = None, NO_CEILING
     if (patterns.sizes > 1).any():
@@ -51,18 +77,41 @@ def audit(source: "Source | Ratings", *, group: str | None = None, **options: Un
 
     result = Audit(
         ratings=ratings,
-        agreement=agreement(patterns, scale, _SEED),
         items=_item_table(ratings, patterns, estimates),
-        raters=profiles.filter(pl.col("n") > 0),
         splits=None if estimates is None else _splits(ratings, patterns, estimates),
-        consistency=raters.consistency(ratings, co_ratings),
-        groups=groups,
         ceiling=ceiling,
-        warnings=_warnings(patterns, profiles),
+        warnings=_warnings(patterns, about_raters["raters"]),
+        **about_raters,
     )
     for message in result.warnings:
         warn(message)
     return result
+
+
+def audit_raters(ratings: Ratings, patterns: Patterns, groups: Sequence[str] = ()) -> dict[str, Any]:
+    """The fields of an `Audit` that need no estimate of the items."""
+    co, paired = CoRatings.of(ratings), patterns.sizes[patterns.of_item] > 1
+    parts, sample = None, Sample(int(paired.sum()), co)
+    if ratings.units.parts is not None:
+        # One item's rounds are no more independent than its ratings.
+        ids = ratings.items["item"].rank("dense").to_numpy().astype(np.intp)
+        parts = compare_parts(ratings, ratings.units.parts, ids)
+        sample = Sample(len(np.unique(ids[paired])), co, ids)
+    pairs, offsets = Pairs.of(co, _SEED), shrunken_offsets(co) if ratings.scale.ordered else None
+    found, bloc = concerns(ratings, co, pairs, offsets)
+    table = profiles(ratings, co, offsets)
+    for place, column in enumerate(groups, 1):
+        name = "group" if len(groups) == 1 else f"group_{column}"
+        table.insert_column(place, pl.Series(name, ratings.people.attributes[column], dtype=pl.String))
+    return {
+        "agreement": agreement(Panels(patterns, ratings.scale, sample), pairs),
+        "raters": table.filter(pl.col("n") > 0).with_columns(concern_column(found)),
+        "concerns": tuple(found),
+        "bloc": tuple(bloc),
+        "consistency": consistency(ratings, co),
+        "groups": {column: compare_groups(ratings, column, co, _SEED) for column in groups},
+        "parts": parts,
+    }
 
 
 def _item_table(ratings: Ratings, patterns: Patterns, estimates: items.ItemEstimates | None) -> pl.DataFrame:
@@ -75,6 +124,8 @@ def _item_table(ratings: Ratings, patterns: Patterns, estimates: items.ItemEstim
         columns[name] = seen
         columns |= dict(zip((f"{name}_estimate", f"{name}_low", f"{name}_high"), estimated.T, strict=True))
     named = ratings.items.select("item", "text", *["context"] * ratings.has_context)
+    if ratings.units.parts is not None:
+        named.insert_column(1, ratings.units.parts.alias("part"))
     return named.hstack(pl.DataFrame(columns).fill_nan(None)[patterns.of_item])
 
 
@@ -91,11 +142,12 @@ def _splits(ratings: Ratings, patterns: Patterns, estimates: items.ItemEstimates
         else None,
         look_polarised=int(polarised.sum()) if ordered else None,
         of_which_real=float(polarised @ estimates.p_polarised) if ordered else None,
+        at_least_real=fewest_real_splits(patterns.counts, frequency, ratings.scale) if ordered else None,
         hidden=float((frequency - polarised) @ estimates.p_polarised) if ordered else None,
     )
 
 
-def _warnings(patterns: Patterns, profiles: pl.DataFrame) -> tuple[str, ...]:
+def _warnings(patterns: Patterns, raters: pl.DataFrame) -> tuple[str, ...]:
     paired = np.repeat(patterns.sizes, patterns.frequency * (patterns.sizes > 1))
     found = []
     if 0 < len(paired) < _ENOUGH_ITEMS:
@@ -107,7 +159,7 @@ def _warnings(patterns: Patterns, profiles: pl.DataFrame) -> tuple[str, ...]:
             f"With {panel} ratings on a typical item, the estimates lean on the other items, and their 90% "
             "intervals can be too narrow. Five ratings on a few hundred items would firm them up."
         )
-    if (pools := profiles["pool"].drop_nulls().n_unique()) > 1:
+    if (pools := raters["pool"].drop_nulls().n_unique()) > 1:
         found.append(
             f"The raters form {pools:,} pools that share no item. Raters can be compared only within a pool."
         )

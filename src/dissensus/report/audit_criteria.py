@@ -1,0 +1,36 @@
+"""The audit of several criteria: how they compare and correlate, then a section each."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from dissensus.report import criteria
+from dissensus.report.frame import Page
+from dissensus.workflows.audit.criteria import Audits
+from dissensus.workflows.audit.tables import correlations_table, criteria_table
+
+if TYPE_CHECKING:
+    from dissensus.report.charts import Chart
+
+
+def page(results: Audits, *, redact: bool = False) -> Page:
+    results = results.redacted() if redact else results
+    whole = criteria.page(results)
+    # The sections share the size that one audit's page may have.
+    sections = {
+        name: replace(each, context={**each.context, "room": 1 / len(results)})
+        for name, each in whole.sections.items()
+    }
+    context = {"comparison": criteria_table(results), "correlations": correlations_table(results)}
+    return replace(
+        whole, answer=results.summary, template="audit_criteria.html", context=context, sections=sections
+    )
+
+
+def charts(results: Audits) -> "list[Chart]":
+    from dissensus.report.audit_charts import forest
+    from dissensus.report.charts import Chart
+
+    own = []
+    if rows := results.comparison.drop_nulls("alpha").select("criterion", "alpha", "low", "high").rows():
+        own.append(Chart("criteria", "Agreement by criterion", "", forest(rows, "Alpha, 95% interval")))
+    return own + criteria.charts(results)

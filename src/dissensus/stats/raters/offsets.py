@@ -1,0 +1,49 @@
+"""How much higher or lower each rater rates than the typical rater of their pool.
+
+The gap to the co-raters will not do: beside one rater who is a step lower, all the others seem higher. So
+the co-raters' own offsets come out first, by the model rating = item + offset + noise.
+"""
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+from scipy.sparse.linalg import LinearOperator, cg
+
+from dissensus.core.arrays import Floats, Ints
+from dissensus.stats.raters.co_ratings import CoRatings
+
+_MOST_ITERATIONS = 50
+# The variance of a median over that of a mean.
+_MEDIAN_EFFICIENCY = np.pi / 2
+
+
+def shrunken_offsets(co: CoRatings) -> Floats:
+    """The best linear predictions: offsets are random, with a variance that the raters' gaps give."""
+    gap = co.step - co.others_mean
+    mean, linked = co.mean(gap), co.shared > 0
+    noise = (gap @ gap - co.shared @ mean**2) / max(len(gap) - linked.sum(), 1)
+    spread = (co.shared @ mean**2 - noise * linked.sum()) / max(len(gap), 1)
+    if spread <= 0:
+        return np.zeros(co.raters)
+    starts = np.append(0, np.bincount(co.item).cumsum())
+    rated = csr_array((np.ones(len(gap)), co.rater, starts), (len(starts) - 1, co.raters))
+    sizes, diagonal = (
+        np.maximum(co.counts[: len(starts) - 1].sum(axis=1), 1),
+        co.shared + noise / spread + 1e-3,
+    )
+    shape = (co.raters, co.raters)
+    system = LinearOperator(shape, lambda x: diagonal * x - (rated @ x / sizes) @ rated, dtype=float)
+    scaling = LinearOperator(shape, lambda x: x / diagonal, dtype=float)
+    from_items = co.total(gap * co.others / (co.others + 1))
+    return cg(system, from_items, rtol=1e-4, maxiter=_MOST_ITERATIONS, M=scaling)[0]
+
+
+def from_the_median(offsets: Floats, errors: Floats, pools: Ints) -> tuple[Floats, Floats]:
+    """Offsets less the median of their pool's, and their standard errors with the median's own added."""
+    table = pl.DataFrame({"offset": offsets, "error": errors, "pool": pools}).fill_nan(None)
+    judged = pl.col("offset").filter(pl.col("error").is_not_null())
+    median, variance = table.select(
+        judged.median().fill_null(0).over("pool"),
+        (pl.col("error").pow(2).mean() / judged.len()).over("pool"),
+    )
+    return offsets - median.to_numpy(), np.sqrt(errors**2 + _MEDIAN_EFFICIENCY * variance.to_numpy())

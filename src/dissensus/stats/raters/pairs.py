@@ -1,0 +1,143 @@
+"""Two raters at a time, on the items that both rated: Cohen's kappa, and who may be copying whom."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.special import bdtr
+
+from dissensus.core.arrays import Bools, Floats, Ints
+from dissensus.stats.raters.co_ratings import CoRatings
+from dissensus.stats.raters.panels import distances
+from dissensus.stats.raters.uncertainty import Influence
+
+# On fewer shared items a kappa is biased, and two raters can match throughout by luck.
+FEWEST_SHARED = 20
+
+_MOST_MEETINGS = 4_000_000
+_COPYING_ALARMS = 0.01
+_MOST_MISMATCH = 0.1
+_OF_THE_USUAL_MISMATCH = 0.25
+
+
+def meetings(item: Ints, most: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Every two rows of one item, which must be adjacent. Past `most`, those of a sample of the items."""
+    sizes = np.bincount(item)
+    later = sizes.cumsum()[item] - 1 - np.arange(len(item))
+    if later.sum() > most:
+        # A panel that would fill the sample by itself meets only its nearest rows.
+        later = np.minimum(later, np.maximum(1, most // 100 // sizes[item]))
+        later *= (rng.random(len(sizes)) < most / later.sum())[item]
+    first = np.repeat(np.arange(len(item)), later)
+    ahead = np.repeat(np.arange(1, len(item) + 1) - (later.cumsum() - later), later)
+    return first, ahead + np.arange(len(first))
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """The pairs of raters who share items enough, and their meetings: a row for each item that a pair shares.
+
+    Attributes:
+        raters: Pairs by two.
+        pair: The pair of each meeting. `first` and `second` are its two rows of the co-ratings.
+        coverage: The share of all meetings that these pairs hold.
+    """
+
+    co: CoRatings
+    raters: Ints
+    pair: Ints
+    first: Ints
+    second: Ints
+    coverage: float
+
+    @classmethod
+    def of(cls, co: CoRatings, seed: int) -> Self | None:
+        """A pair takes `FEWEST_SHARED` items or, in a smaller study, half of them."""
+        first, second = meetings(co.item, _MOST_MEETINGS, np.random.default_rng(seed))
+        rater = co.rater.astype(np.min_scalar_type(co.raters**2))
+        one, other = rater[first], rater[second]
+        key = np.minimum(one, other) * co.raters + np.maximum(one, other)
+        fewest = int(np.clip(np.count_nonzero(np.bincount(co.item)) // 2, 2, FEWEST_SHARED))
+        in_order = np.sort(key)
+        keys = np.unique(in_order[fewest - 1 :][in_order[fewest - 1 :] == in_order[: 1 - fewest]])
+        if not len(keys):
+            return None
+        pair = np.searchsorted(keys, key).clip(max=len(keys) - 1)
+        kept = keys[pair] == key
+        first, second = (np.where(one < other, *rows)[kept] for rows in ((first, second), (second, first)))
+        raters = np.column_stack(np.divmod(keys.astype(np.intp), co.raters))
+        return cls(co, raters, pair[kept], first, second, float(kept.mean()))
+
+    @cached_property
+    def shared(self) -> Ints:
+        return np.bincount(self.pair)
+
+    @cached_property
+    def shares(self) -> tuple[Floats, Floats]:
+        """Pairs by levels, for the first rater and the second, on the items that they share."""
+        pairs, levels = len(self.raters), self.co.levels
+        first, second = (
+            np.bincount(self.pair * levels + self.co.step[rows], minlength=pairs * levels).reshape(-1, levels)
+            / self.shared[:, None]
+            for rows in (self.first, self.second)
+        )
+        return first, second
+
+    def mean(self, values: Floats | Bools) -> Floats:
+        return np.bincount(self.pair, values) / self.shared
+
+
+def cohen_kappa(pairs: Pairs, ordered: bool) -> tuple[float, Influence] | None:
+    """The mean of the pairs' kappas (Light, 1971), each weighing as many items as it shares.
+
+    A pair's kappa is 1 - D / E, with E from each rater's own shares (Cohen, 1960) and, on an ordered scale,
+    squared distances (Cohen, 1968). None where such pairs hold under half of all meetings.
+    """
+    co, pair = pairs.co, pairs.pair
+    distance = distances(np.arange(co.levels, dtype=float) if ordered else None, co.levels)
+    x, y = co.step[pairs.first], co.step[pairs.second]
+    to_first, to_second = (shares @ distance for shares in pairs.shares)
+    expected, apart = (to_first * pairs.shares[1]).sum(axis=1), distance[x, y]
+    weight = pairs.shared * (expected > 0)
+    if pairs.coverage < 0.5 or not weight.any():
+        return None
+    expected = np.where(expected > 0, expected, np.inf)
+    ratio = pairs.mean(apart) / expected
+    mean = np.average(ratio, weights=weight)
+    by_chance = to_second[pair, x] + to_first[pair, y]
+    terms = (ratio[pair] * by_chance - apart) / expected[pair] + ((mean - 2 * ratio) * (weight > 0))[pair]
+    terms /= weight.sum()
+    by_rating = sum(np.bincount(rows, terms, len(co.row)) for rows in (pairs.first, pairs.second))
+    by_item = np.bincount(co.item[pairs.first], terms, len(co.counts))
+    return float(1 - mean), Influence(np.asarray(by_item, float), np.asarray(by_rating))
+
+
+def copying(pairs: Pairs) -> tuple[Ints, Floats, Floats]:
+    """The pairs who match far more than like-minded raters do, how often they match, and how often others do.
+
+    Like-minded raters set the bar, so that a bloc with a view of its own stays under it, and so do two
+    raters who had easy items or who favour one level.
+    """
+    co, shared = pairs.co, pairs.shared
+    differ = co.step[pairs.first] != co.step[pairs.second]
+    mismatch, overall = pairs.mean(differ), 1 - co.others_alike.mean()
+    closest = np.full(co.raters, overall)
+    np.minimum.at(closest, pairs.raters, mismatch[:, None])
+    everyone = co.answers.sum(axis=0) / len(co.row)
+    by_chance = 1 - (pairs.shares[0] * pairs.shares[1]).sum(axis=1)
+    variety = np.minimum(1, by_chance / max(1 - everyone @ everyone, 1e-9))
+
+    sizes = co.counts.sum(axis=1)
+    differing = (sizes**2 - np.einsum("nk,nk->n", co.counts, co.counts)) / 2
+    item = co.item[pairs.first]
+    other_pairs = (sizes * (sizes - 1) / 2 - 1)[item]
+    usual = pairs.mean(
+        np.where(other_pairs, (differing[item] - differ) / np.maximum(other_pairs, 1), overall)
+    )
+    bar = np.minimum(usual, variety * np.quantile(closest[co.shared > 0], 0.75))
+    beyond_luck = bdtr(np.rint(mismatch * shared), shared, bar) <= _COPYING_ALARMS / len(shared)
+    found = np.flatnonzero(
+        beyond_luck & (mismatch <= np.minimum(_MOST_MISMATCH, _OF_THE_USUAL_MISMATCH * bar))
+    )
+    return found, 1 - mismatch[found], 1 - usual[found]
