@@ -12,17 +12,17 @@ import dissensus
 from dissensus.core.scale import Scale
 from dissensus.stats import shares
 from dissensus.stats.dirichlet import items
-from dissensus.stats.dirichlet.item_kinds import fit_kinds
+from dissensus.stats.dirichlet.population import fit_population
 from dissensus.stats.patterns import Patterns
 from dissensus.stats.scoring.ceiling import ceiling_of
 
 
 def fit(counts, scale):
     patterns = Patterns.of(counts)
-    kinds = fit_kinds(patterns, scale, 0)
-    estimates = items.estimate(patterns.counts, kinds, scale, 0).measures
+    prior = fit_population(patterns.counts, scale, patterns.frequency)
+    estimates = items.estimate_items(prior, patterns.counts, scale, items.measures_of(scale)).measures
     by_item = {name: values[patterns.of_item] for name, values in estimates.items()}
-    return by_item, ceiling_of(patterns, kinds, scale, 0).scores
+    return by_item, ceiling_of(patterns, prior, scale, 0).scores
 
 
 def held_out_errors(ratings, seed):
@@ -72,7 +72,7 @@ def simulate(process, count, panel, seed):
         *covered,
         ceiling["cross_entropy"] / shares.entropy(truth).mean() - 1,
         ceiling["variance_mse"] / np.mean((variance - seen) ** 2) - 1,
-        ceiling["variance_spearman"] - spearmanr(variance, seen).statistic,
+        ceiling.get("variance_spearman", 0) - spearmanr(variance, seen).statistic,
     ]
 
 

@@ -3,16 +3,13 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import optimize, stats
+from scipy import stats
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import brier_score_loss, f1_score
 
 from dissensus import Scale
-from dissensus.core.predictions import Mixture
 from dissensus.models.outputs import from_shares
 from dissensus.stats import shares
-from dissensus.stats.dirichlet import posterior
-from dissensus.stats.dirichlet.fit import GatedMixture, MixtureSettings, _Likelihood, fit_mixture
 from dissensus.stats.ridge import cross_fit, solve_shifted
 from dissensus.stats.scoring.metrics import Scorer, best_threshold
 from dissensus.stats.splits import assign_folds, split
@@ -29,66 +26,6 @@ def test_hand_worked_summaries():
     np.testing.assert_allclose(shares.opposition(observed, FIVE), [0, 1, 0])
     np.testing.assert_allclose(shares.p_disagree(observed, 3), [0.75, 0.75, 0])
     assert shares.opposition(np.array([0.4, 0.2, 0.4]), Scale(range(3))) == pytest.approx(0.64)
-
-
-def test_closed_forms_agree_with_sampling():
-    rng = np.random.default_rng(0)
-    alphas = np.array([[0.4, 0.3, 0.2, 0.5, 0.9], [6.0, 3.0, 1.0, 2.0, 4.0]])
-    both = Mixture(np.array([[0.25, 0.75]]), alphas[None])
-    drawn = np.vstack([rng.dirichlet(alphas[0], 50_000), rng.dirichlet(alphas[1], 150_000)])
-    for closed, sampled in [
-        (posterior.expected_shares(both), drawn),
-        (posterior.expected_variance(both), shares.variance(drawn)),
-        (posterior.expected_opposition(both, FIVE), shares.opposition(drawn, FIVE)),
-        (posterior.p_disagree(both, 3), shares.p_disagree(drawn, 3)),
-        (posterior.p_majority(both, 2), drawn[:, 2:].sum(axis=1) > 0.5),
-    ]:
-        np.testing.assert_allclose(closed[0], sampled.mean(axis=0), atol=0.004)
-    bounds = posterior.intervals(both, FIVE, draws=20_000)["variance"][0]
-    np.testing.assert_allclose(bounds, np.quantile(shares.variance(drawn), [0.05, 0.95]), atol=0.04)
-
-
-def test_an_update_follows_bayes_rule():
-    prior = Mixture(np.array([[0.5, 0.5]]), np.array([[[3.0, 1.0], [1.0, 3.0]]]))
-    after = posterior.update(prior, np.array([[1, 0]]))
-    np.testing.assert_allclose(after.weights, [[0.75, 0.25]])
-    np.testing.assert_allclose(posterior.expected_shares(after), [[0.7, 0.3]])
-
-
-@given(seeds)
-def test_the_likelihood_is_scipys_and_its_gradient_is_right(seed):
-    rng = np.random.default_rng(seed)
-    counts = rng.multinomial([1, 3, 30, 90, 7], [0.5, 0.3, 0.2])
-    scores, weight = rng.normal(size=(5, 2)), rng.integers(1, 4, 5).astype(float)
-    likelihood = _Likelihood(counts, scores, weight)
-
-    def model(vector):
-        return GatedMixture(
-            vector[:2], vector[2:8].reshape(2, 3), vector[8:12].reshape(2, 2), vector[12:].reshape(2, 3)
-        )
-
-    point = rng.normal(size=18) / 2
-    value, gradient = likelihood(model(point))
-    prior = model(point)(scores)
-    chances = stats.dirichlet_multinomial.pmf(counts[:, None], prior.alphas, counts.sum(axis=1)[:, None])
-    orderings = stats.multinomial.logpmf(counts, counts.sum(axis=1), [1 / 3] * 3) + counts.sum(
-        axis=1
-    ) * np.log(3)
-    assert value == pytest.approx(weight @ (np.log((prior.weights * chances).sum(axis=1)) - orderings))
-    numeric = optimize.approx_fprime(point, lambda vector: likelihood(model(vector))[0], 1e-6)
-    np.testing.assert_allclose(gradient, numeric, atol=1e-3)
-
-
-def test_the_fit_tells_split_raters_from_an_unsure_model():
-    rng = np.random.default_rng(0)
-    unanimous = 6 * np.eye(2, dtype=int)[rng.integers(2, size=400)]
-    counts = np.vstack([unanimous, rng.multinomial(6, [0.5, 0.5], 400)])
-    head = fit_mixture(
-        counts, np.repeat([[-1.0], [1.0]], 400, axis=0), settings=MixtureSettings(components=4)
-    )
-    both = head(np.array([[-1.0], [1.0]]))
-    np.testing.assert_allclose(posterior.expected_shares(both), 0.5, atol=0.06)
-    np.testing.assert_allclose(posterior.expected_variance(both), [0, 0.25], atol=0.03)
 
 
 @given(seeds)

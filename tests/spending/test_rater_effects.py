@@ -3,13 +3,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from samples import ratings_from_counts
+from samples import flat_prior, ratings_from_counts
 
 from dissensus.core.predictions import Mixture
 from dissensus.core.ratings import Raters
 from dissensus.core.scale import Scale
 from dissensus.models.default.raters import RaterEffects
-from dissensus.stats.dirichlet.population import flat_prior
 from dissensus.stats.dirichlet.posterior import expected_shares
 
 

@@ -36,6 +36,11 @@ class Patterns:
     def sizes(self) -> Ints:
         return self.counts.sum(axis=1)
 
+    def rated(self) -> "Patterns":
+        rated = self.sizes > 0
+        of_item = (rated.cumsum() - 1)[self.of_item[rated[self.of_item]]]
+        return Patterns(self.counts[rated], self.frequency[rated], of_item)
+
     def at_most(self, rows: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
         """The counts and frequencies of all rows or, where there are too many, of a sample of items."""
         if len(self.counts) <= rows:

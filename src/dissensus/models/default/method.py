@@ -29,14 +29,14 @@ from dissensus.models.needs import has_words
 from dissensus.models.outputs import from_mixture
 from dissensus.models.settings import require
 from dissensus.models.store import write_arrays
-from dissensus.stats.dirichlet.fit import GatedMixture, MixtureSettings
+from dissensus.stats.dirichlet.gate import DIRECTIONS, GatedMixture
 from dissensus.stats.dirichlet.posterior import expected_shares
 from dissensus.stats.scoring.metrics import Estimate
 
 
 @dataclass(frozen=True)
 class Settings:
-    components: int = MixtureSettings.components
+    components: int = DIRECTIONS
     landmarks: int = 2048
 
     def __post_init__(self) -> None:

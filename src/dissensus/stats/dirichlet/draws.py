@@ -57,26 +57,51 @@ class Pool:
         return self.gammas.max(axis=1)
 
 
+@dataclass(frozen=True, eq=False)
 class Draws:
-    """Each measure is an array of items by draws."""
+    """Each measure is an array of items by draws.
 
-    def __init__(
-        self, belief: Mixture, scale: Scale, draws: int, rng: np.random.Generator, pool: Pool | None = None
-    ) -> None:
+    Attributes:
+        rows: Items by draws: the row of the pool.
+        levels: Items by slots: the levels that hold ratings, padded with others.
+        gained: Items by slots by draws: what the ratings add to the pool's variates there.
+    """
+
+    pool: Pool
+    rows: Ints
+    levels: Ints
+    gained: Floats
+
+    @classmethod
+    def of(
+        cls, belief: Mixture, scale: Scale, draws: int, rng: np.random.Generator, pool: Pool | None = None
+    ) -> Self:
         """Batches of one prior may share a `pool`."""
         component = _choose_components(belief.weights, draws)
         if belief.is_shared:
             pool = pool or Pool.shared_by(belief, scale, draws, rng)
             assert pool is not None
             copies = len(pool.gammas) // len(belief.alphas)
-            self._rows = component * copies + np.arange(draws) % copies
+            rows = component * copies + np.arange(draws) % copies
         else:
             alphas = belief.alphas[np.arange(len(belief))[:, None], component]
             pool = Pool.of(alphas.reshape(-1, len(scale)), scale, rng)
-            self._rows = np.arange(component.size).reshape(component.shape)
-        self._pool = pool
-        counts = np.zeros((len(belief), 0)) if belief.counts is None else belief.counts
-        self._levels, self._gained = _rated_cells(counts, draws, rng)
+            rows = np.arange(component.size).reshape(component.shape)
+        levels, counts = _rated_cells(belief)
+        # Items share the variates of a slot and count, as they share the pool.
+        distinct, cell = np.unique((counts + 1j * np.arange(counts.shape[1])).ravel(), return_inverse=True)
+        gammas = rng.standard_gamma(distinct.real[:, None], (len(distinct), draws))
+        return cls(pool, rows, levels, gammas[cell.reshape(counts.shape)])
+
+    @classmethod
+    def of_centres(cls, belief: Mixture, scale: Scale, draws: int) -> Self:
+        """Components are drawn, and each stands for its mean shares."""
+        rows = _choose_components(belief.weights, draws)
+        if not belief.is_shared:
+            rows += np.arange(len(belief))[:, None] * belief.weights.shape[1]
+        levels, counts = _rated_cells(belief)
+        gained = np.repeat(counts[..., None], draws, axis=2).astype(float)
+        return cls(Pool(belief.alphas.reshape(-1, len(scale)), scale), rows, levels, gained)
 
     def mean(self) -> Floats:
         return self._moments[0]
@@ -90,26 +115,26 @@ class Draws:
     def entropy(self) -> Floats:
         gained = (_x_log_x(self._after) - _x_log_x(self._before)).sum(axis=1)
         total = self._sums[0]
-        return np.maximum(np.log(total) - (self._pool.sum_x_log_x[self._rows] + gained) / total, 0.0)
+        return np.maximum(np.log(total) - (self.pool.sum_x_log_x[self.rows] + gained) / total, 0.0)
 
     def minority_share(self) -> Floats:
-        largest = np.maximum(self._pool.largest[self._rows], self._after.max(axis=1, initial=0))
+        largest = np.maximum(self.pool.largest[self.rows], self._after.max(axis=1, initial=0))
         return np.maximum(1 - largest / self._sums[0], 0.0)
 
     def share(self, step: int) -> Floats:
-        gammas = self._pool.gammas[:, step][self._rows]
-        row, slot = np.nonzero(self._levels == step)
-        gammas[row] += self._gained[row, slot]
+        gammas = self.pool.gammas[:, step][self.rows]
+        row, slot = np.nonzero(self.levels == step)
+        gammas[row] += self.gained[row, slot]
         return gammas / self._sums[0]
 
     def shares(self) -> Floats:
         """Items by draws by levels."""
-        return np.stack([self.share(step) for step in range(len(self._pool.scale))], axis=2)
+        return np.stack([self.share(step) for step in range(len(self.pool.scale))], axis=2)
 
     @cached_property
     def _sums(self) -> Floats:
-        gained = self._pool.by_level[:, self._levels].transpose(1, 0, 2) @ self._gained
-        return self._pool.sums.take(self._rows, axis=1) + gained.transpose(1, 0, 2)
+        gained = self.pool.by_level[:, self.levels].transpose(1, 0, 2) @ self.gained
+        return self.pool.sums.take(self.rows, axis=1) + gained.transpose(1, 0, 2)
 
     @cached_property
     def _moments(self) -> Floats:
@@ -117,13 +142,11 @@ class Draws:
 
     @cached_property
     def _before(self) -> Floats:
-        return self._pool.gammas.take(
-            self._rows[:, None, :] * len(self._pool.scale) + self._levels[..., None]
-        )
+        return self.pool.gammas.take(self.rows[:, None, :] * len(self.pool.scale) + self.levels[..., None])
 
     @cached_property
     def _after(self) -> Floats:
-        return self._before + self._gained
+        return self._before + self.gained
 
 
 def _choose_components(weights: Floats, draws: int) -> Ints:
@@ -135,15 +158,11 @@ def _choose_components(weights: Floats, draws: int) -> Ints:
     return np.repeat(component, times[row, component]).reshape(len(weights), draws)
 
 
-def _rated_cells(counts: Floats | Ints, draws: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    """Items by slots: the levels that hold ratings, padded with others. Then by draws: their variates."""
+def _rated_cells(belief: Mixture) -> tuple[Ints, Floats | Ints]:
+    counts = np.zeros((len(belief), 0)) if belief.counts is None else belief.counts
     slots = (counts > 0).sum(axis=1).max(initial=0)
     levels = np.argsort(counts == 0, axis=1, kind="stable")[:, :slots]
-    # Items share the variates of a slot and count, as they share the pool.
-    cells = np.take_along_axis(counts, levels, axis=1) + 1j * np.arange(slots)
-    distinct, cell = np.unique(cells.ravel(), return_inverse=True)
-    gammas = rng.standard_gamma(distinct.real[:, None], (len(distinct), draws))
-    return levels, gammas[cell.reshape(cells.shape)]
+    return levels, np.take_along_axis(counts, levels, axis=1)
 
 
 def _x_log_x(values: Floats) -> Floats:

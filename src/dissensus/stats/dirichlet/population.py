@@ -1,45 +1,57 @@
-"""Priors that use no text."""
+"""The prior that uses no text: what kinds of item a data set holds, and how many of each."""
 
 import numpy as np
+from scipy.special import softmax
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.predictions import Mixture
 from dissensus.core.scale import Scale
-from dissensus.stats.dirichlet.fit import fit_mixture
-from dissensus.stats.dirichlet.item_kinds import fit_kinds
+from dissensus.stats.dirichlet.kinds import Kinds, habit_classes
+from dissensus.stats.dirichlet.weights import Evidence, fit_weights, warn_unless_converged
 from dissensus.stats.patterns import Patterns
 
-_FOLDS = 5
-_MOST_ITEMS_TO_FIT = 20_000
-_FLAT_STRENGTH = 2.0
+_ROWS_TO_WEIGH = 2500
+_ROWS_FOR_HABITS = 600
+# Towards the raters' habits: the most ratings that count from an item, and those imagined at each level.
+_MOST_RATINGS, _IMAGINED_RATINGS = 8, 10
+# The rarest kinds, which together take this share of the items, are dropped for speed.
+_UNNEEDED = 0.003
 
 
 def fit_population(counts: Floats | Ints, scale: Scale, frequency: Ints | None = None) -> Mixture:
     """The one prior that describes all these items, once for each row. A row stands for `frequency` items."""
-    whole = np.rint(counts).astype(int)
-    rated = whole.any(axis=1)
-    if not rated.any():
-        return Mixture(np.broadcast_to(1.0, (len(counts), 1)), np.full((1, len(scale)), 2 / len(scale)))
-    items = np.repeat(whole[rated], 1 if frequency is None else frequency[rated], axis=0)
-    kinds = fit_kinds(Patterns.of(items), scale, 0)
-    return Mixture(np.broadcast_to(kinds.weights, (len(counts), len(kinds.weights))), kinds.alphas)
+    kinds, weights = fit_kinds(Patterns.of(counts, frequency), scale)
+    return Mixture(np.broadcast_to(weights, (len(counts), len(weights))), kinds.alphas)
 
 
-def population_prior(counts: Ints, seed: int) -> Mixture:
-    """For each item, the mixture that describes the other items. It takes at least two rated ones."""
-    shuffled = np.random.default_rng(seed).permutation(len(counts))
-    rated = shuffled[counts[shuffled].any(axis=1)][:_MOST_ITEMS_TO_FIT]
-    fold = np.zeros(len(counts), dtype=int)
-    fold[rated] = np.arange(len(rated)) % _FOLDS
-    weights, alphas = [], []
-    for held_out in range(_FOLDS):
-        patterns, frequency = np.unique(counts[rated[fold[rated] != held_out]], axis=0, return_counts=True)
-        fitted = fit_mixture(patterns, frequency=frequency, seed=seed).population(1)
-        weights.append(fitted.weights)
-        alphas.append(fitted.alphas)
-    return Mixture(np.concatenate(weights), np.concatenate(alphas))[fold]
+def fit_kinds(patterns: Patterns, scale: Scale) -> tuple[Kinds, Floats]:
+    """The kinds that these items need, with the raters' favourite levels built in, and their weights."""
+    rng, rated = np.random.default_rng(0), patterns.rated()
+    counts, items = rated.at_most(_ROWS_TO_WEIGH, rng)
+    kinds = Kinds.of(scale, counts)
+    if not len(counts):
+        return kinds, kinds.weights
+    kinds = _with_habits(kinds, *rated.at_most(_ROWS_FOR_HABITS, rng))
+    evidence = Evidence.of(kinds, counts, items)
+    fit = fit_weights(kinds, evidence)
+    warn_unless_converged(fit)
+    weights = softmax(fit.log_weights)
+    used = evidence.shared_out(weights, items) / items.sum()
+    order = np.argsort(used)
+    needed = kinds.is_loose.copy()
+    needed[order] |= used[order].cumsum() > _UNNEEDED
+    return kinds.take(needed), weights[needed] / weights[needed].sum()
 
 
-def flat_prior(items: int, levels: int) -> Mixture:
-    """Two imaginary ratings spread over the levels: Laplace's rule, on a binary scale."""
-    return Mixture(np.ones((items, 1)), np.full((items, 1, levels), _FLAT_STRENGTH / levels))
+def _with_habits(kinds: Kinds, counts: Floats | Ints, items: Ints) -> Kinds:
+    """Scale each class of levels by how many times more often it is chosen than the items' kinds explain."""
+    classes, sizes = habit_classes(kinds.scale), counts.sum(axis=1)
+    ratings = items * np.minimum(sizes, _MOST_RATINGS)
+    seen = np.bincount(classes, (ratings / sizes) @ counts) + _IMAGINED_RATINGS
+    favoured, bent = np.ones(len(seen)), kinds
+    for _ in range(2 if len(seen) < len(classes) else 8):
+        evidence = Evidence.of(bent, counts, items)
+        expected = evidence.shared_out(evidence.rough_weights(kinds.weights, 8), ratings) @ bent.shapes
+        favoured = seen / (np.bincount(classes, expected) / favoured + _IMAGINED_RATINGS)
+        bent = kinds.favouring(favoured[classes])
+    return bent

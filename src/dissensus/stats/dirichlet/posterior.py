@@ -11,7 +11,6 @@ from dissensus.core.predictions import Mixture
 from dissensus.core.scale import Scale
 from dissensus.stats import shares as summaries
 
-_CELLS_AT_ONCE = 2_000_000
 # Lighter components are spared the special functions.
 _NEGLIGIBLE = 1e-9
 
@@ -92,33 +91,6 @@ def p_majority(mixture: Mixture, cut_step: int) -> Floats:
 
 def concentration(mixture: Mixture) -> Floats:
     return mixture.totals(np.ones(mixture.alphas.shape[-1]))
-
-
-def draw_shares(mixture: Mixture, draws: int, rng: np.random.Generator) -> Floats:
-    """Items by draws by levels. Components are drawn evenly along their weights, which lowers the noise."""
-    points = (np.arange(draws) + rng.random((len(mixture), 1))) / draws
-    component = (points[..., None] > mixture.weights.cumsum(axis=1)[:, None, :-1]).sum(axis=2)
-    alphas = np.take_along_axis(mixture.alphas, component[..., None], axis=1)
-    gammas = np.maximum(rng.standard_gamma(alphas), np.finfo(float).tiny)
-    return gammas / gammas.sum(axis=2, keepdims=True)
-
-
-def intervals(
-    mixture: Mixture, scale: Scale, *, coverage: float = 0.9, draws: int = 400, seed: int = 0
-) -> dict[str, Floats]:
-    """Central intervals, items by (low, high): of each `p_<level>` and, if ordered, the three summaries."""
-    rng = np.random.default_rng(seed)
-    names = scale.columns + (["mean", "variance", "opposition"] if scale.ordered else [])
-    bounds = np.empty((len(names), len(mixture), 2))
-    rows = max(1, _CELLS_AT_ONCE // (draws * len(scale)))
-    for start in range(0, len(mixture), rows):
-        shares = draw_shares(mixture[start : start + rows], draws, rng)
-        values = list(np.moveaxis(shares, 2, 0))
-        if scale.ordered:
-            values += [shares @ scale.values, summaries.variance(shares), summaries.opposition(shares, scale)]
-        ends = np.quantile(np.stack(values), [(1 - coverage) / 2, (1 + coverage) / 2], axis=2)
-        bounds[:, start : start + rows] = np.moveaxis(ends, 0, 2)
-    return dict(zip(names, bounds, strict=True))
 
 
 def _mean_opposition(low: Floats, high: Floats, total: Floats) -> Floats:

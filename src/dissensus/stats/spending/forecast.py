@@ -1,11 +1,15 @@
 """The error that an item can expect after 0, 1, 2... more ratings, given its mixture."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import betainc, betaln
 
 from dissensus.core.arrays import Floats
 from dissensus.core.predictions import Mixture
 from dissensus.stats.dirichlet.posterior import concentration, expected_shares
+
+_FINEST = 8
 
 
 def distribution_errors(belief: Mixture, ordered: bool, most: int) -> Floats:
@@ -20,7 +24,10 @@ def distribution_errors(belief: Mixture, ordered: bool, most: int) -> Floats:
     if belief.is_shared:
         alphas = belief.alphas
         diagonal = scaled @ alphas
-        second = (alphas.T * scaled[:, None, :]) @ alphas
+        if alphas.shape[1] < len(belief):
+            second = np.tensordot(scaled, alphas[:, :, None] * alphas[:, None, :], 1)
+        else:
+            second = (alphas.T * scaled[:, None, :]) @ alphas
         if (counts := belief.counts) is not None:
             added = scaled.sum(axis=1, keepdims=True) * counts
             cross = (diagonal + added / 2)[:, :, None] * counts[:, None, :]
@@ -61,20 +68,34 @@ def decision_errors(belief: Mixture, cut_step: int, most: int) -> tuple[Floats, 
 def _lead_by_outcome(belief: Mixture, cut_step: int, size: int) -> Floats:
     """For j = 0..size, by items: P(j new ratings are high, and yes) - P(j are high, and no)."""
     is_above = np.arange(belief.alphas.shape[-1]) >= cut_step
-    above, below = belief.totals(is_above), belief.totals(~is_above)
+    if belief.counts is None:
+        leads = _leads(belief.totals(is_above), belief.totals(~is_above), size)
+        return np.array([(belief.weights * lead).sum(axis=1) for lead in leads])
+    # Items with the same tallies either side of the cut differ only in their weights. Fractions are rounded.
+    tallies = np.round(_FINEST * (belief.counts @ is_above + 1j * (belief.counts @ ~is_above))) / _FINEST
+    distinct, of_item = np.unique(tallies, return_inverse=True)
+    above, below = (
+        distinct.real[:, None] + belief.alphas @ is_above,
+        distinct.imag[:, None] + belief.alphas @ ~is_above,
+    )
+    return np.array(
+        [np.einsum("nc,nc->n", belief.weights, lead[of_item]) for lead in _leads(above, below, size)]
+    )
+
+
+def _leads(above: Floats, below: Floats, size: int) -> Iterator[Floats]:
+    """For each j in turn, the lead under every beta distribution."""
     log_beta = betaln(above, below + size)
     log_chance = log_beta - betaln(above, below)
     below = below + size
     yes = betainc(below, above, 0.5)
     # Turning one low rating high adds a beta density to `yes`, so one incomplete beta serves every outcome.
     log_density = -(above + below - 1) * np.log(2) - log_beta
-    lead = np.empty((size + 1, len(belief)))
     for high in range(size + 1):
-        lead[high] = (belief.weights * np.exp(log_chance) * (2 * yes - 1)).sum(axis=1)
+        yield np.exp(log_chance) * (2 * yes - 1)
         if high < size:
             yes += np.exp(log_density) / above
             log_odds = np.log(above / (below - 1))
             log_chance += log_odds + np.log((size - high) / (high + 1))
             log_density -= log_odds
             above, below = above + 1, below - 1
-    return lead
