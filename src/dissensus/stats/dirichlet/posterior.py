@@ -12,7 +12,7 @@ from dissensus.core.scale import Scale
 from dissensus.stats import shares as summaries
 
 # Lighter components are spared the special functions.
-_NEGLIGIBLE = 1e-9
+_NEGLIGIBLE = 1e-14
 
 
 def update(prior: Mixture, counts: Floats | Ints) -> Mixture:
