@@ -199,6 +199,12 @@ def test_parts_without_ids_and_from_the_file_of_texts(save):
     assert read(save(WIDE), rating="rude", texts=texts, by="language").units.parts.to_list() == ["en", "de"]
 
 
+def test_a_list_of_all_the_items_gives_the_rated_ones_their_parts(save):
+    files = [save("item,rating\nb,1\nb,2\n"), save("item,system\na,old\nb,new\n", "items.csv")]
+    ratings = read(files, by="system")
+    assert (ratings.units.parts.to_list(), ratings.counts.tolist()) == (["new", "old"], [[1, 1], [0, 0]])
+
+
 def test_dropped_raters_are_counted_and_do_not_shape_the_scale(save):
     path = save("item,rater,rating\na,u,1\na,spam,9\nb,u,2\nb,spam,\nc,spam,9\n")
     ratings = read(path, drop_rater="SPAM")

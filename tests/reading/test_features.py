@@ -14,6 +14,7 @@ from dissensus.reading.containers import delimited, files, frames
 RATINGS = pl.DataFrame({"item": list("aabc"), "text": list("xxyz"), "rating": [1, 2, 2, 1]})
 MATRIX = np.random.default_rng(0).normal(size=(3, 40)).astype(np.float32)
 ROWS = MATRIX[[0, 0, 1, 2]]
+WIDE = pl.DataFrame({f"e{n}": [0, n] for n in range(40)} | {"ratings": 1}).write_csv()
 
 
 def values(items):
@@ -103,11 +104,12 @@ def test_a_model_sets_each_features_kind(save):
         ("item,x,rating\na,[1;2],1\nb,[1],1\n", "x", "row 3: the vector in 'x' has 1 numbers"),
         ("item,x,rating\na,[1;2],1\nb,[1 ... 2],1\n", "x", "row 3: .* is not a list of numbers"),
         ("item,x,rating\nz,oops,1\n" + "".join(f"{n},{n},1\n" for n in range(30)), "x", "row 2: 'oops'"),
+        (WIDE.replace(",7,", ",oops,"), "e*", "row 3: 'oops' in 'e7' is not a number"),
         ("item,rating\na,1\n", "x", "no column 'x' for --feature"),
         ("item,rating\na,1\n", "rating", "another role"),
         ("item,rating\na,1\n", MATRIX, "has 3 rows"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_mistakes(save, content, feature, message):
     with pytest.raises(DissensusError, match=message):

@@ -35,6 +35,7 @@ def assemble(sheets: Sequence[Sheet], identity: Identity, levels: Steps) -> Rati
     if (identity.codes < 0).any():
         dropped += _homeless(rows, row[counted & (item < 0)])
         counted &= item >= 0
+    pooling = overlap(rows, row, item, counted)
     if (copies := copied_rows(rows, codes)).any():
         dropped["copy"] += int((counted & copies[row]).sum())
         counted &= ~copies[row]
@@ -58,7 +59,7 @@ def assemble(sheets: Sequence[Sheet], identity: Identity, levels: Steps) -> Rati
     notes = (
         *(note for sheet in sheets for note in sheet.notes),
         *identity.notes,
-        *overlap(rows, codes),
+        *pooling,
         *levels.notes,
         *repeats.notes,
     )

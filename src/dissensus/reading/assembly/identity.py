@@ -7,7 +7,7 @@ from pathlib import PurePath
 import numpy as np
 import polars as pl
 
-from dissensus.core.arrays import Ints
+from dissensus.core.arrays import Bools, Ints
 from dissensus.core.errors import DissensusError, listed, warn
 from dissensus.core.items import Items
 from dissensus.reading.assembly.people import merge_spellings
@@ -152,16 +152,16 @@ def _stems(sheets: Sequence[Sheet]) -> list[str]:
     return stems if len(set(stems)) == len(stems) else [sheet.table.name for sheet in sheets]
 
 
-def overlap(rows: Rows, codes: Ints) -> tuple[str, ...]:
-    """A note or a warning about items whose rows are in several files."""
-    if len(rows.sheets) == 1 or not len(first := first_positions(codes)):
+def overlap(rows: Rows, row: Ints, item: Ints, counted: Bools) -> tuple[str, ...]:
+    """A note or a warning about items with ratings in several files, given each vote's row and item."""
+    if len(rows.sheets) == 1:
         return ()
-    files = rows.file_of(np.arange(len(rows)))
-    shared = len(np.unique(codes[(codes >= 0) & (files != files[first[codes]])]))
+    files = pl.DataFrame({"item": item, "file": rows.file_of(row)}).filter(counted)
+    shared = int((files.group_by("item").agg(pl.col("file").n_unique())["file"] > 1).sum())
     if not shared:
         return ()
     note = f"{shared:,} items are in more than one file, and their ratings were pooled."
-    if all(sheet.roles.text for sheet in rows.sheets):
+    if all(sheet.roles.text for sheet in rows.sheets if sheet.answers.columns):
         return (note,)
     warn(f"{note} No text confirms that they are the same. If ids start afresh, read the files one by one.")
     return ()

@@ -18,6 +18,7 @@ Features: TypeAlias = Callable[[Sequence[str]], Mapping[str, Sequence[str]]]
 # A glob over more columns of numbers than this is one vector.
 SEPARATE_COLUMNS = 32
 NO_VALUE = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", ".")
+_CELLS_AT_ONCE = 2_000_000
 
 
 def no_features(_: Sequence[str]) -> dict[str, Sequence[str]]:
@@ -85,18 +86,23 @@ def _holds_lists(cells: pl.Series) -> bool:
 
 def _from_columns(table: Table, columns: Sequence[str]) -> pl.Series:
     matrix = np.empty((len(table), len(columns)), dtype=np.float32)
-    # A few columns at a time, since writing one down a wide matrix misses the cache at every row.
-    for start in range(0, len(columns), 64):
-        block = []
-        for name in columns[start : start + 64]:
-            numbers, words = as_numbers(table[name], table.has_decimal_commas)
-            if len(words):
-                raise DissensusError(
-                    f"{table.place(words[0])}: {table[name][words[0]][:60]!r} in {name!r} is not a number, "
-                    "as the rest of its vector is. Mend it, or narrow the glob of --feature."
-                )
-            block.append(numbers.to_numpy())
-        matrix[:, start : start + 64] = np.array(block, dtype=np.float32).T
+    # Many columns in one cast, since each call has its cost; but not all, to spare the memory.
+    step = max(1, _CELLS_AT_ONCE // max(len(table), 1))
+    for start in range(0, len(columns), step):
+        names = columns[start : start + step]
+        block = [table.frame.get_column(name) for name in names]
+        if len({cells.dtype for cells in block}) > 1:
+            kind = pl.Float64 if all(cells.dtype.is_numeric() for cells in block) else pl.String
+            block = [cells.cast(kind) for cells in block]
+        cells = pl.concat(block, rechunk=True)
+        numbers, words = as_numbers(cells, table.has_decimal_commas)
+        if len(words):
+            column, row = divmod(words[0], len(table))
+            raise DissensusError(
+                f"{table.place(row)}: {cells[words[0]][:60]!r} in {names[column]!r} is not a number, as the "
+                "rest of its vector is. Mend it, or narrow the glob of --feature."
+            )
+        matrix[:, start : start + step] = numbers.to_numpy().reshape(len(names), len(table)).T
     return as_vectors(matrix)
 
 
