@@ -13,7 +13,7 @@ from dissensus.cli import app
 from dissensus.core.options import scales_by_criterion
 from dissensus.reading import as_ratings, read_criteria, receipt_lines
 
-LONG = "item,criterion,rater,rating\na,rude,u,1\na,rude,v,3\na,Funny,u,0\nb,funny ,v,1\nb,rude,u,2\n"
+LONG = "item,criterion,rater,rating\na,rude,u,1\na,rude,v,3\na,Funny,u,0\nb,funny. ,v,1\nb,rude,u,2\n"
 WIDE = "item,rater,rude,funny\na,u,1,0\na,v,3,\nb,v,,1\nb,u,2,\n"
 COUNTS = {"rude": [[1, 0, 1], [0, 1, 0]], "funny": [[1, 0], [0, 1]]}
 
@@ -47,6 +47,11 @@ def test_criteria_by_row_or_by_column(save, content, options):
     assert counts(read(save(content), **options)) == COUNTS
 
 
+def test_criteria_with_like_names_stay_apart(save):
+    found = read(save("item,Q1_1,Q11\na,1,3\nb,2,3\n"), criteria="Q*")
+    assert counts(found) == {"q1_1": [[1, 0], [0, 1]], "q11": [[1], [1]]}
+
+
 def test_each_file_may_hold_one_criterion(save):
     files = [save("item,rude\na,1\na,3\nb,2\n"), save("item,funny\na,0\nb,1\n", "more.csv")]
     assert counts(read(files, criteria="rude,funny")) == COUNTS
@@ -72,7 +77,7 @@ def test_a_column_named_criterion_needs_an_item_with_several(save):
 
 def test_a_row_without_a_criterion_is_a_new_item_or_a_lost_rating(save):
     assert counts(read(save(LONG + "c,,,\n")))["funny"] == [[1, 0], [0, 1], [0, 0]]
-    with pytest.warns(DissensusWarning, match="1 ratings with no criterion.*row 7"):
+    with pytest.warns(DissensusWarning, match="no criterion: 1, from .*row 7"):
         assert read(save(LONG + "a,,w,1\n"))["rude"].receipt.dropped == {"no criterion": 1}
 
 

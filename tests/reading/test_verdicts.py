@@ -187,6 +187,8 @@ def test_a_model_without_text_needs_none():
     [
         ("item,rating\nA1,1\n", "No verdict of 'gpt' is about any of these items"),
         ("item,rating\na,0.83\nb,0.12\n", "2 of 2 verdicts of 'gpt' are off the scale.*'score'"),
+        ("item,judge,rating\na,gpt,\nb,GPT,NA\n", "Every verdict of 'gpt' on these items is blank"),
+        ("item,rating\n", "holds no verdicts"),
         ("item,model,rating\na,x,1\na,y,2\n", "rename it to 'judge'"),
     ],
 )

@@ -1,6 +1,7 @@
 """The reading options, checked and put in one shape."""
 
 import math
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
@@ -174,10 +175,6 @@ class Request:
         return tuple(filter(None, (*self.groups, self.by, self.flags.criterion, *self.keep)))
 
     @property
-    def group(self) -> str | None:
-        return next(iter(self.groups), None)
-
-    @property
     def names(self) -> list[str]:
         """Every column name that could matter."""
         named = [
@@ -187,6 +184,11 @@ class Request:
         ]
         named += [*self.wanted_criteria, *self.feature_names, *self.judges, *self.carried, *STANDARD_NAMES]
         return list(dict.fromkeys(filter(None, named)))
+
+
+def criterion_key(name: str) -> str:
+    """What `Rude`, `rude` and `rude.` have in common. Unlike columns' names, `Q1_1` and `Q11` differ."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
 
 
 def chosen_criteria(by_name: Mapping[str, Any], options: ReadOptions) -> dict[str, Any]:

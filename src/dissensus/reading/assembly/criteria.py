@@ -9,8 +9,8 @@ import polars as pl
 from dissensus.core.arrays import Ints
 from dissensus.core.errors import DissensusError, listed, warn
 from dissensus.reading.cells.strings import identify
-from dissensus.reading.containers.table import matching, name_key
-from dissensus.reading.request import Request
+from dissensus.reading.containers.table import matching
+from dissensus.reading.request import Request, criterion_key
 from dissensus.reading.roles.answers import Answers
 from dissensus.reading.sheets.sheet import Sheet
 
@@ -68,7 +68,7 @@ def split_by_criterion(
     spellings: dict[str, str] = {}
     for file, column in zip(files, columns, strict=True):
         for name in column.names if column else filter(None, (sheet.criterion for sheet in file)):
-            spellings.setdefault(name_key(name), name)
+            spellings.setdefault(criterion_key(name), name)
     found = list(spellings.values())
     names = _chosen(found, files[0][0], request) or _unnamed(files[0][0], request, judged)
     for file, column in zip(files, columns, strict=True):
@@ -80,7 +80,7 @@ def split_by_criterion(
             )
         if column and (lost := np.flatnonzero((column.codes[sheet.votes.rows] < 0) & sheet.has_label)).size:
             where = sheet.table.place(sheet.votes.rows[lost[0]])
-            warn(f"Dropped {len(lost):,} ratings with no criterion, the first at {where}.")
+            warn(f"Dropped the ratings with no criterion: {len(lost):,}, from {where} on.")
     return {name: _sheets_of(spelling, name, files, columns) for spelling, name in names.items()}, names
 
 
@@ -100,7 +100,7 @@ def _chosen(found: list[str], first: Sheet, request: Request) -> dict[str, str]:
     """A model's names count before the files'."""
     trained = list(filter(None, request.likes))
     if trained:
-        if found and not any(name_key(name) in map(name_key, found) for name in trained):
+        if found and not any(criterion_key(name) in map(criterion_key, found) for name in trained):
             raise _lacks(first, trained, found)
         return {name: name for name in trained}
     if unknown := [pattern for pattern in request.criteria if not matching(pattern, found)]:
@@ -120,7 +120,7 @@ def _unnamed(first: Sheet, request: Request, judged: Sequence[str]) -> dict[str,
     """The ratings' column, or their one value of `criterion`, may say which of the verdicts are on them."""
     stated = first.table.get("criterion").drop_nulls().unique().str.strip_chars().to_list()
     own = [*stated[: len(stated) == 1], *first.columns.rating[:1]]
-    name = next((name for each in own for name in judged if name_key(name) == name_key(each)), "")
+    name = next((name for each in own for name in judged if criterion_key(name) == criterion_key(each)), "")
     if not name and len(judged) == 1 and len(stated) != 1:
         name = judged[0]
     if not name and judged and not request.inputs:
@@ -141,7 +141,7 @@ def _lacks(first: Sheet, wanted: Sequence[str], found: Sequence[str]) -> Dissens
 def _sheets_of(
     spelling: str, name: str, files: Sequence[File], columns: Sequence[_Column | None]
 ) -> list[Sheet]:
-    sheets = [replace(sheet, criterion=name) for sheet in _shares(name_key(spelling), files, columns)]
+    sheets = [replace(sheet, criterion=name) for sheet in _shares(criterion_key(spelling), files, columns)]
     if any(sheet.covered is None or sheet.covered.any() for sheet in sheets):
         return sheets
     # A model's criterion that nobody has rated yet.
@@ -153,12 +153,12 @@ def _shares(key: str, files: Sequence[File], columns: Sequence[_Column | None]) 
         first, rows = file[0], file[0].votes.rows
         if column:
             # A row with no criterion is an item that awaits ratings on all of them.
-            is_own = np.array([*(name_key(name) == key for name in column.names), False])[column.codes]
+            is_own = np.array([*(criterion_key(name) == key for name in column.names), False])[column.codes]
             is_blank = column.codes < 0
             sheet = first.dropping(is_blank[rows], "no criterion") if is_blank.any() else first
             wanted = is_own[rows] | (is_blank[rows] & first.has_label)
             yield replace(sheet.keeping(wanted), covered=is_own | is_blank)
-        elif own := [sheet for sheet in file if name_key(sheet.criterion) in (key, "")]:
+        elif own := [sheet for sheet in file if criterion_key(sheet.criterion) in (key, "")]:
             yield own[0]
         else:
             empty = first.keeping(np.zeros(len(rows), dtype=bool))

@@ -127,6 +127,10 @@ class Judges:
                 f"No verdict of {listed(lost)} is about any of these items. Check that its ids are written "
                 "as the items' are."
             )
+        if blank := [
+            name for name, counts in tally.items() if set(counts) - {"absent", "other items"} == {"blank"}
+        ]:
+            warn(f"Every verdict of {listed(blank)} on these items is blank.")
         for name, counts in tally.items():
             unusable = counts["unparsed"] + counts["off scale"]
             if unusable > counts["used"] / 4:

@@ -14,14 +14,14 @@ from dissensus.core.schema import Input
 from dissensus.reading.cells.strings import loosely, tidy
 from dissensus.reading.containers import open_tables
 from dissensus.reading.containers.table import Table, matching, name_key
-from dissensus.reading.request import Request
+from dissensus.reading.request import Request, criterion_key
 from dissensus.reading.roles import hints
 from dissensus.reading.sheets.entries import item_ids
 
 # Judges times criteria. More than this means that a column of ids was taken for one of them.
 MAX_JUDGES = 1_000
 # The second spelling is that of LLM-Rubric's published files.
-_PROBABILITY = re.compile(r"p_(.+)|answer(\d+)_prob", re.IGNORECASE)
+_PROBABILITY = re.compile(r"p[_ ](.+)|answer(\d+)_prob", re.IGNORECASE)
 _NAMES = ("item", "judge", "criterion", "rating", "score", "text", "p_*")
 
 
@@ -67,6 +67,7 @@ def split_replies(
 ) -> Iterator[Replies]:
     keys = keys_of(naming)
     whose = pl.DataFrame({"judge": judges, "criterion": tidy(criteria).fill_null("")}).with_row_index()
+    whose = whose.with_columns(pl.col("judge").first().over(pl.col("judge").str.to_lowercase()))
     grouped = whose.group_by("judge", "criterion", maintain_order=True).agg("index")
     if grouped.height > MAX_JUDGES:
         raise DissensusError(
@@ -88,16 +89,16 @@ def read_verdict_files(request: Request, item_columns: Sequence[str], *, has_ids
 
 def renamed(replies: Sequence[Replies], names: Mapping[str, str], inputs: Sequence[Input]) -> list[Replies]:
     """Under the names of the study's criteria, given for each spelling, and of the model's inputs."""
-    by_key = {name_key(spelling): name for spelling, name in names.items()}
+    by_key = {criterion_key(spelling): name for spelling, name in names.items()}
     replies = [
-        replace(each, criterion=by_key.get(name_key(each.criterion), each.criterion)) for each in replies
+        replace(each, criterion=by_key.get(criterion_key(each.criterion), each.criterion)) for each in replies
     ]
 
     def as_trained(one: Replies) -> Replies:
         trained = [each for each in inputs if each.is_judge and name_key(each.name) == name_key(one.judge)]
         trained = [each for each in trained if each.name == one.judge] or trained
         answered = {each.criterion for each in replies if each.judge == one.judge}
-        same = [each for each in trained if name_key(each.criterion) == name_key(one.criterion)]
+        same = [each for each in trained if criterion_key(each.criterion) == criterion_key(one.criterion)]
         # A file about one criterion need not name it, in training or now.
         if not same and len(trained) == 1 and "" in (trained[0].criterion, one.criterion):
             is_own = len(set(names.values())) == 1 and one.criterion in names.values()
@@ -110,6 +111,8 @@ def renamed(replies: Sequence[Replies], names: Mapping[str, str], inputs: Sequen
 def _from_table(
     table: Table, request: Request, item_columns: Sequence[str], has_ids: bool
 ) -> Iterator[Replies]:
+    if not len(table):
+        warn(f"{table.name} holds no verdicts.")
     naming = _naming(table, item_columns, has_ids)
     if request.by and table.has(request.by):
         naming["part"] = table[request.by]

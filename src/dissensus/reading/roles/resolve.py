@@ -162,7 +162,7 @@ def _with_inputs(roles: Roles, table: Table, request: Request) -> Roles:
     judges = [name for pattern in request.judges for name in _named(table, pattern, roles.naming)]
     trained = {name_key(each.name): each.name for each in request.inputs if not each.is_judge}
     features = {
-        trained.get(name_key(name), name.strip()): each.require(name)
+        name if name in trained.values() else trained.get(name_key(name), name.strip()): each.require(name)
         for each in tables
         for pattern, names in request.feature_columns(each.columns).items()
         for name in names
