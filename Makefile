@@ -1,19 +1,33 @@
 PYTHON ?= python3
+# Where bytecode is not kept, every test process compiles torch again.
+PYTEST = PYTHONDONTWRITEBYTECODE= $(1)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint browser
+.PHONY: demo test lint site floors browser
 
 # The demo's environment has no extras, which shows that the default model needs no torch.
 demo: .venv-demo/installed
 	.venv-demo/bin/dissensus demo
 
-test: lint browser
-	PYTHONDONTWRITEBYTECODE= .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+test: lint site browser
+	$(call PYTEST,.venv)
 
 lint: .venv/installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/lint-imports
 	.venv/bin/mypy
+
+site: .venv/installed
+	.venv/bin/mkdocs build --strict --quiet
+
+# The oldest release of each dependency that pyproject.toml allows. The torch extra needs newer ones of
+# several, so it is left out, with its tests.
+floors: browser
+	$(PYTHON) -m venv --clear .venv-floors
+	grep -oE '"[A-Za-z_-]+(\[[a-z]+\])?>=[0-9.]+' pyproject.toml | tr -d '"' | sed -E 's/\[.*\]//; s/>=/==/' \
+		> .venv-floors/floors.txt
+	.venv-floors/bin/pip install --quiet --constraint .venv-floors/floors.txt --editable ".[test]"
+	$(call PYTEST,.venv-floors) tests --ignore tests/neural
 
 # Pages are tested in the Chromium on PATH. Only root can install one; for anyone else those tests are skipped.
 browser:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from dissensus.cli import terminal
-from dissensus.cli.options import Cut, EncoderName, Files, Seed, with_reading_options
+from dissensus.cli.options import Cut, Files, Seed, with_reading_options
 from dissensus.core.options import ReadOptions, inputs_of
 
 Output = Annotated[
@@ -17,6 +17,10 @@ GivenModel = Annotated[
     typer.Option(
         "--model", metavar="MODEL", help="A folder that `train` wrote. Without it, fit on the files."
     ),
+]
+Encoders = Annotated[
+    list[str] | None,
+    typer.Option("--encoder", metavar="NAME", help="As for `train`, where no model is given. Repeatable."),
 ]
 IgnoreRaters = Annotated[
     bool, typer.Option("--ignore-raters", help="Count every rating as it stands, whoever gave it.")
@@ -30,7 +34,7 @@ def estimate(
     reading: ReadOptions,
     model: GivenModel = None,
     cut: Cut = None,
-    encoder: EncoderName = None,
+    encoder: Encoders = None,
     ignore_raters: IgnoreRaters = False,
     seed: Seed = 0,
 ) -> None:

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from dissensus.cli import terminal
-from dissensus.cli.commands.estimate import GivenModel, IgnoreRaters, Output
-from dissensus.cli.options import Cut, EncoderName, Files, Json, Seed, with_reading_options
+from dissensus.cli.commands.estimate import Encoders, GivenModel, IgnoreRaters, Output
+from dissensus.cli.options import Cut, Files, Json, Seed, with_reading_options
 from dissensus.core.errors import DissensusError
 from dissensus.core.options import ReadOptions, inputs_of
 from dissensus.core.outputs import check_file
@@ -31,7 +31,7 @@ def plan(
         Path | None, typer.Option(metavar="TASKS.json", help="Also write a Label Studio import file.")
     ] = None,
     as_json: Json = False,
-    encoder: EncoderName = None,
+    encoder: Encoders = None,
     ignore_raters: IgnoreRaters = False,
     seed: Seed = 0,
 ) -> None:

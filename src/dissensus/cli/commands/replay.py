@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dissensus.cli import terminal
-from dissensus.cli.commands.estimate import IgnoreRaters
+from dissensus.cli.commands.estimate import Encoders, IgnoreRaters
 from dissensus.cli.options import (
     Cut,
-    EncoderName,
     Files,
     Json,
     Seed,
@@ -38,7 +37,7 @@ def replay(
         typer.Option("--output", "-o", metavar="REPORT.html", help="Write a page with the plots."),
     ] = None,
     as_json: Json = False,
-    encoder: EncoderName = None,
+    encoder: Encoders = None,
     ignore_raters: IgnoreRaters = False,
     seed: Seed = 0,
 ) -> None:

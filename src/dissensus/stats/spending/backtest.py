@@ -1,15 +1,15 @@
 """Hide real ratings, buy them back under each policy, and judge on those that no policy could buy."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.predictions import Mixture
 from dissensus.core.ratings import Ratings
-from dissensus.stats.dirichlet import posterior
+from dissensus.stats.dirichlet.posterior import expected_shares
 from dissensus.stats.raters.panel_lean import Leans
 from dissensus.stats.shares import shares_of
 from dissensus.stats.spending.beliefs import of_posterior
@@ -63,32 +63,30 @@ class Backtest:
     """One prior on one shuffle. Each policy spends so many ratings an item, and returns their errors."""
 
     def __init__(self, shuffle: Shuffle, prior: Mixture, leans: Leans | None = None) -> None:
-        self.shuffle, self.prior, self.goal = shuffle, prior, shuffle.goal
-        # By ratings bought, then by item: what the estimate takes them to say.
-        self.seen = np.stack(
-            [leans.as_pool(each, prior) if leans else each.counts for each in shuffle.bought]
-        )
+        goal, on_sale = shuffle.goal, len(shuffle.bought) - 1
+        # An item's error and its outlook depend only on how many of its ratings were bought.
+        self.errors = np.empty((on_sale + 1, len(prior)))
+        self.outlooks = np.empty((on_sale + 1, len(prior), on_sale + 1))
+        for size, ratings in enumerate(shuffle.bought):
+            seen = leans.as_pool(ratings, prior) if leans else ratings.counts
+            outlook, chance = goal.forecast(prior, seen, on_sale - size)
+            self.outlooks[size] = np.pad(outlook, ((0, 0), (0, size)), mode="edge")
+            if chance is None:
+                self.errors[size] = shuffle.distance(of_posterior(expected_shares, prior, seen))
+            else:
+                self.errors[size] = shuffle.wrong(chance > 0.5)
 
     def even(self, spent: float) -> Floats:
         """A fractional rating goes to that fraction of the items, at random."""
-        whole, part = int(spent), spent % 1
-        errors = self._errors(self.seen[whole])
-        return errors + part * (self._errors(self.seen[whole + 1]) - errors) if part else errors
+        lower, upper = self.errors[math.floor(spent)], self.errors[math.ceil(spent)]
+        return lower + spent % 1 * (upper - lower)
 
     def planned(self, spent: float, rounds: int) -> Floats:
-        items, on_sale = np.arange(len(self.prior)), len(self.seen) - 1
+        items, on_sale = np.arange(self.errors.shape[1]), len(self.errors) - 1
         bought, no_floor = np.zeros_like(items), np.zeros_like(items)
         for budget in np.diff(round(spent * len(items)) * np.arange(rounds + 1) // rounds):
-            if budget:
-                errors, _ = self.goal.forecast(self.prior, self.seen[bought, items], on_sale - bought.min())
-                bought += allocate(errors, bought, int(budget), no_floor, on_sale - bought)
-        return self._errors(self.seen[bought, items])
-
-    def _errors(self, seen: Floats | Ints) -> Floats:
-        if self.goal.cut_step is None:
-            return self.shuffle.distance(of_posterior(posterior.expected_shares, self.prior, seen))
-        chance = of_posterior(partial(posterior.p_majority, cut_step=self.goal.cut_step), self.prior, seen)
-        return self.shuffle.wrong(chance > 0.5)
+            bought += allocate(self.outlooks[bought, items], bought, int(budget), no_floor, on_sale - bought)
+        return self.errors[bought, items]
 
 
 def only(ratings: Ratings, kept: Bools) -> Ratings:
