@@ -86,13 +86,12 @@ def intervals(design, rng):
     baseline = constant.scorer(people.everything)()
     rows = people.draw(rng)
     result = assess(people.ratings(rows), everything.take(rows), constant, threshold)
-    for name in result.judged:
-        kind = "a mean loss" if name in _MEANS else "Spearman or F1"
-        yield coverage(f"evaluate: {kind}", _inside(result.scores[name], truth[name]), 0.95)
-        difference = truth[name] - baseline[name]
-        yield coverage(
-            f"evaluate: {kind} less the constant's", _inside(result.differences[name], difference), 0.95
-        )
+    for kind, is_mean in ("a mean loss", True), ("Spearman or F1", False):
+        names = [name for name in result.judged if (name in _MEANS) == is_mean]
+        own = [_inside(result.scores[name], truth[name]) for name in names]
+        paired = [_inside(result.differences[name], truth[name] - baseline[name]) for name in names]
+        yield coverage(f"evaluate: {kind}", np.mean(own), 0.95)
+        yield coverage(f"evaluate: {kind}, less the constant's", np.mean(paired), 0.95)
     yield power("evaluate: beats the constant", "beats" in result.verdict)
 
 
@@ -107,8 +106,9 @@ def predictions_without_skill(design, rng):
     result = assess(ratings, predictions, None, best_threshold(ratings.counts, predictions))
     yield false_alarm("evaluate: beats the constant", "beats" in result.verdict)
     yield false_alarm("evaluate: worse on cross entropy", result.outcomes["cross_entropy"] == "worse")
-    for outcome in result.outcomes.values():
-        yield false_alarm("evaluate: one metric is better", outcome == "better")
+    yield false_alarm(
+        "evaluate: one metric is better", np.mean([one == "better" for one in result.outcomes.values()])
+    )
 
 
 @trial(runs=36, quick=1)
@@ -183,10 +183,10 @@ def comparison(design, rng):
         return Comparison(ratings, splits, {"a": {}, "b": {}}, given)
 
     equal, unskilled, unequal = study((0.8, 0.8)), study((0, 0)), study((0.8, 0.3))
-    for metric in chief_among(equal.metrics):
-        yield false_alarm("compare: names a winner", equal.winners[metric] is not None)
-        yield false_alarm(
-            "compare: better than the constant", unskilled.verdict("a", CONSTANT, metric) == "better"
-        )
-        yield coverage("compare: a difference", _inside(equal.differences["a", "b"][metric], 0), 0.95)
+    chief = chief_among(equal.metrics)
+    yield false_alarm("compare: names a winner", any(equal.winners.values()))
+    beaten = [unskilled.verdict("a", CONSTANT, metric) == "better" for metric in chief]
+    yield false_alarm("compare: better than the constant", any(beaten))
+    covered = [_inside(equal.differences["a", "b"][metric], 0) for metric in chief]
+    yield coverage("compare: a difference", np.mean(covered), 0.95)
     yield power("compare: names a winner", unequal.winners["cross_entropy"] == "a")

@@ -80,9 +80,12 @@ def _page(result: Comparison, drawn: list[Chart], *, redact: bool) -> Page:
 
 def _setup_row(name: str, setup: dict[str, Any], redact: bool) -> list[object]:
     # An encoder may be a folder, whose place is no business of the page's readers.
-    encoders = [Path(each).name for each in (setup["encoder"], *setup["more_encoders"])]
+    encoders = [
+        "n-grams" if each == "none" else Path(each).name
+        for each in (setup["encoder"], *setup["more_encoders"])
+    ]
     inputs = setup["inputs"]
-    beside = f"and {len(inputs)} side inputs" if redact and inputs else ", ".join(inputs)
+    beside = f"and {len(inputs)} other inputs" if redact and inputs else ", ".join(inputs)
     settings = ", ".join(f"{key}={value}" for key, value in setup["settings"].items())
     return [name, Cell(", ".join(encoders), clip(beside, 400)), "" if redact else settings]
 

@@ -39,7 +39,7 @@ def reliability_chart(ratings: Ratings, predictions: Predictions) -> Chart | Non
         "Where a share of 30% is predicted, do 30% of the raters answer so? Calibrated shares lie on the "
         "diagonal. The bars are 95% intervals, each on its own, for other texts."
     )
-    return Chart("reliability", "Reliability of the predicted shares", caption, figure)
+    return Chart("reliability", "Reliability of the shares", caption, figure)
 
 
 def routing_chart(routing: Routing) -> Chart | None:
@@ -49,9 +49,11 @@ def routing_chart(routing: Routing) -> Chart | None:
     # Of tied scores, the first has the tightest bound.
     _, first = np.unique(curve.thresholds, return_index=True)
     figure, axes = new_axes(3.6)
-    line = {"marker": "." if len(first) < 20 else ""}
-    axes.plot(curve.bounds[first], curve.cleared[first], color=COLOURS[0], label="Guaranteed", **line)  # type: ignore[arg-type]
-    axes.plot(curve.missed[first], curve.cleared[first], color=GREY, label="On these items", **line)  # type: ignore[arg-type]
+    for rates, colour, name in (
+        (curve.bounds, COLOURS[0], "Guaranteed"),
+        (curve.missed, GREY, "On these items"),
+    ):
+        axes.step([*rates[first], 1], curve.cleared[[*first, -1]], where="post", color=colour, label=name)
     axes.axvline(routing.max_miss, color=COLOURS[1], linestyle=":", label="Rate asked for")
     if routing.threshold is not None:
         axes.plot(routing.max_miss, routing.cleared, color=COLOURS[1], marker="o")
@@ -66,4 +68,4 @@ def routing_chart(routing: Routing) -> Chart | None:
         axis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.legend(frameon=False, fontsize=9)
     caption = "A higher threshold clears more and misses more. More rated positives narrow the gap."
-    return Chart("routing", "Items cleared against the miss rate", caption, figure)
+    return Chart("routing", "Cleared against missed", caption, figure)

@@ -73,7 +73,7 @@ def data_chart(ratings: Ratings) -> Chart:
         above, below = figure.subplots(2, 1)
         _histogram(above, shares.mean_step(shares.shares_of(counts)), len(scale) - 1, "Mean rating")
         _name_levels(above, scale)
-        spread, name = shares.unbiased_variance(paired), "Variance of an item's ratings (squared steps)"
+        spread, name = shares.unbiased_variance(paired), "Variance (squared steps)"
     else:
         height = 0.8 + 0.18 * min(len(scale), _MOST_CATEGORIES)
         figure = new_figure(height + 2)

@@ -167,6 +167,8 @@ class Comparison(Reported):
         for metric in self.winners:
             metrics.setdefault(self._standing(metric), []).append(IN_PROSE[metric])
         sentences = [f"On {' and '.join(names)}, {standing}." for standing, names in metrics.items()]
+        if len(self.splits) in _FEW_SEEDS and None in self.winners.values():
+            sentences.append("So few seeds give very wide intervals: try five.")
         return " ".join(sentences) or "There is no winner: no method predicts shares or a variance."
 
     @property
