@@ -37,7 +37,7 @@ def print_scores(assessment: "Assessment", ceiling: "Ceiling | None" = None) -> 
             + (" ({} to {})".format(*map(written, ceiling.ranges[name])) if name in ceiling.ranges else "")
             for name in names
         ]
-        terminal.say(f"Noise ceiling, which a perfect model would score: {', '.join(figures)}.")
+        terminal.say(f"Noise ceiling, which a perfect model would score (90% range): {', '.join(figures)}.")
         if ceiling.warning:
             terminal.say(ceiling.warning, "yellow")
     if assessment.truncated:

@@ -14,6 +14,7 @@ _MINUS = "−"  # noqa: RUF001
 _RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff"
 _RIGHT_TO_LEFT_RUN = re.compile(f"[{_RIGHT_TO_LEFT}]+(?:[ \u200c\u200d]+[{_RIGHT_TO_LEFT}]+)*")
 _DIRECTION_CONTROLS = re.compile("[\u200f\u202a-\u202e\u2066-\u2069]")
+_COMMAND = re.compile(r"`((?:dissensus |--)[\w .-]+)`", re.ASCII)
 _MOST_LEVELS_LISTED = 14
 
 
@@ -38,11 +39,14 @@ def clip(text: str, most: int) -> str:
 
 
 def isolated(sentence: object) -> Markup:
-    """A sentence in which no right-to-left name can reorder the words and figures around it."""
+    """A sentence in which no right-to-left name can reorder the words and figures around it.
+
+    A command in backticks becomes code.
+    """
     if isinstance(sentence, Markup):
         return sentence
     safe = str(escape(_DIRECTION_CONTROLS.sub("", str(sentence))))
-    return Markup(_RIGHT_TO_LEFT_RUN.sub(r"<bdi>\g<0></bdi>", safe))
+    return Markup(_RIGHT_TO_LEFT_RUN.sub(r"<bdi>\g<0></bdi>", _COMMAND.sub(r"<code>\1</code>", safe)))
 
 
 def data_facts(ratings: Ratings, *, redact: bool = False) -> dict[str, str]:

@@ -134,9 +134,8 @@ def _evaluation(
             else "Nothing can be scored: a variance needs items with at least two ratings."
         )
     if assessment.scores and not model:
-        notes.append(
-            "With no training data, the constant and the disagree threshold were fitted on these ratings."
-        )
+        fitted = "and the disagree threshold were" if "disagree_f1" in assessment.judged else "was"
+        notes.append(f"With no training data, the constant {fitted} fitted on these ratings.")
     for note in notes:
         warn(note)
     return Evaluation(
