@@ -78,7 +78,8 @@ def data_chart(ratings: Ratings) -> Chart:
         height = 0.8 + 0.18 * min(len(scale), _MOST_CATEGORIES)
         figure = new_figure(height + 2)
         # Apart, so that long names above do not narrow the panel below.
-        above, below = (part.subplots() for part in figure.subfigures(2, 1, height_ratios=[height, 2]))
+        grid = figure.add_gridspec(2, 1, height_ratios=[height, 2])
+        above, below = (figure.add_subfigure(grid[row]).add_subplot() for row in (0, 1))
         _categories(above, counts.sum(axis=0), scale)
         spread, name = shares.entropy(shares.shares_of(paired)), "Entropy of an item's ratings (nats)"
     _histogram(below, spread, spread.max(initial=0.0), name)
