@@ -90,6 +90,11 @@ def test_scales_by_criterion(save):
     found = read(save(WIDE), criteria="rude,funny", scale={"*": "0..4", "funny": [0, 1, 2]})
     assert [len(each.scale) for each in found.values()] == [5, 3]
     assert len(read(save(LONG), scale="RUDE=1..5")["rude"].scale) == 5
+    worded = save("item,size,topic\na,1,food\nb,2,staff\n")
+    with pytest.raises(DissensusError, match="--scale topic=nominal"):
+        read(worded, criteria="*")
+    mixed = read(worded, criteria="*", scale="topic=nominal")
+    assert [str(each.scale) for each in mixed.values()] == ["1 < 2", "food, staff"]
     assert scales_by_criterion(["1=low,2,3=high"]) == {"*": "1=low,2,3=high"}
     assert scales_by_criterion(["<=5,>5", "a b = x,y"]) == {"*": "<=5,>5", "a b": " x,y"}
 
@@ -126,6 +131,8 @@ def test_a_tools_questions_are_criteria(save):
     path = save(tasks, "export.json")
     with pytest.raises(DissensusError, match="--criteria rude,funny"):
         read(path)
+    with pytest.raises(DissensusError, match=r"no criterion 'rood'. Choose from 'rude', 'funny'"):
+        read(path, criteria="rood")
     for name, ratings in read(path, criteria="*").items():
         assert contents(ratings) == contents(read(path, rating=name))
 

@@ -78,6 +78,14 @@ def test_an_array_has_a_row_for_each_item_or_each_row(matrix):
     assert values(as_ratings(read(RATINGS), {"feature": MATRIX}).units) == {"feature": MATRIX.tolist()}
 
 
+@pytest.mark.parametrize("library", [pl, pd])
+def test_a_frame_or_a_series_names_its_features(library):
+    frame = library.DataFrame({"kind": ["p", "q", "r"]})
+    for given in (frame, frame["kind"]):
+        assert values(read(RATINGS, feature=given).units) == {"kind": ["p", "q", "r"]}
+    assert values(read(RATINGS.with_columns(kind=1), feature=frame.columns).units) == {"kind": [1, 1, 1]}
+
+
 def test_features_may_be_in_the_file_of_texts():
     texts = pl.DataFrame({"id": list("cbaz"), "e": np.vstack([MATRIX[::-1], MATRIX[:1]])})
     ratings = read(RATINGS.drop("text"), texts=texts, feature="e")

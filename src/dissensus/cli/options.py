@@ -9,7 +9,6 @@ from typing import Annotated, Any, overload
 import typer
 
 from dissensus.core.errors import DissensusError
-from dissensus.core.options import inputs_of as inputs_of  # noqa: PLC0414, RUF100
 from dissensus.core.options import scales_by_criterion
 from dissensus.core.outputs import check_file
 

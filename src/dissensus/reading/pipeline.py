@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from shlex import quote
 from typing import Unpack
 
 import polars as pl
@@ -131,14 +132,22 @@ def _read(source: Source, request: Request, keep_unrated: bool) -> Criteria[Rati
         name = own[0].criterion
         plausibility.check_sheets(own, request.about(name))
         on_it = [each for each in replies if each.criterion in (name, "" if len(sheets) == 1 else name)]
-        return find_steps(own, request.about(name), labels_of(on_it, request))
+        try:
+            return find_steps(own, request.about(name), labels_of(on_it, request))
+        except DissensusError as error:
+            if len(sheets) == 1 or request.likes:
+                raise
+            ways = " or ".join(f"--scale {quote(f'{name}={levels}')}" for levels in ("a,b,c", "nominal"))
+            raise DissensusError(
+                f"{error.args[0]} To set the scale of this criterion alone, pass {ways}."
+            ) from None
 
     levels = sheets.map(steps)
     judges = Judges(replies, request, {name: each.scale for name, each in levels.items()})
     items = study.identity.items
     identity = replace(study.identity, items=replace(items, verdicts=judges.verdicts(items)))
     judges.warn_of_losses()
-    tally = judges.tally()
+    tally = {judge: dict(counts) for judge, counts in judges.tally().items()}
 
     def assembled(own: list[Sheet]) -> Ratings:
         asked = request.about(own[0].criterion)

@@ -26,7 +26,7 @@ class Request:
 
     Attributes:
         criterion: The one that `scale` and `like` speak of; see `about`.
-        scales: By a criterion's name, or a glob.
+        scales: By a criterion's name, or a glob. None where `--scale` only says `nominal`.
         features: The columns of `--feature`; `arrays` holds those that a Python caller gave as values.
     """
 
@@ -34,8 +34,8 @@ class Request:
     likes: Mapping[str, Schema] = field(default_factory=dict)
     criteria: tuple[str, ...] = ()
     criterion: str = ""
-    scales: Mapping[str, Scale] = field(default_factory=dict)
-    nominal: bool = False
+    scales: Mapping[str, Scale | None] = field(default_factory=dict)
+    all_nominal: bool = False
     camps: tuple[str, ...] = ()
     texts: "Source | None" = None
     verdicts: "Source | None" = None
@@ -75,7 +75,7 @@ class Request:
             chosen_criteria(likes, options),
             criteria=_criteria(options),
             scales=_scales(options),
-            nominal=bool(options.get("nominal")),
+            all_nominal=bool(options.get("nominal")),
             camps=parse_levels(options.get("camps") or ()),
             texts=options.get("texts"),
             verdicts=None if isinstance(verdicts, list | tuple) and not verdicts else verdicts,
@@ -116,17 +116,22 @@ class Request:
         return self.likes.get(self.criterion) or next(iter(self.likes.values()), None)
 
     @property
-    def scale(self) -> Scale | None:
-        """What `--scale` says. A name counts before a glob, and a longer glob before a shorter."""
+    def _scale_pattern(self) -> str | None:
+        """A name counts before a glob, and a longer glob before a shorter."""
         patterns = [each for each in self.scales if each == "*" or matching(each, [self.criterion])]
-        if not patterns:
-            return None
-        scale = self.scales[max(patterns, key=lambda each: ("*" not in each, len(each)))]
-        return (
-            replace(scale, levels=tuple(dict.fromkeys(map(self.rounded, scale.levels))))
-            if self.round_to
-            else scale
-        )
+        return max(patterns, key=lambda each: ("*" not in each, len(each)), default=None)
+
+    @property
+    def scale(self) -> Scale | None:
+        """What `--scale` says."""
+        scale = self.scales[self._scale_pattern] if self._scale_pattern else None
+        if scale and self.round_to:
+            return replace(scale, levels=tuple(dict.fromkeys(map(self.rounded, scale.levels))))
+        return scale
+
+    @property
+    def nominal(self) -> bool:
+        return self.all_nominal or bool(self._scale_pattern and not self.scale)
 
     @property
     def known_scale(self) -> Scale | None:
@@ -228,11 +233,11 @@ def _criteria(options: ReadOptions) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(str.strip, names))))
 
 
-def _scales(options: ReadOptions) -> dict[str, Scale]:
+def _scales(options: ReadOptions) -> dict[str, Scale | None]:
     given: Any = options.get("scale")
     if not isinstance(given, Mapping):
         given = scales_by_criterion([given]) if isinstance(given, str) else {"*": given}
-    scales = {}
+    scales: dict[str, Scale | None] = {}
     for name, levels in given.items():
         if not isinstance(levels, Scale | Iterable | None):
             raise DissensusError(
@@ -240,16 +245,21 @@ def _scales(options: ReadOptions) -> dict[str, Scale]:
             )
         if isinstance(levels, Scale):
             scales[str(name)] = Scale(levels.levels, ordered=False) if options.get("nominal") else levels
+        elif isinstance(levels, str) and levels.strip().lower() == "nominal":
+            scales[str(name)] = None
         elif levels is not None and (parsed := parse_levels(levels)):
             scales[str(name)] = Scale(parsed, ordered=not options.get("nominal"))
     return scales
 
 
 def _features(given: Any) -> tuple[tuple[str, ...], dict[str, Any]]:
-    if isinstance(given, Mapping):
-        return (), {str(name): values for name, values in given.items()}
-    names = _several(given) if not hasattr(given, "dtype") or given.dtype.kind in "OU" else None
-    return ((), {"feature": given}) if names is None else (names, {})
+    """Columns' names; or values, by the names that they come with."""
+    if isinstance(given, Mapping) or hasattr(given, "columns"):
+        return (), {str(name): given[name] for name in getattr(given, "columns", given)}
+    name = getattr(given, "name", None)
+    if not isinstance(given, Iterable) or (not name and all(isinstance(each, str) for each in given)):
+        return _several(given), {}
+    return (), {str(name or "feature"): given}
 
 
 def _several(value: object) -> tuple[str, ...]:

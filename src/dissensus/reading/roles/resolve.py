@@ -228,8 +228,11 @@ def _with_answers(
             )
         answers = {}
     if not answers:
-        if request.criteria and not request.likes and not roles.criterion and not export.questions:
-            matches(table, request.criteria if is_needed else (), free, "--criteria")
+        if request.criteria and not request.likes and not roles.criterion:
+            if len(export.questions) > 1:
+                return roles
+            if is_needed and not export.questions:
+                matches(table, request.criteria, free, "--criteria")
         answers = {"": _without_judges(rating_columns(export, request, flags, free), roles)}
     if is_needed and not export.questions and not any(each.columns for each in answers.values()):
         if export.columns.format:
