@@ -10,7 +10,7 @@ from dissensus.stats import shares
 from dissensus.stats.dirichlet import items
 from dissensus.stats.dirichlet.polarisation import fewest_real_splits
 from dissensus.stats.dirichlet.population import fit_population
-from dissensus.stats.scoring.ceiling import _variance_noise, noise_ceiling
+from dissensus.stats.scoring.ceiling import Ceiling, _variance_noise, noise_ceiling
 
 SCALE = Scale(tuple(range(5)))
 
@@ -167,3 +167,15 @@ def test_unanimous_panels_leave_almost_no_noise():
 def test_the_order_of_the_items_makes_no_difference():
     counts = probit_items(900, 20)[1]
     assert noise_ceiling(counts, SCALE) == noise_ceiling(counts[::-1], SCALE)
+
+
+def test_a_ceiling_is_never_left_below_a_score_that_was_reached():
+    ceiling = Ceiling(
+        {"cross_entropy": 0.4, "variance_mse": 0.3, "variance_spearman": 0.57},
+        ranges={"cross_entropy": (0.3, 0.5), "variance_mse": (0.2, 0.4), "variance_spearman": (0.47, 0.67)},
+    )
+    assert ceiling.given({"cross_entropy": 0.45, "wasserstein": 0.0}) == ceiling
+    moved = ceiling.given({"cross_entropy": 0.1, "variance_mse": 0.26, "variance_spearman": 0.58})
+    assert moved.scores == pytest.approx({"variance_mse": 0.24, "variance_spearman": 0.61})
+    assert moved.ranges == {"variance_mse": (0.2, 0.26), "variance_spearman": (0.58, 0.67)}
+    assert "has seen these ratings" in moved.warning

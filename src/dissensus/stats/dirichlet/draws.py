@@ -15,7 +15,8 @@ from dissensus.core.predictions import Mixture
 from dissensus.core.scale import Scale
 from dissensus.stats import shares as summaries
 
-_POOLED_CELLS = 1_500_000
+_POOLED_CELLS = 1_000_000
+# No variate is zero, which has no logarithm.
 _TINY = 1e-30
 
 
@@ -62,12 +63,13 @@ class Draws:
     """Each measure is an array of items by draws.
 
     Attributes:
-        rows: Items by draws: the row of the pool.
+        components: Items by draws, as is `rows`, which points into the pool.
         levels: Items by slots: the levels that hold ratings, padded with others.
         gained: Items by slots by draws: what the ratings add to the pool's variates there.
     """
 
     pool: Pool
+    components: Ints
     rows: Ints
     levels: Ints
     gained: Floats
@@ -91,17 +93,17 @@ class Draws:
         # Items share the variates of a slot and count, as they share the pool.
         distinct, cell = np.unique((counts + 1j * np.arange(counts.shape[1])).ravel(), return_inverse=True)
         gammas = rng.standard_gamma(distinct.real[:, None], (len(distinct), draws))
-        return cls(pool, rows, levels, gammas[cell.reshape(counts.shape)])
+        return cls(pool, component, rows, levels, gammas[cell.reshape(counts.shape)])
 
-    @classmethod
-    def of_centres(cls, belief: Mixture, scale: Scale, draws: int) -> Self:
-        """Components are drawn, and each stands for its mean shares."""
-        rows = _choose_components(belief.weights, draws)
+    def centres(self, belief: Mixture, most: int) -> "Draws":
+        """Some of the draws, evenly picked, each replaced by the mean shares of its component."""
+        draws = self.components.shape[1]
+        rows = self.components[:, np.linspace(0, draws, min(most, draws) + 2)[1:-1].astype(int)]
         if not belief.is_shared:
-            rows += np.arange(len(belief))[:, None] * belief.weights.shape[1]
-        levels, counts = _rated_cells(belief)
-        gained = np.repeat(counts[..., None], draws, axis=2).astype(float)
-        return cls(Pool(belief.alphas.reshape(-1, len(scale)), scale), rows, levels, gained)
+            rows = rows + np.arange(len(belief))[:, None] * belief.weights.shape[1]
+        gained = np.repeat(_rated_cells(belief)[1][..., None], rows.shape[1], axis=2).astype(float)
+        pool = Pool(belief.alphas.reshape(-1, len(self.pool.scale)), self.pool.scale)
+        return Draws(pool, rows, rows, self.levels, gained)
 
     def mean(self) -> Floats:
         return self._moments[0]
@@ -151,11 +153,11 @@ class Draws:
 
 def _choose_components(weights: Floats, draws: int) -> Ints:
     """Evenly spaced points along each item's weights, which leaves less noise than random ones would."""
-    passed = (weights.cumsum(axis=1) * draws + 0.5).astype(np.intp)
-    passed[:, -1] = draws
-    times = np.diff(passed, axis=1, prepend=0)
-    row, component = np.nonzero(times)
-    return np.repeat(component, times[row, component]).reshape(len(weights), draws)
+    passed = (weights[:, :-1].cumsum(axis=1) * draws + 0.5).astype(np.intp)
+    passed += np.arange(len(weights))[:, None] * (draws + 1)
+    # A draw's component is the number of components that end at or before it.
+    ends = np.bincount(passed.ravel(), minlength=len(weights) * (draws + 1))
+    return ends.reshape(len(weights), -1)[:, :-1].cumsum(axis=1)
 
 
 def _rated_cells(belief: Mixture) -> tuple[Ints, Floats | Ints]:
@@ -166,4 +168,4 @@ def _rated_cells(belief: Mixture) -> tuple[Ints, Floats | Ints]:
 
 
 def _x_log_x(values: Floats) -> Floats:
-    return values * np.log(values)
+    return values * np.log(values, dtype=np.float32)

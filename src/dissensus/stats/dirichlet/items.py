@@ -19,7 +19,7 @@ from dissensus.stats.patterns import Patterns
 COVERAGE = 0.9
 
 _PRECISION = 1e6
-_DRAWS_IN_ALL = 1_000_000
+_DRAWS_IN_ALL = 400_000
 _DRAWS_AN_ITEM = (200, 4000)
 _DRAWS_AT_ONCE = 100_000
 _SET_BY_LUMPS = ("entropy", "minority_share")
@@ -101,7 +101,7 @@ def estimate_items(
             bounds[name][part] = _with_interval(*_measure(name, belief, shares[part], drawn, scale))
         if lumpy := [name for name in measures if name in _SET_BY_LUMPS]:
             # A few ratings cannot tell a Dirichlet's lumpy draws from its smooth mean. Allow for both.
-            centres = Draws.of_centres(belief, scale, _CENTRES)
+            centres = drawn.centres(belief, _CENTRES)
             for name in lumpy:
                 high = bounds[name][part, 2]
                 np.maximum(high, np.sort(getattr(centres, name)(), axis=1)[:, -2], out=high)

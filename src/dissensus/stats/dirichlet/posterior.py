@@ -4,15 +4,19 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import betainc, betaln, gammaln, logsumexp
+from scipy.special import betainc, betaln, gammaln
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.predictions import Mixture
 from dissensus.core.scale import Scale
 from dissensus.stats import shares as summaries
+from dissensus.stats.patterns import Patterns
 
 # Lighter components are spared the special functions.
 _NEGLIGIBLE = 1e-14
+_SMALLEST_LOG = -300.0
+# Short products beat gamma functions for speed.
+_LONGEST_PRODUCT = 16
 
 
 def update(prior: Mixture, counts: Floats | Ints) -> Mixture:
@@ -21,7 +25,9 @@ def update(prior: Mixture, counts: Floats | Ints) -> Mixture:
     if prior.counts is not None:
         evidence -= log_evidence(prior.alphas, prior.counts)
         counts = counts + prior.counts
-    weights = np.exp(evidence - evidence.max(axis=1, keepdims=True)) * prior.weights
+    evidence -= evidence.max(axis=1, keepdims=True)
+    # Smaller chances are slow to work out, and would leave nothing where the prior rules the likeliest out.
+    weights = np.exp(np.maximum(evidence, _SMALLEST_LOG, out=evidence)) * prior.weights
     weights /= weights.sum(axis=1, keepdims=True)
     if prior.is_shared:
         return Mixture(weights, prior.alphas, counts)
@@ -61,8 +67,8 @@ def expected_shares(mixture: Mixture) -> Floats:
 def expected_variance(mixture: Mixture) -> Floats:
     """Raters' variance alone: doubt about where the item lies is left out."""
     steps, total = np.arange(mixture.alphas.shape[-1], dtype=float), concentration(mixture)
-    squares = np.maximum(mixture.totals(steps**2) - mixture.totals(steps) ** 2 / total, 0.0)
-    return (mixture.weights * squares / (total + 1)).sum(axis=1)
+    squares = mixture.totals(steps**2) - mixture.totals(steps) ** 2 / total
+    return np.maximum(np.einsum("nc,nc->n", mixture.weights, squares / (total + 1)), 0.0)
 
 
 def expected_opposition(mixture: Mixture, scale: Scale) -> Floats:
@@ -114,7 +120,8 @@ def _p_unanimous(mixture: Mixture, size: int) -> Floats:
     totals, of_item = np.unique(counts.sum(axis=1), return_inverse=True)
     log_total = _log_rising(alphas.sum(axis=1) + totals[:, None], size)
     log_unseen = _log_rising(alphas, size)
-    alike = (mixture.weights * np.exp(logsumexp(log_unseen, axis=1) - log_total)[of_item]).sum(axis=1)
+    peak = log_unseen.max(axis=1)
+    unseen = np.exp(log_unseen - peak[:, None]).sum(axis=1) * np.exp(peak - log_total)
     row, level = np.nonzero(counts)
     cells, cell = np.unique(
         counts[row, level] + 1j * (level * len(totals) + of_item[row]), return_inverse=True
@@ -122,7 +129,8 @@ def _p_unanimous(mixture: Mixture, size: int) -> Floats:
     at, total = np.divmod(cells.imag.astype(int), len(totals))
     log_seen = _log_rising(alphas.T[at] + cells.real[:, None], size)
     gained = np.exp(log_seen - log_total[total]) - np.exp(log_unseen.T[at] - log_total[total])
-    return alike + np.bincount(row, np.einsum("rc,rc->r", mixture.weights[row], gained[cell]), len(counts))
+    holds = csr_array((np.ones(len(row)), (row, cell)), shape=(len(counts), len(cells)))
+    return np.einsum("nc,nc->n", mixture.weights, unseen[of_item] + holds @ gained)
 
 
 def _average(function: Callable[..., Floats], mixture: Mixture, *by_level: Floats) -> Floats:
@@ -130,16 +138,23 @@ def _average(function: Callable[..., Floats], mixture: Mixture, *by_level: Float
     if mixture.counts is None:
         return (mixture.weights * function(*map(mixture.totals, by_level))).sum(axis=1)
     projection = np.column_stack(by_level)
-    seen, of_item = np.unique(mixture.counts @ projection, axis=0, return_inverse=True)
-    members = csr_array((np.ones(len(mixture)), (of_item.ravel(), np.arange(len(mixture)))))
+    tallies = Patterns.of(mixture.counts @ projection)
+    seen, of_item = tallies.counts, tallies.of_item
+    members = csr_array((np.ones(len(mixture)), (of_item, np.arange(len(mixture)))))
     row, component = np.nonzero(members @ mixture.weights > _NEGLIGIBLE)
     values = np.zeros((len(seen), len(mixture.alphas)))
     values[row, component] = function(*(seen[row] + (mixture.alphas @ projection)[component]).T)
-    return np.einsum("nc,nc->n", mixture.weights, values[of_item.ravel()])
+    return np.einsum("nc,nc->n", mixture.weights, values[of_item])
 
 
 def _log_rising(alphas: Floats, counts: Floats | Ints | int) -> Floats:
     """log(a (a + 1) ... (a + count - 1)), and straight lines between whole counts."""
     whole, part = np.divmod(counts, 1)
-    logs = gammaln(alphas + whole) - gammaln(alphas)
+    if (most := int(np.max(whole, initial=0))) > _LONGEST_PRODUCT:
+        logs = gammaln(alphas + whole) - gammaln(alphas)
+    else:
+        product = np.ones(np.broadcast_shapes(alphas.shape, np.shape(whole)))
+        for term in range(most):
+            np.multiply(product, alphas + term, out=product, where=whole > term)
+        logs = np.log(product)
     return logs + part * np.log(alphas + whole) if np.any(part) else logs

@@ -1,6 +1,7 @@
 """The scores of a model that knew every item's true shares, judged by panels as small as the real ones."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +14,16 @@ from dissensus.stats.dirichlet import posterior
 from dissensus.stats.dirichlet.draws import Draws
 from dissensus.stats.dirichlet.population import fit_population
 from dissensus.stats.patterns import Patterns
+from dissensus.stats.scoring.metrics import HIGHER_IS_BETTER
 
 _ASSUMPTION = (
     "The ceiling assumes that an item's ratings are independent draws from its true shares, and that true "
     "shares vary between items as in a Dirichlet mixture fitted to these ratings. Its 90% range allows for "
     "the luck of these panels and the error of that fit."
+)
+_BEATEN = (
+    "A score beats all that the noise ceiling allows, so that ceiling is left out. Either the model has seen "
+    "these ratings, or it knows something of the panels, such as who rated."
 )
 _MOST_ITEMS = 3_000
 _SIMULATED_PANELS, _SIMULATED_CELLS = 24_000, 600_000
@@ -45,6 +51,25 @@ class Ceiling:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"ranges": {name: list(ends) for name, ends in self.ranges.items()}}
+
+    def given(self, reached: Mapping[str, float]) -> "Ceiling":
+        """Allow for scores that were `reached` on the same ratings, which a perfect model would match.
+
+        A figure that one of them beats moves past it, into what is left of its range. If nothing is left,
+        the figure is wrong or the model has seen the ratings, so it goes.
+        """
+        scores, ranges, beaten = dict(self.scores), dict(self.ranges), False
+        for name in self.ranges.keys() & reached.keys():
+            sign, score = (1 if name in HIGHER_IS_BETTER else -1), reached[name]
+            best = self.ranges[name][name in HIGHER_IS_BETTER]
+            if sign * score > sign * best:
+                del scores[name], ranges[name]
+                beaten = True
+            elif sign * score > sign * scores[name]:
+                # About the mean of what is left of a bell curve.
+                scores[name], ranges[name] = score + (best - score) / 3, (min(score, best), max(score, best))
+        warning = " ".join(filter(None, [self.warning, beaten * _BEATEN])) or None
+        return replace(self, scores=scores, ranges=ranges, warning=warning)
 
 
 class _Figure(NamedTuple):
@@ -75,17 +100,19 @@ def ceiling_of(patterns: Patterns, prior: Mixture, scale: Scale, seed: int) -> C
     counts, prior = patterns.counts[rows], prior[rows]
     belief = posterior.update(prior, counts)
     draws = max(2, min(_SIMULATED_PANELS, _SIMULATED_CELLS // len(scale)) // len(counts))
-    truth = Draws.of(belief, scale, draws, rng).shares().reshape(-1, len(scale))
+    drawn = Draws.of(belief, scale, draws, rng)
+    truth = drawn.shares().reshape(-1, len(scale))
     sizes = np.repeat(counts.sum(axis=1), draws)
     dealt = rng.multinomial(sizes, truth)
 
-    smooth = Draws.of_centres(belief, scale, draws).entropy().mean()
+    smooth = drawn.centres(belief, draws).entropy().mean()
     figures = {"cross_entropy": _cross_entropy(truth, dealt, smooth, items, panel)}
     unranked = False
     if scale.ordered and panel > 2 and (sizes > 1).any():
         true, seen = shares.variance(truth[sizes > 1]), shares.unbiased_variance(dealt[sizes > 1])
         figures["variance_mse"] = _variance_mse(patterns, (true - seen) ** 2, sizes[sizes > 1], panel)
-        if not (unranked := not _variances_differ(counts, prior, rng)):
+        unranked = not _variances_differ(counts, prior, rng)
+        if not unranked:
             figures["variance_spearman"] = _spearman(
                 patterns, true, seen, figures["variance_mse"].value, panel
             )
@@ -147,13 +174,10 @@ def _variances_differ(counts: Ints, prior: Mixture, rng: np.random.Generator) ->
 
 def _half_of(counts: Ints, rng: np.random.Generator) -> Ints:
     """A random half of each row's ratings, rounded up."""
-    half, left = np.zeros_like(counts), counts.sum(axis=1)
-    wanted = (left + 1) // 2
-    for level, held in enumerate(counts.T):
-        left, rows = left - held, np.flatnonzero(held * wanted)
-        half[rows, level] = rng.hypergeometric(held[rows], left[rows], wanted[rows])
-        wanted = wanted - half[:, level]
-    return half
+    cells, sizes = np.repeat(np.arange(counts.size), counts.ravel()), counts.sum(axis=1)
+    shuffled = cells[np.argsort(cells // counts.shape[1] + rng.random(len(cells)))]
+    first_half = np.arange(len(cells)) < np.repeat(sizes.cumsum() - sizes // 2, sizes)
+    return np.bincount(shuffled[first_half], minlength=counts.size).reshape(counts.shape)
 
 
 def _variance_noise(counts: Ints) -> Floats:
