@@ -139,7 +139,7 @@ def test_measured_noise_is_unbiased_over_every_possible_panel(panel):
     [
         (400, 1, 0, "No item has two"),
         (400, 2, 1, "of two"),
-        (3000, 3, 3, "of three"),
+        (400, 3, 2, "of three"),
         (15, 5, 2, "fewer than"),
         (200, 5, 3, "fewer than"),
     ],
@@ -148,6 +148,12 @@ def test_thin_data_gets_a_warning_and_only_the_figures_that_it_supports(count, p
     ceiling = noise_ceiling(probit_items(count, panel)[1], SCALE)
     assert len(ceiling.scores) == figures
     assert warning in ceiling.warning
+
+
+def test_panels_of_three_get_a_ceiling_for_ranking_where_variance_follows_the_mean():
+    rng = np.random.default_rng(0)
+    counts = rng.multinomial(3, binned(rng.normal(-0.5, 1.3, 600), 1, 5))
+    assert noise_ceiling(counts, SCALE).scores["variance_spearman"] > 0.4
 
 
 def test_a_nominal_scale_has_a_ceiling_for_cross_entropy_alone():
@@ -176,6 +182,8 @@ def test_a_ceiling_is_never_left_below_a_score_that_was_reached():
     )
     assert ceiling.given({"cross_entropy": 0.45, "wasserstein": 0.0}) == ceiling
     moved = ceiling.given({"cross_entropy": 0.1, "variance_mse": 0.26, "variance_spearman": 0.58})
-    assert moved.scores == pytest.approx({"variance_mse": 0.24, "variance_spearman": 0.61})
-    assert moved.ranges == {"variance_mse": (0.2, 0.26), "variance_spearman": (0.58, 0.67)}
-    assert "has seen these ratings" in moved.warning
+    assert moved.scores == pytest.approx(
+        {"cross_entropy": 0.4, "variance_mse": 0.24, "variance_spearman": 0.61}
+    )
+    assert moved.ranges == ceiling.ranges | {"variance_mse": (0.2, 0.26), "variance_spearman": (0.58, 0.67)}
+    assert "may have seen these ratings" in moved.warning

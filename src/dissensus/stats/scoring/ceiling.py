@@ -22,8 +22,8 @@ _ASSUMPTION = (
     "the luck of these panels and the error of that fit."
 )
 _BEATEN = (
-    "A score beats all that the noise ceiling allows, so that ceiling is left out. Either the model has seen "
-    "these ratings, or it knows something of the panels, such as who rated."
+    "A score beats the whole range of its noise ceiling. The model may have seen these ratings, or know "
+    "something of the panels, such as who rated; or the ceiling is wrong."
 )
 _MOST_ITEMS = 3_000
 _SIMULATED_PANELS, _SIMULATED_CELLS = 24_000, 600_000
@@ -56,14 +56,13 @@ class Ceiling:
         """Allow for scores that were `reached` on the same ratings, which a perfect model would match.
 
         A figure that one of them beats moves past it, into what is left of its range. If nothing is left,
-        the figure is wrong or the model has seen the ratings, so it goes.
+        the two cannot both be trusted, and the warning says so.
         """
         scores, ranges, beaten = dict(self.scores), dict(self.ranges), False
         for name in self.ranges.keys() & reached.keys():
             sign, score = (1 if name in HIGHER_IS_BETTER else -1), reached[name]
             best = self.ranges[name][name in HIGHER_IS_BETTER]
             if sign * score > sign * best:
-                del scores[name], ranges[name]
                 beaten = True
             elif sign * score > sign * scores[name]:
                 # About the mean of what is left of a bell curve.
