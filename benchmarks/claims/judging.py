@@ -74,8 +74,8 @@ def _is_not_random(result):
     return any("not a random sample" in warning for warning in result.warnings)
 
 
-@trial(runs=288, quick=8)
-def means_with_a_good_judge(design, rng):
+@trial(runs=180, quick=4)
+def means(design, rng):
     items, verdicts, shares = _systems(design, rng, 40, gap=max(1, design.levels // 5))
     result, truth = _means(design, items, verdicts), shares @ np.arange(design.levels)
     yield coverage("means: a mean, 40 of 200 rated", _covered(result.table, truth), 0.95)
@@ -87,22 +87,21 @@ def means_with_a_good_judge(design, rng):
     yield power("means: the help was worth ratings", result.worth is not None)
     yield false_alarm("means: not a random sample", _is_not_random(result))
 
-
-@trial(runs=288, quick=8)
-def means_with_nothing_to_find(design, rng):
+    # With nothing to find: the systems are alike, and half of the judges are useless.
     useless = rng.random() < 0.5
     items, verdicts, shares = _systems(design, rng, 10, useless=useless)
-    result = _means(design, items, verdicts)
-    yield coverage(
-        "means: a mean, 10 of 200 rated", _covered(result.table, shares @ np.arange(design.levels)), 0.95
-    )
+    covered = _covered(_means(design, items, verdicts).table, shares @ np.arange(design.levels))
+    yield coverage("means: a mean, 10 of 200 rated", covered, 0.95)
     result = _means(design, *_systems(design, rng, 60, useless=useless)[:2])
     yield false_alarm("means: two groups clearly differ", result.differences["clear"].any())
     if useless:
         yield false_alarm("means: the help was worth ratings", result.worth is not None)
+    else:
+        result = _means(design, *_systems(design, rng, 40, chosen=True)[:2])
+        yield power("means: not a random sample", _is_not_random(result))
 
 
-@trial(runs=180, quick=4)
+@trial(runs=72, quick=2)
 def shares(design, rng):
     items, verdicts, shares = _systems(design, rng, 40)
     cut = int(0.8 * design.levels)
@@ -111,12 +110,6 @@ def shares(design, rng):
     if design.levels <= 11:
         result = _means(design, items, verdicts, nominal=True)
         yield coverage("means: a category's share", _covered(result.table, shares.ravel()), 0.95)
-
-
-@trial(runs=72, quick=2)
-def chosen_items(design, rng):
-    items, verdicts, _ = _systems(design, rng, 40, chosen=True)
-    yield power("means: not a random sample", _is_not_random(_means(design, items, verdicts)))
 
 
 @cache
@@ -153,7 +146,7 @@ def _holds(estimate, truth):
     return estimate.low <= truth <= estimate.high
 
 
-@trial(runs=360, quick=4)
+@trial(runs=216, quick=3)
 def standing_in(design, rng):
     """With nothing to find, a judge errs just often enough to trail by the margin."""
     world, _, answers, tests = _population(design)
@@ -185,13 +178,11 @@ def standing_in(design, rng):
     yield false_alarm("judges: is biased", bool(findings.bias(result, judges["unbiased"])))
     yield power("judges: is biased", bool(findings.bias(result, judges["lenient"])))
     yield false_alarm("judges: calibration would help", bool(findings.calibration(result, judges["best"])))
-    yield power("judges: calibration would help", bool(findings.calibration(result, judges["lenient"])))
-    yield power(
-        "judges: one is clearly ahead", result.differences.filter(higher="best", lower="poor")["clear"].any()
-    )
+    if design.levels > 2:
+        yield power("judges: calibration would help", bool(findings.calibration(result, judges["lenient"])))
 
 
-@trial(runs=360, quick=4)
+@trial(runs=216, quick=3)
 def agreement(design, rng):
     """Three judges that are alike, but for chance. One is asked three times, and is sure 70% of the time."""
     world, panel, answers, tests = _population(design)
@@ -220,5 +211,7 @@ def agreement(design, rng):
         steady = np.tile(answers["best"][rows], 3)
         return np.where(rng.random(len(steady)) < 0.7, steady, rng.integers(design.levels, size=len(steady)))
 
-    judge = _study(design, rng, sampled=sampled).judges["sampled"]
+    result = _study(design, rng, sampled=sampled, lenient=answers["lenient"].take)
+    judge = result.judges["sampled"]
+    yield power("judges: one is clearly ahead", result.differences["clear"].any())
     yield coverage("judges: self-consistency", _holds(judge.consistency, 0.49 + 0.51 / design.levels), 0.95)

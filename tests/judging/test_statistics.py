@@ -34,7 +34,7 @@ def test_copies_in_one_cluster_count_once():
     values = np.array([1.0, 2, 4, 5, 3, 3, 2, 5])
     once, thrice = mean_of(values, FIVE, np.arange(8)), mean_of(np.tile(values, 3), FIVE, np.arange(24) % 8)
     assert vars(thrice) == pytest.approx(vars(once))
-    assert mean_of(values, FIVE, np.zeros(8)) is None
+    assert mean_of(values, FIVE, np.zeros(8, int)) is None
 
 
 @pytest.mark.parametrize("width", [3, 40])

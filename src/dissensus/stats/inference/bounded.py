@@ -51,7 +51,7 @@ def margins(influence: Floats, groups: Ints, sizes: Ints, room: Floats) -> tuple
         for a group of fewer than two units.
     """
     n = np.where(sizes > 1, sizes, np.nan)
-    squares, cubes = (np.bincount(groups, influence**power, len(n)) for power in (2, 3))
+    squares, cubes = (np.bincount(groups, influence**2 * factor, len(n)) for factor in (1, influence))
     variance = squares * n / (n - 1)
     critical = stdtrit(n - 1, 0.975)
     lean = critical**2 / 2 * cubes / np.where(squares > 0, squares, 1)
@@ -60,13 +60,13 @@ def margins(influence: Floats, groups: Ints, sizes: Ints, room: Floats) -> tuple
 
 
 def mean_of(values: Floats, bounds: Bounds, clusters: Ints, weights: Floats | None = None) -> Estimate | None:
-    """The mean over items, those of one cluster being drawn together. None for fewer than two clusters."""
-    distinct, cluster = np.unique(clusters, return_inverse=True)
-    if len(distinct) < 2:
+    """The mean over items. `clusters` numbers those that were drawn together; None for fewer than two."""
+    count = np.count_nonzero(np.bincount(clusters))
+    if count < 2:
         return None
     weights = np.full(len(values), 1 / len(values)) if weights is None else weights / weights.sum()
     mean = float(weights @ values)
-    influence = np.bincount(cluster, weights * (values - mean))
+    influence = np.bincount(clusters, weights * (values - mean))
     room = bounds.reach * np.array([[mean - bounds.low], [bounds.high - mean]])
-    (below, above), _ = margins(influence, np.zeros(len(distinct), int), np.array([len(distinct)]), room)
+    (below, above), _ = margins(influence, np.zeros(len(influence), int), np.array([count]), room)
     return Estimate(mean, float(max(mean - below[0], bounds.low)), float(min(mean + above[0], bounds.high)))

@@ -137,6 +137,8 @@ class Panel:
 
     @cached_property
     def clusters(self) -> Ints:
+        if not self.ratings.has_text:
+            return np.arange(len(self.ratings))
         return np.unique(self.ratings.units.groups, return_inverse=True)[1]
 
     @cached_property

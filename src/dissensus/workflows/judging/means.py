@@ -9,6 +9,7 @@ from scipy.stats import false_discovery_control
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.criteria import Criteria
+from dissensus.core.cuts import cuts_for
 from dissensus.core.errors import DissensusError, listed, warn
 from dissensus.core.items import Items
 from dissensus.core.options import PathArg, ReadOptions, Source
@@ -74,15 +75,13 @@ def means(
         for each in models.values():
             each.method.require(Ability.POSTERIOR, "Predicting rated items out of fold")
     criteria = read_criteria(source, options, like=models and models.schemas, keep_unrated=True, by=by)
-    cut_fits = {name: bool(each.scale.ordered and each.scale.find(cut)) for name, each in criteria.items()}
+    cuts = cuts_for({name: ratings.scale for name, ratings in criteria.items()}, cut)
 
     def one_criterion(ratings: Ratings) -> Means:
         if not ratings.table.height:
             raise DissensusError("No item has a rating. People must rate a random sample of them first.")
-        # Among several scales, a cut applies to those that it divides.
-        applies = cut is not None and (cut_fits[ratings.criterion] or not any(cut_fits.values()))
-        helper = models[ratings.criterion] if models else None
-        return _means(ratings, ratings.scale.cut_step(cut) if applies else None, helper)
+        level, helper = cuts[ratings.criterion], models[ratings.criterion] if models else None
+        return _means(ratings, None if level is None else ratings.scale.cut_step(level), helper)
 
     return criteria.map(one_criterion).unwrapped()
 
