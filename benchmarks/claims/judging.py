@@ -10,8 +10,9 @@ from scipy.special import ndtr
 import dissensus
 from claims import GRID, coverage, false_alarm, power, trial
 from claims.world import simulate
+from dissensus.core.verdicts import Verdicts
 from dissensus.workflows.judging import findings
-from dissensus.workflows.judging.judge import Panel
+from dissensus.workflows.judging.judge import Panel, assess
 
 MARGIN = 0.1
 SYSTEMS = ("a", "b", "c")
@@ -129,6 +130,15 @@ def _population(design):
     return world, panel, answers, {name: panel.test(given) for name, given in answers.items()}
 
 
+@cache
+def _gain(design):
+    """What the lenient judge gains when it is calibrated on the whole population."""
+    _, panel, answers, _ = _population(design)
+    shares = np.eye(design.levels)[answers["lenient"]]
+    verdicts = Verdicts("lenient", "", "rating", panel.ratings.scale, shares, np.ones(2000, int))
+    return assess(verdicts, panel).calibration.gain.value
+
+
 def _study(design, rng, **judges):
     """Each judge is a function of the rows that were drawn."""
     world = _population(design)[0]
@@ -205,6 +215,14 @@ def agreement(design, rng):
     for part in ("judge", "people", "difference"):
         truth = np.mean([getattr(each, part).value for each in truths])
         yield coverage(f"judges: agreement ({part})", _holds(getattr(judge.agreement, part), truth), 0.95)
+    if result.agreed_means_unanimous:
+        for part, among in (("agreed", panel.discord == 0), ("split", panel.discord > 0)):
+            truth = np.mean([panel.by_item(each, measure)[among] for each in pair])
+            yield coverage(
+                "judges: agreement where people agree or split",
+                _holds(getattr(judge, part).judge, truth),
+                0.95,
+            )
     yield coverage("judges: bias", _holds(judge.bias[0], pair.mean() - world.frame["rating"].mean()), 0.95)
 
     def sampled(rows):
@@ -212,6 +230,7 @@ def agreement(design, rng):
         return np.where(rng.random(len(steady)) < 0.7, steady, rng.integers(design.levels, size=len(steady)))
 
     result = _study(design, rng, sampled=sampled, lenient=answers["lenient"].take)
-    judge = result.judges["sampled"]
+    judge, gain = result.judges["sampled"], result.judges["lenient"].calibration.gain
+    yield coverage("judges: the gain from calibration", _holds(gain, _gain(design)), 0.95)
     yield power("judges: one is clearly ahead", result.differences["clear"].any())
     yield coverage("judges: self-consistency", _holds(judge.consistency, 0.49 + 0.51 / design.levels), 0.95)

@@ -1,7 +1,7 @@
 """The mean that people would give, from a few rated items and what machines say of all."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 import numpy as np
 import polars as pl
@@ -13,9 +13,8 @@ from dissensus.core.cuts import cuts_for
 from dissensus.core.errors import DissensusError, listed, warn
 from dissensus.core.items import Items
 from dissensus.core.options import PathArg, ReadOptions, Source
-from dissensus.core.progress import showing, track
 from dissensus.core.ratings import Ratings
-from dissensus.reading import read_criteria
+from dissensus.models.model import Model, Models
 from dissensus.stats.dirichlet import posterior
 from dissensus.stats.inference.bounded import Bounds
 from dissensus.stats.inference.left_out import deviations, group_averages
@@ -30,19 +29,16 @@ from dissensus.stats.inference.means import (
 from dissensus.workflows.judging.means_result import Means
 from dissensus.workflows.judging.predictors import Predictor, predictors_of
 from dissensus.workflows.judging.prompts import shared_prompts
-
-if TYPE_CHECKING:
-    from dissensus.models.model import Model, Models
+from dissensus.workflows.spending.prior import open_inputs, predict_prior
 
 MOST_GROUPS_COMPARED = 200
 _MOST_COLUMNS_CHECKED = 32
-_ITEMS_AT_ONCE = 8192
 
 
 def means(
     source: "Source | Ratings | Criteria[Ratings]",
     *,
-    model: "Model | Models | PathArg | None" = None,
+    model: Model | Models | PathArg | None = None,
     by: str | None = None,
     cut: str | float | None = None,
     **options: Unpack[ReadOptions],
@@ -66,15 +62,7 @@ def means(
     >>> [round(row[name], 1) for name in ("low", "high", "human_low", "human_high")]
     [2.7, 3.2, 2.4, 3.5]
     """
-    models = None
-    if model is not None:
-        from dissensus.models.method import Ability
-        from dissensus.models.model import open_models
-
-        models = open_models(model)
-        for each in models.values():
-            each.method.require(Ability.POSTERIOR, "Predicting rated items out of fold")
-    criteria = read_criteria(source, options, like=models and models.schemas, keep_unrated=True, by=by)
+    criteria, models = open_inputs(source, model, None, options, by=by)
     cuts = cuts_for({name: ratings.scale for name, ratings in criteria.items()}, cut)
 
     def one_criterion(ratings: Ratings) -> Means:
@@ -86,14 +74,14 @@ def means(
     return criteria.map(one_criterion).unwrapped()
 
 
-def _means(ratings: Ratings, cut_step: int | None, model: "Model | None") -> Means:
+def _means(ratings: Ratings, cut_step: int | None, model: Model | None) -> Means:
     names, groups = _groups(ratings.units)
     prompts, paired_by = shared_prompts(ratings.units)
     sample = Sample(groups, prompts, np.flatnonzero(ratings.counts.any(axis=1)))
     outcomes, bounds = _outcomes(ratings, sample.rated, cut_step)
 
     some_unrated = len(sample.rated) < len(ratings)
-    shares = _predicted_shares(model, ratings) if model and some_unrated else None
+    shares = posterior.expected_shares(predict_prior(model, ratings)) if model and some_unrated else None
     predictors = list(predictors_of(ratings, cut_step, shares)) if some_unrated else []
     expected = np.zeros((len(ratings), outcomes.shape[1]))
     if predictors:
@@ -143,26 +131,6 @@ def _outcomes(ratings: Ratings, rated: Ints, cut_step: int | None) -> tuple[Floa
     if cut_step is not None:
         return shares[:, cut_step:].sum(axis=1, keepdims=True), Bounds()
     return shares @ scale.values[:, None], Bounds(scale.values.min(), scale.values.max(), len(scale))
-
-
-def _predicted_shares(model: "Model", ratings: Ratings) -> Floats:
-    if model.schema.has_text and not ratings.has_text:
-        raise DissensusError(
-            "The model predicts from texts, and these items have none. Name their column with --text, join "
-            "them with --texts FILE, or leave out --model."
-        )
-    if model.schema.has_context and not ratings.has_context:
-        # Without its context, an item that the model was trained on would pass for new.
-        raise DissensusError(
-            "The model was trained with a context for each text, and these items have none. Name its column "
-            "with a second --text, or leave out --model."
-        )
-    parts = []
-    with track("Predicting", len(ratings)) as advance, showing():
-        for batch in ratings.units.batches(_ITEMS_AT_ONCE):
-            parts.append(posterior.expected_shares(model.method.priors(batch)))
-            advance(len(batch))
-    return np.concatenate(parts)
 
 
 def _columns(predictors: Sequence[Predictor], sample: Sample) -> Floats:

@@ -113,8 +113,8 @@ class Means(Reported):
         if self.by is None or known["group"].n_unique() == 1:
             subject = f"The {self.measure}" + ("" if self.by is None else f" for {top['group']}")
             if "level" in top:
-                shares = [f"{row['level']} {self._estimate(row)}" for row in known.head(3).to_dicts()]
-                return f"{subject}: {', '.join(shares)}{', and others' * (known.height > 3)}."
+                shares = [f"{self._estimate(row)} for {row['level']!r}" for row in known.head(3).to_dicts()]
+                return f"{subject} is {', '.join(shares)}{', and less for the rest' * (known.height > 3)}."
             return f"{subject} is {self._estimate(top)}."
         if self.differences is None or self.differences.is_empty():
             return f"The {self.measure} runs from {self.span(known['mean'][-1], top['mean'])}."

@@ -42,16 +42,18 @@ def open_inputs(
     model: Model | Models | PathArg | None,
     encoder: EncoderArg,
     options: ReadOptions,
+    *,
+    by: str | None = None,
 ) -> tuple[Criteria[Ratings], Models | None]:
     """Every item, rated or not, and the model if one is given."""
     if model is None:
-        return read_criteria(source, options, keep_unrated=True), None
+        return read_criteria(source, options, keep_unrated=True, by=by), None
     if encoder:
         raise DissensusError("A model brings its own encoder. Give --model or --encoder, not both.")
     models = open_models(model)
     for each in models.values():
         each.method.require(Ability.POSTERIOR, "Weighing ratings against a model")
-    study = read_criteria(source, options, like=models.schemas, keep_unrated=True)
+    study = read_criteria(source, options, like=models.schemas, keep_unrated=True, by=by)
     for name, ratings in study.items():
         _check_suits(models[name], ratings)
     return study, models
@@ -73,7 +75,7 @@ def weigh(
 
     def weigh_one(ratings: Ratings) -> Evidence:
         model = model_of.get(ratings)
-        prior = learn_prior(ratings, encoders, seed) if model is None else _predict_prior(model, ratings)
+        prior = learn_prior(ratings, encoders, seed) if model is None else predict_prior(model, ratings)
         leans = None if ignore_raters else Leans.fit(ratings, prior)
         if leans:
             log.info(
@@ -119,7 +121,7 @@ def learn_prior(ratings: Ratings, encoders: tuple[Encoder, ...], seed: int) -> M
         )
         return fit_population(ratings.counts, ratings.scale)
     log.info(f"Fitting the default model on {rated:,} rated items.")
-    return _predict_prior(fit_model(ratings.rated(), encoder=encoders, seed=seed), ratings)
+    return predict_prior(fit_model(ratings.rated(), encoder=encoders, seed=seed), ratings)
 
 
 def _check_suits(model: Model, ratings: Ratings) -> None:
@@ -136,7 +138,7 @@ def _check_suits(model: Model, ratings: Ratings) -> None:
         )
 
 
-def _predict_prior(model: Model, ratings: Ratings) -> Mixture:
+def predict_prior(model: Model, ratings: Ratings) -> Mixture:
     model.check_inputs(ratings.units)
     parts = []
     with track("Predicting", len(ratings)) as advance, showing():
