@@ -53,7 +53,7 @@ def deviations(columns: Floats, outcomes: Floats, rated: Ints, groups: Ints) -> 
     offsets = columns[rows].astype(float) - centres[group]
     targets = outcomes - group_averages(outcomes, group, count)[group]
     predictors = offsets - group_averages(offsets, group, count)[group]
-    degrees_of_freedom = len(rows) - np.count_nonzero(sizes)
+    degrees_of_freedom = len(rows) - int(np.count_nonzero(sizes))
     if degrees_of_freedom < 3 or (predictors**2).sum() < 1e-8 or (targets**2).sum() < 1e-16:
         return np.zeros((len(groups), outcomes.shape[1]))
 

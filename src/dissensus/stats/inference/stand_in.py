@@ -109,7 +109,7 @@ def alt_test(
     replaceable = false_discovery_control(p, method="by") <= 0.05
 
     weights, *by_item = (
-        np.bincount(item, won / sizes[rater], len(counts)) for won in (1, judge_won, rater_won)
+        np.bincount(item, won / sizes[rater], len(counts)).astype(float) for won in (1, judge_won, rater_won)
     )
     judge_by_item, people_by_item = (total / np.where(weights > 0, weights, 1) for total in by_item)
     return AltTest(
