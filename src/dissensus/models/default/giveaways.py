@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
+from scipy.special import bdtr
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.ratings import ANONYMOUS, Ratings
@@ -13,6 +14,7 @@ from dissensus.models.default.lesson import observed_spread
 _MOST_ITEMS = 3000
 _FEWEST_ITEMS = 20
 _MOST_LEVELS_TRIED = 11
+_FEWEST_UPSETS = 8
 _NEARLY_EXACT = 0.02
 
 
@@ -51,8 +53,21 @@ def giveaways(blocks: Sequence[Block], ratings: Ratings) -> list[str]:
                 has.sum() >= _FEWEST_ITEMS
                 and _errors(columns[has], whole).mean() < _NEARLY_EXACT * whole.var(axis=0).mean() - 1e-12
             )
-        found += [owner] * bool(gives_away)
+        if gives_away or _is_the_majority(columns[has], ratings.counts[has], ratings.scale.ordered):
+            found.append(owner)
     return found
+
+
+def _is_the_majority(columns: Floats, counts: Ints, ordered: bool) -> bool:
+    """Whether it knows the majority's level even where another panel would often have had another."""
+    sizes, most = counts.sum(axis=1), counts.max(axis=1)
+    rows = 2 * most > sizes
+    upsets = bdtr(sizes[rows] // 2, sizes[rows], most[rows] / sizes[rows]).sum()
+    if upsets < _FEWEST_UPSETS:
+        return False
+    steps = counts[rows].argmax(axis=1)
+    majority = steps[:, None] if ordered else np.eye(counts.shape[1])[steps]
+    return bool(_errors(columns[rows], majority).sum() < _NEARLY_EXACT * upsets)
 
 
 def _noise(ratings: Ratings, deviations: Floats) -> Floats:

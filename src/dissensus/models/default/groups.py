@@ -24,6 +24,8 @@ from dissensus.stats.scoring.intervals import mean_interval
 from dissensus.stats.scoring.metrics import SMALLEST_SHARE, Estimate
 
 _FILE = "groups.safetensors"
+# Times the covariance of all raters. A narrower prior draws a small, distinct group out of its own interval.
+_PRIOR_WIDTH = 4.0
 _MOST_RATINGS_JUDGED = 30_000
 _FEWEST_RATERS_TO_TELL = 10
 
@@ -77,7 +79,7 @@ class GroupEffects:
         shares, steps = shares[ratings.item_index[named]], ratings.steps[named]
         evidence = Evidence.at(fit_effects(shares, steps, raters, habits), shares, steps, raters, habits)
         everyone = np.zeros(len(present), dtype=int)
-        prior = GroupMeans.fit(evidence, everyone)[0].within
+        prior = _PRIOR_WIDTH * GroupMeans.fit(evidence, everyone)[0].within
         judged = np.random.default_rng(0).permutation(len(steps))[:_MOST_RATINGS_JUDGED]
 
         def losses(groups: Ints) -> tuple[GroupMeans, Floats]:

@@ -1,8 +1,8 @@
 """What a group of raters would say, and how far the few who stand for it may mislead.
 
 A rater's effects (see `effects`) are u ~ N(g, S), where g is the mean of their group and S is common to all
-groups. A group's g has the prior N(0, T), where T is the covariance of all raters, so that a small group is
-drawn to the pool by one rater's worth. Juries follow Gordon et al., Jury Learning (CHI 2022).
+groups. A group's g has a normal prior around 0, which draws a small group a little towards the pool. Given
+each rater's likelihood to second order, the posterior is that of a linear mixed model.
 """
 
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class GroupMeans:
     def fit(cls, evidence: Evidence, groups: Ints, prior: Floats | None = None) -> tuple[Self, Floats]:
         """By EM. Also, for each rater, the g that their group would have without them.
 
-        Without a `prior` covariance for the g, they are held at zero, and `within` is T.
+        Without a `prior` covariance for the g, they are held at zero, and `within` is that of all raters.
         """
         information, curvature = evidence.information[..., None], evidence.curvature
         count, width = evidence.information.shape
