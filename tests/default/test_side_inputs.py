@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 import pytest
@@ -9,9 +7,7 @@ from sklearn.linear_model import BayesianRidge
 
 import dissensus
 from dissensus import DissensusError, DissensusWarning
-from dissensus.core.predictions import Mixture
 from dissensus.encoders import Embedded, Encoder
-from dissensus.models.default.combiner import _averaged
 from dissensus.stats.dirichlet import posterior
 from dissensus.stats.gaussian import Gaussian, even_draws
 from dissensus.stats.relevance import relevance_ridge
@@ -115,9 +111,9 @@ def test_equal_texts_keep_their_own_features_in_predictions_and_priors():
     assert means[0] < 1.8 < means[2] < 4.2 < means[1]
 
 
-@pytest.mark.parametrize("summary", ["mean", "var"])
+@pytest.mark.parametrize("summary", ["mean", "median", "var"])
 def test_an_input_worked_out_from_the_ratings_gets_a_warning(summary):
-    table, _, place = judged(100)
+    table, _, place = judged()
     table = table.with_columns(leak=getattr(pl.col("ratings").list, summary)(), truth=place)
     with pytest.warns(DissensusWarning) as caught:
         dissensus.train(table, feature=["leak", "truth"])
@@ -160,14 +156,6 @@ def test_other_methods_refuse_side_inputs():
         dissensus.train(
             study(20).with_columns(size=pl.col("text").str.len_chars()), feature="size", method="kl"
         )
-
-
-def test_averaged_mixtures_keep_the_shares_and_the_chance_of_disagreement():
-    rng = np.random.default_rng(0)
-    drawn = Mixture(rng.dirichlet(np.ones(3), 16), rng.gamma(2, size=(16, 3, 4)))
-    for each in (drawn, replace(drawn, alphas=drawn.alphas[0])):
-        for summary in (posterior.expected_shares, lambda mixture: posterior.p_disagree(mixture, 2)):
-            np.testing.assert_allclose(summary(_averaged(each))[0], summary(each).mean(axis=0))
 
 
 def test_em_recovers_a_normal_whose_high_values_hide_another_column():

@@ -94,15 +94,14 @@ class Combiner:
             vectors *= np.where(vectors.sum(axis=0) < 0, -1, 1)
             axes[place[gap.rows]] = (vectors * np.sqrt(variances.clip(min=0))).T[::-1][:directions]
         scores = (columns - self.joint.mean) @ weights
-        if not incomplete.any():
-            return head(scores)
-        parts, unsure = [head(scores[~incomplete])], scores[incomplete]
-        rows = max(1, _CELLS_AT_ONCE // (_DRAWS * head(scores[:1]).alphas.size))
-        for start in range(0, len(unsure), rows):
-            part = slice(start, start + rows)
-            drawn = unsure[part, None] + even_draws(_DRAWS, directions) @ axes[part]
-            parts.append(_averaged(head(drawn.reshape(-1, scores.shape[1]))))
-        return in_order(parts, incomplete.astype(int))
+        mixture = head(scores)
+        rows, lacking = max(1, _CELLS_AT_ONCE // (_DRAWS * len(mixture.alphas))), np.flatnonzero(incomplete)
+        for part in (slice(start, start + rows) for start in range(0, len(lacking), rows)):
+            drawn = scores[lacking[part], None] + even_draws(_DRAWS, directions) @ axes[part]
+            # The components are the same for all scores, so mixtures average by their weights.
+            each = head(drawn.reshape(-1, scores.shape[1])).weights
+            mixture.weights[lacking[part]] = each.reshape(len(drawn), _DRAWS, -1).mean(axis=1)
+        return mixture
 
     def to_arrays(self) -> Arrays:
         return {
@@ -117,11 +116,6 @@ class Combiner:
     def from_arrays(cls, arrays: Arrays) -> Self:
         joint = Gaussian(arrays["mean"], arrays["covariance"])
         return cls(arrays["centre"], arrays["spread"], joint, arrays["weights"])
-
-
-def in_order(parts: Sequence[Mixture], kinds: Ints) -> Mixture:
-    """`parts` hold the items of each kind in turn."""
-    return Mixture.concatenate(parts)[np.argsort(np.argsort(kinds, kind="stable"))]
 
 
 def _standardised(raw: Floats, centre: Floats, spread: Floats) -> Floats:
@@ -140,19 +134,3 @@ def _regress(columns: Floats, groups: Ints, blocks: Sequence[Block], lesson: Les
                 columns[np.ix_(rows, used)], targets[rows], lesson.weights[rows, 0], groups[used], families
             )
     return weights.reshape(len(masks), len(groups), -1)
-
-
-def _averaged(drawn: Mixture) -> Mixture:
-    """Each run of `_DRAWS` mixtures as one. A component keeps its weight, its mean and its total variance."""
-    weights = drawn.weights.reshape(-1, _DRAWS, drawn.weights.shape[1]) + 1e-300
-    if drawn.is_shared:
-        return Mixture(weights.mean(axis=1), drawn.alphas)
-    alphas = drawn.alphas.reshape(*weights.shape, -1)
-    totals, part = alphas.sum(axis=3), weights / weights.sum(axis=1, keepdims=True)
-    means = np.einsum("ndc,ndck->nck", part / totals, alphas)
-    # The chance that two raters differ is (1 - |mean|²) total / (total + 1), and it averages.
-    differ = (part * (totals**2 - np.einsum("ndck,ndck->ndc", alphas, alphas)) / (totals * (totals + 1))).sum(
-        axis=1
-    )
-    total = differ / np.maximum(1 - (means**2).sum(axis=2) - differ, 1e-15)
-    return Mixture(weights.mean(axis=1), means * np.maximum(total, 1e-6)[..., None])

@@ -16,7 +16,7 @@ from dissensus.core.predictions import Mixture, Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.models.default import distil
 from dissensus.models.default.columns import Block, InputColumns
-from dissensus.models.default.combiner import Combiner, in_order
+from dissensus.models.default.combiner import Combiner
 from dissensus.models.default.giveaways import giveaways
 from dissensus.models.default.groups import GroupEffects
 from dissensus.models.default.heads import fit_heads, heads_from_arrays, heads_to_arrays
@@ -231,4 +231,6 @@ class MixtureMethod(Method[Settings]):
             else self.combiner.mixture(columns[fits == fit], fit, self.heads[fit])
             for fit in np.unique(fits)
         ]
-        return parts[0] if len(parts) == 1 else in_order(parts, fits)
+        if len(parts) == 1:
+            return parts[0]
+        return Mixture.concatenate(parts)[np.argsort(np.argsort(fits, kind="stable"))]

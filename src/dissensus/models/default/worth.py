@@ -15,9 +15,8 @@ from dissensus.stats.scoring.intervals import mean_interval
 from dissensus.stats.scoring.metrics import SMALLEST_SHARE, Estimate
 from dissensus.stats.shares import shares_of
 
-# Items times levels. Larger studies are sampled, which keeps this a small part of training.
-_MOST_CELLS = 20_000
-_FEWEST_ITEMS = 500
+# Larger studies are sampled, which keeps this a small part of training.
+_MOST_ITEMS = 3000
 
 
 def input_worth(
@@ -37,8 +36,7 @@ def input_worth(
         sets[TEXT] = sets[TEXT] | np.strings.startswith(owners, "encoder ")
     if sum(name.startswith("judge ") for name in sets) > 1:
         sets["all judges together"] = np.strings.startswith(owners, "judge ")
-    rows = np.random.default_rng(seed).permutation(len(ratings))
-    rows = rows[: max(_FEWEST_ITEMS, _MOST_CELLS // len(ratings.scale))]
+    rows = np.random.default_rng(seed).permutation(len(ratings))[:_MOST_ITEMS]
     columns, observed = np.hstack([block.values[rows] for block in blocks]), shares_of(ratings.counts[rows])
 
     def losses(given: Floats) -> Floats:
