@@ -71,7 +71,7 @@ def giveaway(design, rng):
 
 @trial(runs=216, quick=6)
 def juries(design, rng):
-    """`team` has a fifth of the raters, shifted; `desk` is random. The pool's shares are given, not learnt."""
+    """`team` has a fifth of the raters, shifted; `desk` is random. The pool's shares are given."""
     pool, spread = max(30, 4 * design.panel), 0.0 if design.raters == "equal" else 0.08
     few, gap = rng.permutation(pool) < pool // 5, 0.15
     world = simulate(design, rng, shifts=rng.normal(0, spread, pool) + gap * few)

@@ -26,6 +26,8 @@ from dissensus.stats.scoring.metrics import SMALLEST_SHARE, Estimate
 _FILE = "groups.safetensors"
 # Times the covariance of all raters. A narrower prior draws a small, distinct group out of its own interval.
 _PRIOR_WIDTH = 4.0
+# A group's departure from the pool has only roughly the fitted form: in simulations it errs by this part.
+_MISFIT = 0.15
 _MOST_RATINGS_JUDGED = 30_000
 _FEWEST_RATERS_TO_TELL = 10
 
@@ -115,9 +117,9 @@ class GroupEffects:
             variances[column] += share**2 * ((slopes @ fit.covariances[group]) * slopes).sum(axis=2)
         # One column's groups share no rater. Those of two columns may, so their errors are taken to add up.
         degrees = min(sum(self.columns[name].raters) - len(self.columns[name].values) for name in variances)
-        margins = stdtrit(max(degrees, 1), (1 + COVERAGE) / 2) * sum(
-            np.sqrt(each) for each in variances.values()
-        )
+        departure = np.column_stack([shares - pool, (shares - pool) @ scale.values])
+        errors = np.hypot(sum(np.sqrt(each) for each in variances.values()), _MISFIT * departure)
+        margins = stdtrit(max(degrees, 1), (1 + COVERAGE) / 2) * errors
 
         ends: dict[str, Floats] = {}
         for step, name in enumerate(scale.columns):
