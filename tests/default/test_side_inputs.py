@@ -66,6 +66,14 @@ def test_an_items_prediction_ignores_its_batch(model):
     np.testing.assert_allclose(model.predict_items(items).shares, alone, atol=1e-9)
 
 
+def test_verdicts_read_on_part_of_the_scale_keep_their_levels(model):
+    verdicts, items = said(keen=[4, 5], blind=[5, 4]), pl.DataFrame({"item": [0, 1], "rating": [4, 5]})
+    expected = model.predict(items, verdicts=verdicts).shares
+    np.testing.assert_allclose(
+        model.predict(dissensus.read(items, verdicts=verdicts)).shares, expected, atol=1e-6
+    )
+
+
 def test_the_command_counts_gaps_and_names_what_is_wholly_absent(cli, folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pl.DataFrame({"item": [0, 1, 2]}).write_csv("in.csv")

@@ -29,6 +29,7 @@ def test_each_criterions_model_is_the_one_that_it_would_get_alone(folder):
     models = dissensus.load(folder)
     assert list(models) == ["rude", "polite"] and "## polite" in models.card
     alone = dissensus.train(two_questions(), criteria="polite", encoder="none")
+    assert len(models.predict(dissensus.read(two_questions()))["polite"]) == 40
     np.testing.assert_allclose(models.predict(TEXTS)["polite"].shares, alone.predict(TEXTS).shares)
 
 

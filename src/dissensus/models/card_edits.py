@@ -38,5 +38,10 @@ def _lines(card: str) -> list[str]:
 
 def _shape(line: str) -> str:
     """What a generated line has in common with its like in another model's card."""
-    label = re.match(r"- \*\*[^*]+\*\*|\| [^|]+ \||The model (?=beats|does not beat)", line.strip())
-    return label.group() if label else re.sub(r"[\d,.]+", "", line)
+    line = re.sub(r"-?\d[\d,.]*", "0", line.strip())
+    if re.fullmatch(r"\|[^|]+\| 0 \| 0 to 0 \|.*", line):
+        return "a score"
+    if label := re.match(r"- \*\*[^*]+\*\*|\| (Metric|---) \||The model (?=beats|does not beat)", line):
+        return label.group()
+    words = line.split()
+    return " ".join(words[:3] + words[-3:])

@@ -1,6 +1,6 @@
 """A trained model, whatever its method: predict, save and load."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -13,16 +13,16 @@ from safetensors.numpy import load_file
 from dissensus.core.arrays import Hashes
 from dissensus.core.criteria import Criteria, stack
 from dissensus.core.cuts import Cut, cuts_for
-from dissensus.core.errors import DissensusError, warn
+from dissensus.core.errors import DissensusError
 from dissensus.core.items import Items
 from dissensus.core.options import PathArg, ReadOptions, Source
-from dissensus.core.predictions import QUANTITIES, Predictions
+from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
 from dissensus.core.schema import Schema
 from dissensus.encoders import Encoder
 from dissensus.models import manifest, registry, store
-from dissensus.models.arguments import is_file_or_frame, is_matrix, items_of_texts, refuse_together
+from dissensus.models.arguments import items_to_predict, read_batches, refuse_together
 from dissensus.models.assessment import Assessment
 from dissensus.models.card import write_card
 from dissensus.models.constant import Constant
@@ -30,7 +30,7 @@ from dissensus.models.method import Ability, Method
 from dissensus.models.needs import Gaps
 from dissensus.models.settings import build_settings, settings_by_key
 from dissensus.models.sharing import sharing
-from dissensus.reading import chosen_criteria, iter_items, read_criteria
+from dissensus.reading import chosen_criteria
 from dissensus.stats import shares
 from dissensus.stats.dirichlet import posterior
 from dissensus.stats.scoring.metrics import Estimate
@@ -60,6 +60,9 @@ class Model:
 
     def __repr__(self) -> str:
         return f"Model({self.description}; scale {self.scale})"
+
+    def _repr_markdown_(self) -> str:
+        return self.card
 
     @property
     def description(self) -> str:
@@ -161,6 +164,9 @@ class CriteriaPredictions(Criteria[Predictions]):
 class Models(Criteria[Model]):
     """What one folder holds: a model for each criterion, with one method and the same encoders."""
 
+    def _repr_markdown_(self) -> str:
+        return self.card
+
     @property
     def schemas(self) -> dict[str, Schema]:
         return {name: model.schema for name, model in self.items()}
@@ -191,14 +197,14 @@ class Models(Criteria[Model]):
         """As `Model.predict`, for each criterion."""
         refuse_together(cut, jury)
         asked = Models(chosen_criteria(self, options))
-        items = asked._items(texts, contexts, keep, options)
+        items = items_to_predict(texts, contexts, keep, options, asked.schemas)
         asked.check_inputs(items)
         return asked.predict_jury(items, jury) if jury else asked.predict_items(items, cut)
 
     def predict_by_rater(self, source: Source, **options: Unpack[ReadOptions]) -> pl.DataFrame:
         """As `Model.predict_by_rater`, with a row for each criterion."""
         asked = Models(chosen_criteria(self, options))
-        pairs = Items.concat(list(asked.read_items(source, options, by_rater=True)))
+        pairs = Items.concat(list(read_batches(source, options, asked.schemas, by_rater=True)))
         asked.check_inputs(pairs)
         population = asked.predict_items(pairs)
         return item_by_item({name: model.raters_table(population[name]) for name, model in asked.items()})
@@ -206,18 +212,6 @@ class Models(Criteria[Model]):
     def save(self, path: PathArg) -> None:
         """Write a folder, atomically. It may replace an earlier model, and nothing else."""
         store.write_folder(path, self._write_files, self.card)
-
-    def read_items(
-        self, source: Source, options: ReadOptions, *, keep: Sequence[str] = (), by_rater: bool = False
-    ) -> Iterator[Items]:
-        written = {*(column for model in self.values() for column in model.scale.columns), *QUANTITIES}
-        written |= {f"{end}_{name}" for name in written for end in ("low", "high")}
-        written |= {"predicted", "criterion"} if len(self) > 1 else {"predicted"}
-        if clashes := written.intersection(keep):
-            raise DissensusError(
-                f"--keep {min(clashes)} would collide with a predicted column. Rename it first."
-            )
-        return iter_items(source, options, like=self.schemas, keep=keep, by_rater=by_rater)
 
     def check_inputs(self, items: Items) -> None:
         gaps = Gaps(list(self.schemas.values()))
@@ -238,57 +232,6 @@ class Models(Criteria[Model]):
         pool, seats = self.predict_items(items), [jury] if isinstance(jury, str) else jury
         return CriteriaPredictions({name: self[name].method.predict_jury(pool[name], seats) for name in self})
 
-    def _items(
-        self,
-        texts: Any,
-        contexts: str | Sequence[str | None] | None,
-        keep: Sequence[str],
-        options: ReadOptions,
-    ) -> Items:
-        reads_context = any(schema.has_context for schema in self.schemas.values())
-        if isinstance(texts, Criteria):
-            texts = max(texts.values(), key=len)
-        if contexts is not None and (
-            isinstance(texts, Ratings) or is_file_or_frame(texts) or is_matrix(texts)
-        ):
-            raise DissensusError(
-                "`contexts` goes with a list of texts. For a table, name its column in `text`."
-            )
-        if isinstance(texts, Ratings) and not keep:
-            own = read_criteria(texts, options, keep_unrated=True).only("predict")
-            if reads_context and not own.has_context:
-                warn("This model was trained with contexts, and these ratings have none.")
-            return replace(own.units, frame=own.items.select("item", "text", "context"))
-        if isinstance(texts, Ratings):
-            texts = texts.items if reads_context and texts.has_context else texts.items.drop("context")
-        if is_matrix(texts):
-            features = {
-                each.name: None
-                for schema in self.schemas.values()
-                for each in schema.inputs
-                if not each.is_judge
-            }
-            if len(features) != 1 or "feature" in options:
-                raise DissensusError(
-                    "A bare matrix suits a model with one feature. Otherwise give the texts or a frame, and "
-                    'name each feature, as in feature={"name": matrix}.'
-                )
-            options = options | {"feature": dict.fromkeys(features, texts)}
-            texts = items_of_texts([""] * len(texts), None).frame.select("item")
-        if is_file_or_frame(texts):
-            return Items.concat(list(self.read_items(texts, options, keep=keep)))
-        if keep or options.keys() - {"verdicts", "feature", "criteria"}:
-            raise DissensusError("`keep` and the reading options go with a file or a frame, not a list.")
-        items = items_of_texts(texts, contexts)
-        if options.keys() - {"criteria"}:
-            named = self.read_items(items.frame, options | {"item": "item", "text": ["text", "context"]})
-            items = replace(Items.concat(list(named)), frame=items.frame)
-        if reads_context and contexts is None:
-            warn("This model was trained with contexts, and got none. Pass them as `contexts`.")
-        if contexts is not None and not reads_context:
-            warn("This model was trained without contexts, so it ignores them.")
-        return items
-
     def _write_files(self, folder: Path) -> dict[str, Any]:
         method = max(self.values(), key=lambda model: model.schema.has_text).method
         criteria = [
@@ -306,7 +249,15 @@ class Models(Criteria[Model]):
 
 
 def load(path: PathArg) -> Model | Models:
-    """Open a saved model; with several criteria, a mapping of them. Loading runs nothing from the folder."""
+    """Open a saved model; with several criteria, a mapping of them. Loading runs nothing from the folder.
+
+    >>> import tempfile, dissensus
+    >>> table = pl.DataFrame({"text": [f"note {n}" for n in range(12)], "ratings": [[1, 2], [2, 2]] * 6})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     dissensus.train(table, encoder="none").save(folder)
+    ...     load(folder)
+    Model(mixture on n-grams; scale 1 < 2)
+    """
     return _open_folder(Path(path)).unwrapped()
 
 

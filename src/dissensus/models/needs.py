@@ -25,6 +25,10 @@ def present(of: Input, items: Items) -> Bools:
     if verdicts := of.is_judge and items.verdicts_of(of.name, of.criterion):
         return verdicts.answered
     values = items.features[of.name]
+    if (of.kind == "category") != (Input.kind_of(values) == "category"):
+        raise DissensusError(
+            f"The {title(of)} is a {Input.kind_of(values)}, and was a {of.kind} in training."
+        )
     if of.kind == "category":
         return values.is_not_null().to_numpy()
     return np.isfinite(values.to_numpy()).reshape(len(items), -1).all(axis=1)

@@ -128,6 +128,9 @@ def _values(of: Input, items: Items) -> Floats:
     """Items by the input's own width, with zeros for what is missing."""
     verdicts = items.verdicts_of(of.name, of.criterion) if of.is_judge else None
     values = verdicts.values if verdicts else items.features[of.name].to_numpy().reshape(len(items), -1)
+    if verdicts and verdicts.scale and of.scale and verdicts.scale.levels != of.scale.levels:
+        # Ratings that were read without the model may lack one of its levels, or order them otherwise.
+        values = values @ np.eye(len(of.scale))[[of.scale.index(level) for level in verdicts.scale.levels]]
     width = len(of.scale) if of.scale else max(of.width, 1)
     if values.shape[1] != width:
         raise DissensusError(

@@ -11,7 +11,7 @@ from safetensors.numpy import load_file
 from scipy.special import expit, logit, stdtrit
 
 from dissensus.core.arrays import Floats, Ints
-from dissensus.core.errors import warn
+from dissensus.core.errors import DissensusError, warn
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import ANONYMOUS, Ratings
 from dissensus.core.scale import level_key
@@ -128,6 +128,10 @@ class GroupEffects:
         if mean is not None:
             ends["low_mean"], ends["high_mean"] = _within(
                 mean, margins[:, -1], scale.values.min(), scale.values.max()
+            )
+        if clashes := ends.keys() & population.items.columns:
+            raise DissensusError(
+                f"--keep {min(clashes)} would collide with a predicted column. Rename it first."
             )
         own_columns = ["item", "text", "context"]
         items = population.items[own_columns].hstack(

@@ -24,7 +24,7 @@ from dissensus.core.outputs import atomic_file
 from dissensus.core.predictions import Predictions
 from dissensus.core.progress import log, track
 from dissensus.models import store
-from dissensus.models.arguments import refuse_together
+from dissensus.models.arguments import read_batches, refuse_together
 from dissensus.models.model import Model, Models, item_by_item, open_models
 from dissensus.models.needs import Gaps
 from dissensus.reading import chosen_criteria
@@ -52,6 +52,19 @@ def predict(
     """Stream predictions into `output`, and return the number of rows. `Model.predict` works in memory.
 
     On a cluster, finished parts are kept beside the output until it is whole, so that a rerun resumes.
+
+    Args:
+        keep: Columns to copy through.
+        cut: A level, for `p_majority`.
+        by_rater: A row for each item and rater that the input pairs.
+        jury: Groups of raters to predict for, each as `COLUMN=VALUE` or `COLUMN=VALUE:WEIGHT`.
+
+    >>> import tempfile, dissensus
+    >>> texts = [f"a {word} note, number {n}" for n in range(10) for word in ("kind", "cruel")]
+    >>> table = pl.DataFrame({"text": texts, "ratings": [[1, 1, 2], [3, 3, 2]] * 10})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     predict(dissensus.train(table, encoder="none"), table, f"{folder}/predictions.csv")
+    20
     """
     target = check_table(output, inputs_of(options, model, source))
     models = Models(chosen_criteria(open_models(model), options))
@@ -61,9 +74,8 @@ def predict(
         uncut := [name for name, its in cuts_for(models.scales, cut).items() if its is None]
     ):
         log.info(f"--cut {cut} does not divide the scale of {listed(uncut)}, whose p_majority stays empty.")
-    batches = models.read_items(
-        source, options, keep=[keep] if isinstance(keep, str) else keep, by_rater=by_rater
-    )
+    kept = [keep] if isinstance(keep, str) else keep
+    batches = read_batches(source, options, models.schemas, keep=kept, by_rater=by_rater)
     gaps = Gaps(list(models.schemas.values()))
     batches = map(gaps.count, batches)
     if workers is None and scheduler is None:
