@@ -1,11 +1,13 @@
-"""Models that format 1 saved, one for each method, still predict what they did."""
+"""Models that earlier releases saved still predict what they did. Format 1 has one for each method."""
 
 import json
 import shutil
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import dissensus
 from dissensus.models.registry import METHODS
@@ -42,3 +44,16 @@ def test_a_format_1_model_keeps_its_camps_and_format_2_spells_them_out(tmp_path)
     model.save(tmp_path / "anew")
     saved = json.loads((tmp_path / "anew/manifest.json").read_text())
     assert saved["criteria"][0]["scale"]["camps"] == ["4", "6"]
+
+
+def test_a_format_2_model_with_criteria_verdicts_features_and_groups_predicts_what_it_did():
+    folder = FIXTURES.with_name("model-format-2")
+    saved, models = json.loads(folder.with_suffix(".json").read_text()), dissensus.load(folder)
+    items, verdicts = pl.DataFrame(saved["items"]), pl.DataFrame(saved["verdicts"])
+    tables = {
+        "plain": models.predict(items, verdicts=verdicts, cut=2).to_polars(),
+        "jury": models.predict(items, verdicts=verdicts, jury=["team=a:2", "team=b"]).to_polars(),
+        "by_rater": models.predict_by_rater(items, verdicts=verdicts),
+    }
+    for name, table in tables.items():
+        assert_frame_equal(table, pl.DataFrame(saved[name], schema=table.schema), abs_tol=1e-4)

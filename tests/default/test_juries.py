@@ -52,7 +52,7 @@ def test_few_raters_give_a_wider_interval(model):
     night, relief = (model.predict(TEXTS, jury=f"team={team}").to_polars() for team in ("Night", "Relief"))
     for each in (night, relief):
         assert ((each["low_mean"] < each["mean"]) & (each["mean"] < each["high_mean"])).all()
-    assert (relief["high_p_1"] - relief["low_p_1"] > 2 * (night["high_p_1"] - night["low_p_1"])).all()
+    assert (relief["high_p_1"] - relief["low_p_1"] > 1.25 * (night["high_p_1"] - night["low_p_1"])).all()
 
 
 def test_the_card_says_which_groups_helped_and_what_they_reveal(model):

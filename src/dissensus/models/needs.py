@@ -44,9 +44,19 @@ def usable_inputs(items: Items) -> tuple[Input, ...]:
     if few and len(items) >= _FEWEST_TO_LEARN:
         warn(
             f"The model leaves out what fewer than {_FEWEST_TO_LEARN} rated items have: "
-            f"{_first([_exact_title(each) for each in few], 12)}."
+            f"{first_few([exact_title(each) for each in few], 12)}."
         )
     return tuple(each for each in items.inputs if each not in few)
+
+
+def lacks(schemas: Sequence[Schema], items: Items) -> dict[str, Bools]:
+    """By the title of each input that the models read, the items that lack it."""
+    inputs = list(dict.fromkeys(each for schema in schemas for each in schema.inputs))
+    items.require(inputs)
+    by_input = {exact_title(each): ~present(each, items) for each in inputs}
+    if any(schema.has_text and schema.inputs for schema in schemas):
+        by_input[TEXT] = ~has_words(items)
+    return by_input
 
 
 @dataclass
@@ -59,15 +69,10 @@ class Gaps:
     lacking: Counter[str] = field(default_factory=Counter)
 
     def count(self, items: Items) -> Items:
-        inputs = list(dict.fromkeys(each for schema in self.schemas for each in schema.inputs))
-        items.require(inputs)
-        has = {_exact_title(each): present(each, items) for each in inputs}
-        if any(schema.has_text and schema.inputs for schema in self.schemas):
-            has[TEXT] = has_words(items)
-        lacks = {name: ~rows for name, rows in has.items()}
+        by_input = lacks(self.schemas, items)
         self.items += len(items)
-        self.incomplete += int(np.any(list(lacks.values()), axis=0).sum())
-        self.lacking.update({name: int(rows.sum()) for name, rows in lacks.items()})
+        self.incomplete += int(np.any(list(by_input.values()), axis=0).sum())
+        self.lacking.update({name: int(rows.sum()) for name, rows in by_input.items()})
         return items
 
     def report(self) -> None:
@@ -75,19 +80,19 @@ class Gaps:
             return
         if blank := [name for name, count in self.lacking.items() if count == self.items]:
             raise DissensusError(
-                f"The model reads inputs that are blank for every item: {_first(blank, 12)}. Check their "
+                f"The model reads inputs that are blank for every item: {first_few(blank, 12)}. Check their "
                 "values and the items' ids, or train a model without them."
             )
         most = [f"{name} ({count:,})" for name, count in self.lacking.most_common() if count]
         log.info(
             f"{self.incomplete:,} of {self.items:,} items lack an input, and get a wider prediction: "
-            f"{_first(most, 6)}."
+            f"{first_few(most, 6)}."
         )
 
 
-def _exact_title(of: Input) -> str:
+def exact_title(of: Input) -> str:
     return title(of) + (f" on {of.criterion!r}" if of.criterion else "")
 
 
-def _first(names: Sequence[str], most: int) -> str:
+def first_few(names: Sequence[str], most: int) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
