@@ -100,6 +100,19 @@ def test_a_model_helps_by_what_it_has_learnt_and_not_by_what_it_remembers(study)
         assert (dissensus.means(items, model=model).worth is not None) == helps
 
 
+def test_it_warns_after_plan():
+    rng = np.random.default_rng(0)
+    truth = np.arange(400) % 5 + 1
+    seen = np.clip(np.repeat(truth, 3) + rng.integers(-1, 2, 1200), 1, 5)
+    items = pl.DataFrame({"item": range(400), "text": [f"word{each} {n}" for n, each in enumerate(truth)]})
+    rated = items[np.repeat(np.arange(400), 3)].with_columns(rating=seen)
+    model = dissensus.train(rated.head(300), encoder="none")
+    planned = dissensus.plan(items.tail(300), model=model, budget=60, cut=4, floor=0).to_polars()
+    chosen = pl.col("item").is_in(planned.filter(pl.col("additional") > 0)["item"].cast(int).implode())
+    with pytest.warns(DissensusWarning, match="not a random sample.*the model's predictions"):
+        dissensus.means(rated.tail(900).with_columns(pl.when(chosen).then("rating")), model=model)
+
+
 def test_it_warns_of_items_that_were_chosen(study):
     unsure = study.with_columns(rating=pl.when(pl.col("verdict") == 3).then("truth"))
     with pytest.warns(

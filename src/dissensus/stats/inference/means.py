@@ -146,11 +146,12 @@ def differences(means: GroupMeans) -> Differences:
     return Differences(higher, lower, gap, gap - below, gap + above, p)
 
 
-def chance_of_sample(sample: Sample, column: Floats) -> float:
+def chance_of_sample(sample: Sample, column: Floats, tolerance: float = 0.0) -> float:
     """At most the chance that a random sample is as unlike its groups in this column as the rated items are.
 
     It looks at the column's level and at its spread, over all groups and in each. The bound is Bernstein's,
     2 exp(-t^2 / (2 v + 2 m t / 3)), which holds for draws without replacement and for rare values too.
+    Only what lies beyond `tolerance` counts as unlike.
     """
     groups, rated, count = sample.groups, sample.rated, sample.count
     items, seen = np.bincount(groups), np.bincount(groups[rated], minlength=count)
@@ -162,7 +163,8 @@ def chance_of_sample(sample: Sample, column: Floats) -> float:
         excess = np.bincount(groups[rated], column[rated], count)
         variance = draws * np.bincount(groups, column**2) / items
         column = np.abs(column)
-        excess, variance = np.abs(np.append(excess, excess.sum())), np.append(variance, variance.sum())
+        excess, variance, drawn = (np.append(each, each.sum()) for each in (excess, variance, draws))
+        excess = np.maximum(np.abs(excess) - tolerance * drawn, 0)
         bound = 2 * np.exp(-(excess**2) / (2 * variance + 2 * column.max() * excess / 3 + 1e-9))
         chances += [bound[-1], count * bound[:-1].min()]
     return float(min(1, len(chances) * min(chances)))

@@ -14,6 +14,7 @@ from dissensus.core.errors import DissensusError, listed, warn
 from dissensus.core.items import Items
 from dissensus.core.options import PathArg, ReadOptions, Source
 from dissensus.core.ratings import Ratings
+from dissensus.core.scale import Scale
 from dissensus.models.model import Model, Models
 from dissensus.stats.dirichlet import posterior
 from dissensus.stats.inference.bounded import Bounds
@@ -27,12 +28,13 @@ from dissensus.stats.inference.means import (
     has_helped,
 )
 from dissensus.workflows.judging.means_result import Means
-from dissensus.workflows.judging.predictors import Predictor, predictors_of
+from dissensus.workflows.judging.predictors import Predictor, of_model, predictors_of
 from dissensus.workflows.judging.prompts import shared_prompts
 from dissensus.workflows.spending.prior import open_inputs, predict_prior
 
 MOST_GROUPS_COMPARED = 200
 _MOST_COLUMNS_CHECKED = 32
+_ITEMS_PROBED = 200
 
 
 def means(
@@ -78,11 +80,21 @@ def _means(ratings: Ratings, cut_step: int | None, model: Model | None) -> Means
     names, groups = _groups(ratings.units)
     prompts, paired_by = shared_prompts(ratings.units)
     sample = Sample(groups, prompts, np.flatnonzero(ratings.counts.any(axis=1)))
-    outcomes, bounds = _outcomes(ratings, sample.rated, cut_step)
+    scale, counts = ratings.scale, ratings.counts[sample.rated]
+    values, bounds = _outcome(scale, cut_step)
+    outcomes = counts / counts.sum(axis=1, keepdims=True) @ values
 
-    some_unrated = len(sample.rated) < len(ratings)
-    shares = posterior.expected_shares(predict_prior(model, ratings)) if model and some_unrated else None
-    predictors = list(predictors_of(ratings, cut_step, shares)) if some_unrated else []
+    predictors: list[Predictor] = []
+    if len(sample.rated) < len(ratings):
+        predictors += predictors_of(ratings, cut_step)
+        if model:
+            predicted = posterior.expected_shares(predict_prior(model, ratings)) @ values
+            predictors += of_model(
+                predicted,
+                outcomes,
+                sample.rated,
+                out_of_fold=_has_learnt_from(model, ratings.units, sample.rated),
+            )
     expected = np.zeros((len(ratings), outcomes.shape[1]))
     if predictors:
         expected = deviations(_columns(predictors, sample), outcomes, sample.rated, groups)
@@ -117,20 +129,24 @@ def _groups(items: Items) -> tuple[pl.Series | None, Ints]:
     return names, parts.replace_strict(names, range(len(names)), return_dtype=pl.Int64).to_numpy()
 
 
-def _outcomes(ratings: Ratings, rated: Ints, cut_step: int | None) -> tuple[Floats, Bounds]:
-    """What is averaged over items: a column of means, or of shares at the cut, or one for each category."""
-    scale, counts = ratings.scale, ratings.counts[rated]
+def _outcome(scale: Scale, cut_step: int | None) -> tuple[Floats, Bounds]:
+    """What each level counts for: its number, whether it reaches the cut, or a column for each category."""
     if len(scale) < 2:
         raise DissensusError(
-            f"Every rating is {scale.levels[0]!r}, so the other levels are unknown. "
-            "List them all with --scale a,b,c."
+            f"Every rating is {scale.levels[0]!r}, and a mean takes two levels. List them with --scale a,b,c."
         )
-    shares = counts / counts.sum(axis=1, keepdims=True)
     if not scale.ordered:
-        return shares, Bounds()
+        return np.eye(len(scale)), Bounds()
     if cut_step is not None:
-        return shares[:, cut_step:].sum(axis=1, keepdims=True), Bounds()
-    return shares @ scale.values[:, None], Bounds(scale.values.min(), scale.values.max(), len(scale))
+        return (np.arange(len(scale))[:, None] >= cut_step).astype(float), Bounds()
+    return scale.values[:, None], Bounds(scale.values.min(), scale.values.max(), len(scale))
+
+
+def _has_learnt_from(model: Model, items: Items, rated: Ints) -> bool:
+    """An item that the model was trained on has a prior that differs from its prediction."""
+    some = items.take(rated[:: len(rated) // _ITEMS_PROBED + 1])
+    prior, shares = posterior.expected_shares(model.method.priors(some)), model.method.predict(some).shares
+    return shares is None or not np.allclose(prior, shares, atol=1e-4)
 
 
 def _columns(predictors: Sequence[Predictor], sample: Sample) -> Floats:
@@ -191,11 +207,11 @@ def _caveats(
     ratings: Ratings, sample: Sample, names: pl.Series | None, predictors: Sequence[Predictor]
 ) -> list[str]:
     caveats = []
-    checked = [
-        (each.name, column) for each in predictors for column in each.columns.T[:_MOST_COLUMNS_CHECKED]
-    ]
+    checked = [(each, column) for each in predictors for column in each.columns.T[:_MOST_COLUMNS_CHECKED]]
     if checked:
-        chance, name = min((chance_of_sample(sample, column), name) for name, column in checked)
+        chance, name = min(
+            (chance_of_sample(sample, column, each.tolerance), each.name) for each, column in checked
+        )
         if chance * len(checked) < 0.05:
             caveats.append(
                 f"The rated items are evidently not a random sample: they differ from the others in {name}. "

@@ -10,12 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from dissensus.core.arrays import Floats
+from dissensus.core.arrays import Floats, Ints
 from dissensus.core.ratings import Ratings
 from dissensus.core.verdicts import Verdicts
 
 _CONSENSUS = 3.0
 _REFINEMENT = 2.0
+# In standard deviations of the outcome.
+_OUT_OF_FOLD_DRIFT = 0.15
 _MOST_STEPS = 4
 _MOST_CATEGORIES = 30
 # A classifier's scores often say most in their tails.
@@ -24,13 +26,14 @@ _SCORE_STEPS = (0.1, 0.5, 0.9, 0.98)
 
 @dataclass(frozen=True)
 class Predictor:
-    """`name` completes "The rated items differ from the others in ..."."""
+    """`name` completes "The rated items differ from the others in ...", by more than `tolerance`."""
 
     name: str
     columns: Floats
+    tolerance: float = 0.0
 
 
-def predictors_of(ratings: Ratings, cut_step: int | None, model_shares: Floats | None) -> Iterator[Predictor]:
+def predictors_of(ratings: Ratings, cut_step: int | None) -> Iterator[Predictor]:
     own = ratings.own_verdicts
     on_scale = [each.values for each in own if each.scale is not None]
     for each in ratings.units.verdicts:
@@ -43,11 +46,22 @@ def predictors_of(ratings: Ratings, cut_step: int | None, model_shares: Floats |
             total += np.nan_to_num(values)
             judges += ~np.isnan(values[:, :1])
         consensus = total / np.where(judges > 0, judges, np.nan)
-        yield Predictor("the judges' consensus", _trusted(consensus, ratings.scale.ordered, cut_step))
-    if model_shares is not None:
-        yield Predictor("the model's predictions", _trusted(model_shares, ratings.scale.ordered, cut_step))
+        yield Predictor("the judges' consensus", _of_consensus(consensus, ratings.scale.ordered, cut_step))
     for name, values in ratings.units.features.items():
         yield Predictor(f"the feature {name}", _of_feature(values))
+
+
+def of_model(predicted: Floats, outcomes: Floats, rated: Ints, *, out_of_fold: bool) -> Iterator[Predictor]:
+    """A model's predictions of the outcomes, unless they go against them.
+
+    Predictions made out of fold lean a little away from each item's own ratings, and are spread a little
+    otherwise than those for new items. Where the model knows nothing, that is all there is to them, and a
+    regression would read the ratings back from it.
+    """
+    if not out_of_fold or (_centred(predicted[rated]) * outcomes).sum() > 0:
+        outcome_spread = np.sqrt(outcomes.var(axis=0).sum() / max(predicted.var(axis=0).sum(), 1e-12))
+        tolerance = float(_OUT_OF_FOLD_DRIFT * _CONSENSUS * outcome_spread) if out_of_fold else 0.0
+        yield Predictor("the model's predictions", _CONSENSUS * _standardised(predicted), tolerance)
 
 
 def columns_of(
@@ -66,8 +80,8 @@ def columns_of(
     return _with_gaps(values, _standardised(_position(values, None)), *above)
 
 
-def _trusted(shares: Floats, ordered: bool, cut_step: int | None) -> Floats:
-    """Where the shares point, and how unsure they are."""
+def _of_consensus(shares: Floats, ordered: bool, cut_step: int | None) -> Floats:
+    """Where the judges point, and how far they agree."""
     position = _standardised(_position(shares, cut_step) if ordered else shares)
     return np.hstack([_CONSENSUS * position, _standardised((shares**2).sum(axis=1, keepdims=True))])
 
