@@ -235,3 +235,14 @@ def test_several_groups_and_seconds_follow_each_criterion(save):
     ratings = read(save(rows + "b,x,u,2,old,A,4\n"), group=["age", "team"])["y"]
     assert ratings.people.attributes == {"age": ("young", "old"), "team": ("B", "A")}
     assert ratings.table["seconds"].to_list() == [None, 1.5]
+
+
+def test_planned_tasks_come_back_with_a_question_for_each_criterion(save):
+    results = [{"from_name": name, "value": {"rating": 1}} for name in ("rude", "funny")]
+    data = {"item": "b", "text": "y", "additional": 1}
+    export = save(
+        [{"id": 1, "data": data, "annotations": [{"completed_by": 7, "result": results}]}], "e.json"
+    )
+    earlier = save("id,text,question,rating\na,x,rude,2\nb,y,rude,2\na,x,funny,2\nb,y,funny,1\n")
+    found = read([earlier, export], item="id", criterion="question", criteria="rude,funny")
+    assert counts(found) == {"rude": [[0, 1], [1, 1]], "funny": [[0, 1], [2, 0]]}
