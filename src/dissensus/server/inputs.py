@@ -75,8 +75,8 @@ class Inputs:
             found.append(Notice(kind="truncated", message=message, items=_numbers(rows)))
         lacks = {title(each): ~present(each, items) for each in self.side}
         if lacking := [name for name, rows in lacks.items() if rows.any()]:
-            names = ", ".join(lacking[:6]) + (f" and {len(lacking) - 6:,} more" if len(lacking) > 6 else "")
-            message = f"The prediction is wider for want of a usable value of {names}."
+            names = ", ".join(lacking[:3]) + (f" and {len(lacking) - 3:,} more" if len(lacking) > 3 else "")
+            message = f"Some inputs have no usable value, so the prediction is wider: {names}."
             found.append(
                 Notice(kind="missing", message=message, items=_numbers(np.any([*lacks.values()], 0)))
             )

@@ -15,7 +15,7 @@ from dissensus.stats.dirichlet.items import estimate_items
 Spread = Literal["less", "alike", "more", "unknown"]
 
 # A text's disagreement must be this many times the average, or the average this many times it.
-_CLEAR_RATIO = 4 / 3
+_CLEAR_RATIO = 1.25
 _PROBABLE = 0.6
 
 
@@ -74,7 +74,7 @@ def _spreads(model: Model, own: Floats | None, count: int) -> list[Spread]:
     average = model.constant.variance if model.scale.ordered else model.constant.p_differ
     if own is None or not average or not _tells_texts_apart(model):
         return ["unknown"] * count
-    # On a nominal scale these are odds, since a chance near 1 could not grow by a third.
+    # On a nominal scale these are odds, since a chance near 1 could not grow by a quarter.
     this, usual = (own, average) if model.scale.ordered else (own * (1 - average), average * (1 - own))
     more, less = this > usual * _CLEAR_RATIO, this * _CLEAR_RATIO < usual
     return np.select([more, less], ["more", "less"], "alike").tolist()

@@ -8,6 +8,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from dissensus.core.predictions import Predictions
+from dissensus.core.schema import Input
 from dissensus.models.model import Model, Models
 from dissensus.report import wording
 from dissensus.report.frame import Cell
@@ -35,7 +36,11 @@ def form(models: Models, inputs: Inputs) -> str:
         facts[f"Criterion {name}" if name else "Scale"] = (
             f"{wording.scale_in_words(model.scale)}; learnt from {size}"
         )
-    return fragment("try_form.html", facts=facts, inputs=inputs, card=_card(models.card))
+    groups: dict[str, list[Input]] = {}
+    for each in inputs.side:
+        verdicts = f"Verdicts on {each.criterion}" if each.criterion else "Verdicts"
+        groups.setdefault(verdicts if each.is_judge else "Features", []).append(each)
+    return fragment("try_form.html", facts=facts, groups=groups, card=_card(models.card))
 
 
 def result(models: Models, predicted: Mapping[str, Predictions], notices: Sequence[Notice]) -> str:
