@@ -51,7 +51,8 @@ def outlooks(model: Model, predicted: Predictions) -> list[Outlook]:
     differ = None if predicted.shares is None else shares.p_disagree(predicted.shares, 2)
     polarised, measures = None, {}
     if mixture is not None:
-        names = ["mean", "variance"] * scale.ordered + scale.columns
+        # With two levels the variance follows from the mean, and its central range would miss even splits.
+        names = (["mean"] + ["variance"] * (len(scale) > 2)) * scale.ordered + scale.columns
         estimates = estimate_items(mixture, np.zeros((len(predicted), len(scale))), scale, names)
         differ, measures = posterior.p_disagree(mixture, 2), estimates.measures
         polarised = estimates.p_polarised if scale.ordered else None
