@@ -85,7 +85,9 @@ def _tells_texts_apart(model: Model) -> bool:
     """Its held-out variances rank the items, and are not so far off that the average would be closer."""
     scores, baseline = model.held_out.scores, model.held_out.baseline
     if not model.scale.ordered:
-        return model.held_out.outcomes.get("cross_entropy") == "better"
+        # The Brier score of disagreement is not judged where nearly every panel splits.
+        outcomes = model.held_out.outcomes
+        return outcomes.get("disagree_brier", outcomes.get("cross_entropy")) == "better"
     return (
         "variance_spearman" in scores
         and scores["variance_spearman"].low > 0
