@@ -1,17 +1,22 @@
 """A folder of two criteria that reads judges and features."""
 
 import json
+import threading
 
 import numpy as np
 import polars as pl
 import pytest
 from browser import PHONE, cut_off, page  # noqa: F401
 from playwright.sync_api import expect
+from polars.testing import assert_frame_equal
 from samples import study
 from servers import serving
 
 import dissensus
+from dissensus.server.batching import Batcher
+from dissensus.server.inputs import Inputs
 from dissensus.server.model import model_app
+from dissensus.server.schemas import LIMITS, PredictRequest
 from dissensus.workflows.survey.store import Survey
 
 FEATURES = {"length": [3, 0.5], "source": ["chat", None], "vector": [[1, 2, 3], [0.5, 0, -1]]}
@@ -82,6 +87,18 @@ def test_a_request_gets_what_predict_gives_for_the_same_inputs_in_files(folder, 
 
     kinder = client.post("/predict", json=BODY | {"verdicts": VERDICTS | {"score": [-3, 0]}}).json()
     assert kinder["predictions"][0]["mean"] != pytest.approx(answer["predictions"][0]["mean"])
+
+
+def test_requests_that_share_a_batch_get_what_they_would_alone(folder):
+    models = dissensus.load(folder / "model")
+    inputs = Inputs(list(models.schemas.values()))
+    asked = [inputs.blank("a plain post"), inputs.read(PredictRequest(**BODY))]
+    batcher, release = Batcher(models, LIMITS), threading.Event()
+    batcher.between_batches(release.wait)
+    jobs = list(map(batcher.submit, asked))
+    release.set()
+    for job, items in zip(jobs, asked, strict=True):
+        assert_frame_equal(job.result(30).to_polars(), models.predict_items(items).to_polars())
 
 
 def test_the_model_lists_its_criteria_and_inputs(client):

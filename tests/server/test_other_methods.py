@@ -1,6 +1,7 @@
-"""A model with an encoder and no distribution: the paper's `variance` head."""
+"""Models with an encoder, among them one with no distribution: the paper's `variance` head."""
 
 import numpy as np
+import polars as pl
 import pytest
 from browser import page  # noqa: F401
 from playwright.sync_api import expect
@@ -37,6 +38,20 @@ def test_it_answers_with_its_own_columns_and_leaves_no_vectors_on_disk(
     assert expected.columns == ["item", "text", "variance"]
     assert rows == [pytest.approx(row) for row in expected.to_dicts()]
     assert list(tmp_path.iterdir()), "outside the server, the same call does fill the cache"
+
+
+def test_two_criteria_encode_a_text_once_an_encoder_and_keep_nothing(variance_folder, tmp_path, monkeypatch):
+    (tmp_path / "second").mkdir()
+    (tmp_path / "second/config.json").write_text("{}")
+    encoders = [str(variance_folder.parent / "encoder"), str(tmp_path / "second")]
+    ratings = study(24).with_columns(a="rating", b=pl.col("rating") // 4).drop("rating")
+    models = dissensus.train(ratings, criteria="a,b", encoder=encoders)
+    monkeypatch.setenv("DISSENSUS_CACHE", str(tmp_path / "cache"))
+    with serving(model_app(models)) as client:
+        for requests in (1, 2):
+            assert len(client.post("/predict", json={"texts": ["a new secret"]}).json()["predictions"]) == 2
+            assert Encoder.backend.encoded.count("a new secret") == requests * len(encoders)
+    assert not (tmp_path / "cache").exists()
 
 
 def test_the_page_gives_a_verdict_without_bars(variance_folder, page):  # noqa: F811
