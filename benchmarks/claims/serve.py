@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 import dissensus
-from claims import Design, coverage, false_alarm, power, trial, world
+from claims import GRID, Design, coverage, false_alarm, power, trial, world
 from dissensus.server.outlook import outlooks
 from dissensus.stats import shares
 
@@ -28,7 +28,12 @@ def share_with(found: np.ndarray, name: str, value: object = True) -> float:
     return np.mean([getattr(each, name) == value for each in found])
 
 
-@trial(runs=36, quick=1)
+# On seven or nine levels the middle is narrowest, and a bell shape most like two camps.
+@trial(
+    runs=40,
+    quick=1,
+    designs=[*GRID, *(Design(levels, panel, "equal") for levels in (7, 9) for panel in (5, 15))],
+)
 def ordered(design, rng):
     design = replace(design, items=design.items + _NEW)
 
@@ -56,7 +61,7 @@ def ordered(design, rng):
 
 
 @trial(
-    runs=18, quick=1, designs=[Design(levels, panel, "equal") for levels in (3, 11) for panel in (3, 5, 15)]
+    runs=12, quick=1, designs=[Design(levels, panel, "equal") for levels in (3, 11) for panel in (3, 5, 15)]
 )
 def nominal(design, rng):
     """A text's word says which category leads. By how much is the same for all, or depends on the word."""

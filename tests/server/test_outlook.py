@@ -20,10 +20,8 @@ SHARES = {
 def trained(kinds, words, scale=None):
     rng = np.random.default_rng(0)
     counts = [rng.multinomial(20, shares) for shares in kinds * 40]
-    texts = [f"{word} {number}" for number, word in enumerate(words * 40)]
-    return dissensus.train(
-        ratings_from_counts(counts, texts, scale), encoder="none", settings={"components": 4}
-    )
+    texts = [f"{word} {number // len(words)}" for number, word in enumerate(words * 40)]
+    return dissensus.train(ratings_from_counts(counts, texts, scale), encoder="none")
 
 
 def outlook(model, *texts):

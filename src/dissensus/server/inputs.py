@@ -19,7 +19,7 @@ from dissensus.core.predictions import Predictions
 from dissensus.core.scale import as_number, level_key, rounded
 from dissensus.core.schema import Input, Schema, VerdictKind
 from dissensus.core.verdicts import Verdicts
-from dissensus.models.needs import present
+from dissensus.models.needs import exact_title, first_few, lacks
 from dissensus.reading.cells.strings import tidy
 from dissensus.server.schemas import LIMITS, Notice, PredictRequest
 
@@ -46,6 +46,7 @@ class Inputs:
         self.uses_text = any(schema.has_text for schema in schemas)
         self.uses_context = any(schema.has_context for schema in schemas)
         self.side = tuple(dict.fromkeys(each for schema in schemas for each in schema.inputs))
+        self._schemas = schemas
         self._round_to = schemas[0].columns.round_to
 
     def read(self, asked: PredictRequest) -> Items:
@@ -54,7 +55,7 @@ class Inputs:
         given = self._features(asked.features or {}) | self._verdicts(asked.verdicts or {})
         columns = {each: _checked(each, values) for each, values in given.items()}
         lengths = {"texts": asked.texts, "contexts": asked.contexts}
-        lengths |= {f"values of {title(each)}": values for each, values in columns.items()}
+        lengths |= {f"values of {exact_title(each)}": values for each, values in columns.items()}
         count = _one_length({name: len(values) for name, values in lengths.items() if values is not None})
         if any(asked.contexts or ()) and not self.uses_context:
             raise DissensusError(
@@ -73,13 +74,10 @@ class Inputs:
         if cut and (rows := np.any(cut, axis=0)).any():
             message = "The text or its context is too long for the encoder, which read only the start."
             found.append(Notice(kind="truncated", message=message, items=_numbers(rows)))
-        lacks = {title(each): ~present(each, items) for each in self.side}
-        if lacking := [name for name, rows in lacks.items() if rows.any()]:
-            names = ", ".join(lacking[:3]) + (f" and {len(lacking) - 3:,} more" if len(lacking) > 3 else "")
-            message = f"Some inputs have no usable value, so the prediction is wider: {names}."
-            found.append(
-                Notice(kind="missing", message=message, items=_numbers(np.any([*lacks.values()], 0)))
-            )
+        gaps = lacks(self._schemas, items)
+        if lacking := [name for name, rows in gaps.items() if rows.any()]:
+            message = f"The prediction is wider, with no usable value for {first_few(lacking, 3)}."
+            found.append(Notice(kind="missing", message=message, items=_numbers(np.any([*gaps.values()], 0))))
         return found
 
     def _items(self, texts: Items, columns: Mapping[Input, list[Any]]) -> Items:
@@ -112,12 +110,6 @@ class Inputs:
         return found
 
 
-def title(of: Input) -> str:
-    return f"{'judge' if of.is_judge else 'feature'} {of.name!r}" + (
-        f" on {of.criterion!r}" * bool(of.criterion)
-    )
-
-
 def _same_keys(sent: Mapping[str, Any], wanted: Mapping[str, Any], place: str) -> None:
     if sent and not wanted:
         raise DissensusError(f"This model was trained without {place} and would ignore them. Leave them out.")
@@ -145,8 +137,12 @@ def _checked(of: Input, values: object) -> list[Any]:
     shape = _SHAPES[of.kind].format(width=of.width)
     if place:
         limit = f" A list holds at most {LIMITS.samples} samples." * of.is_judge
-        raise DissensusError(f"For item {int(place[0]) + 1}, {title(of)} must be null or {shape}.{limit}")
-    raise DissensusError(f"Give {title(of)} a list for at most {LIMITS.texts:,} items: each null or {shape}.")
+        raise DissensusError(
+            f"For item {int(place[0]) + 1}, {exact_title(of)} must be null or {shape}.{limit}"
+        )
+    raise DissensusError(
+        f"Give {exact_title(of)} a list for at most {LIMITS.texts:,} items: each null or {shape}."
+    )
 
 
 @cache

@@ -6,10 +6,12 @@ from typing import Literal
 import numpy as np
 
 from dissensus.core.arrays import Floats
-from dissensus.core.predictions import Predictions
+from dissensus.core.predictions import Mixture, Predictions
+from dissensus.core.scale import Scale
 from dissensus.models.model import Model
 from dissensus.stats import shares
 from dissensus.stats.dirichlet import posterior
+from dissensus.stats.dirichlet.draws import Draws
 from dissensus.stats.dirichlet.items import estimate_items
 
 Spread = Literal["less", "alike", "more", "unknown"]
@@ -17,6 +19,7 @@ Spread = Literal["less", "alike", "more", "unknown"]
 # A text's disagreement must be this many times the average, or the average this many times it.
 _CLEAR_RATIO = 1.25
 _PROBABLE = 0.6
+_DRAWS = 1000
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Outlook:
         spread: The expected variance against the average text's or, on a nominal scale, `p_differ`.
             It is "unknown" unless the model told texts apart on held-out items.
         p_differ: The chance that two raters differ.
-        p_polarised: The chance that the true shares are two opposed camps.
+        p_polarised: The chance that the true shares are two opposed camps, with a dip between them.
         ranges: By `mean`, `variance` and each level's column: where the true value lies, with 90% chance.
     """
 
@@ -53,9 +56,9 @@ def outlooks(model: Model, predicted: Predictions) -> list[Outlook]:
     if mixture is not None:
         # With two levels the variance follows from the mean, and its central range would miss even splits.
         names = (["mean"] + ["variance"] * (len(scale) > 2)) * scale.ordered + scale.columns
-        estimates = estimate_items(mixture, np.zeros((len(predicted), len(scale))), scale, names)
-        differ, measures = posterior.p_disagree(mixture, 2), estimates.measures
-        polarised = estimates.p_polarised if scale.ordered else None
+        measures = estimate_items(mixture, np.zeros((len(predicted), len(scale))), scale, names).measures
+        differ = posterior.p_disagree(mixture, 2)
+        polarised = _p_two_camps(mixture, scale) if scale.ordered else None
     return [
         Outlook(
             spread, p_differ, p_polarised, {name: tuple(each[row, 1:]) for name, each in measures.items()}
@@ -69,6 +72,16 @@ def outlooks(model: Model, predicted: Predictions) -> list[Outlook]:
             )
         )
     ]
+
+
+def _p_two_camps(mixture: Mixture, scale: Scale) -> Floats:
+    """Opposition alone will not do: where one level of seven or nine is the middle, a bell reaches it."""
+    drawn = Draws.of(mixture, scale, _DRAWS, np.random.default_rng(0)).shares()
+    low, high = scale.camp_bounds
+    middle = drawn[..., low:high].sum(axis=2) / max(1, high - low)
+    lower_peak = np.minimum(drawn[..., :low].max(axis=2), drawn[..., high:].max(axis=2))
+    opposed = shares.opposition(drawn, scale) >= shares.POLARISED
+    return (opposed & (middle * _CLEAR_RATIO < lower_peak)).mean(axis=1)
 
 
 def _spreads(model: Model, own: Floats | None, count: int) -> list[Spread]:
