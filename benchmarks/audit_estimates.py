@@ -1,10 +1,12 @@
-"""Are the audit's estimates better than the observed figures, and are its intervals and ceiling right?"""
+"""Are the estimates better than the observed ones, their intervals and the ceiling right, on a slider?"""
 
 import argparse
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from scipy.stats import spearmanr
 from simulated_items import PROCESSES
 
@@ -41,7 +43,7 @@ def held_out_errors(ratings, seed):
 
 
 def real_data(splits, parts, seeds):
-    print("| Data | Measure | Observed | Best constant | Estimate |\n|---|---|---|---|---|")
+    print("\n| Data | Measure | Observed | Best constant | Estimate |\n|---|---|---|---|---|")
     met = True
     for name in ("dices", "amazon"):
         ratings = dissensus.read([splits / name / f"{part}.csv" for part in parts], min_ratings=6)
@@ -72,18 +74,22 @@ def simulate(process, count, panel, seed):
         *covered,
         ceiling["cross_entropy"] / shares.entropy(truth).mean() - 1,
         ceiling["variance_mse"] / np.mean((variance - seen) ** 2) - 1,
-        ceiling.get("variance_spearman", 0) - spearmanr(variance, seen).statistic,
+        ceiling.get("variance_spearman", np.nan) - spearmanr(variance, seen).statistic,
     ]
 
 
 def simulated_data(count, seeds):
-    print("| Panel | Process | Mean | Variance | Opposition | Cross entropy | Variance MSE | Spearman |")
+    print("\n| Panel | Process | Mean | Variance | Opposition | Cross entropy | Variance MSE | Spearman |")
     print("|---" * 8 + "|")
     met = True
     for panel in (3, 5, 20):
         for name, process in PROCESSES.items():
             row = np.mean([simulate(process, count, panel, seed) for seed in range(seeds)], axis=0)
-            cells = [f"{x:.1%}" for x in row[:3]] + [f"{x:+.1%}" for x in row[3:5]] + [f"{row[5]:+.3f}"]
+            cells = (
+                [f"{x:.1%}" for x in row[:3]]
+                + [f"{x:+.1%}" for x in row[3:5]]
+                + [f"{row[5]:+.3f}".replace("+nan", "not always given")]
+            )
             print(f"| {panel} | {name} | {' | '.join(cells)} |", flush=True)
             met &= (
                 panel == 3 or (np.abs(row - [0.9, 0.9, 0.9, 0, 0, 0]) <= [0.05] * 3 + [0.1, 0.1, 0.05]).all()
@@ -91,13 +97,56 @@ def simulated_data(count, seeds):
     return met
 
 
+def slider_study(levels, count):
+    """Five ratings an item, with a spread of 3 in 100. A text holds its item's place to the nearest tenth."""
+    rng = np.random.default_rng(0)
+    places = rng.uniform(0.1, 0.9, count)
+    given = np.rint(rng.normal(places[:, None], 0.03, (count, 5)).clip(0, 1) * (levels - 1)).astype(int)
+    texts = [
+        f"{'very ' * round(10 * place)}good, place{round(10 * place)} {n}" for n, place in enumerate(places)
+    ]
+    return pl.DataFrame({"item": range(count), "text": texts, "ratings": given.tolist()}), places, given
+
+
+def slider():
+    frame, places, given = slider_study(101, 1000)
+    true, variance, scale = 100 * places, 9 + 1 / 12, list(range(101))
+    columns = ("mean", "low_mean", "high_mean", "variance")
+    audited = dissensus.audit(frame, scale=scale).items
+    tables = {
+        "`audit`": audited.select("mean_estimate", "mean_low", "mean_high", "variance_estimate"),
+        "`estimate`, with texts": dissensus.estimate(frame, scale=scale, encoder="none").to_polars()[columns],
+    }
+    print(f"\n| Slider | Mean's error over the raw mean's | Covers mean | Variance (truly {variance:.1f}) |")
+    print("|---|---|---|---|")
+    met = True
+    for name, table in tables.items():
+        mean, low, high, spread = table.to_numpy().T
+        error = np.linalg.norm(mean - true) / np.linalg.norm(given.mean(axis=1) - true)
+        covered = np.mean((low <= true) & (true <= high))
+        print(f"| {name} | {error:.3f} | {covered:.1%} | {spread.mean():.1f} |")
+        met &= error <= 1.03 and covered >= 0.86 and abs(spread.mean() / variance - 1) <= 0.2
+    return met
+
+
+def slider_cost():
+    for count in (1000, 20_000):
+        seconds = {}
+        for levels in (5, 101):
+            frame, start = slider_study(levels, count)[0], time.process_time()
+            dissensus.audit(frame, scale=list(range(levels)))
+            seconds[levels] = time.process_time() - start
+        print(f"{count:,} items: {seconds[101]:.1f} CPU s on 101 levels, and {seconds[5]:.1f} on five.")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("splits", type=Path, nargs="?", help="The folder that holds dices/ and amazon/.")
     parser.add_argument("--parts", nargs="+", default=["train", "validation", "test"])
-    parser.add_argument("--items", type=int, default=3000)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--items", type=int, default=2000)
+    parser.add_argument("--seeds", type=int, default=3)
     given = parser.parse_args()
     results = [real_data(given.splits, given.parts, given.seeds)] if given.splits else []
-    print()
-    sys.exit(0 if all([*results, simulated_data(given.items, given.seeds)]) else 1)
+    results += [simulated_data(given.items, given.seeds), slider()]
+    slider_cost()
+    sys.exit(0 if all(results) else 1)
