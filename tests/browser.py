@@ -57,13 +57,14 @@ def show(page, html, folder):
     page.goto(path.as_uri())
 
 
-def cut_off(page):
+def cut_off(page, apart_from=":not(*)"):
     """The start of each visible thing that reaches past the right edge of the window."""
     return page.evaluate(
-        """() => [...document.querySelectorAll("main *:not(svg *)")]
-            .filter((each) => each.checkVisibility())
+        """(allowed) => [...document.querySelectorAll("main *:not(svg *)")]
+            .filter((each) => each.checkVisibility() && !each.closest(allowed))
             .filter((each) => each.getBoundingClientRect().right > document.documentElement.clientWidth + 1)
-            .map((each) => each.outerHTML.slice(0, 80))"""
+            .map((each) => each.outerHTML.slice(0, 80))""",
+        apart_from,
     )
 
 

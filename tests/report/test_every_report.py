@@ -22,4 +22,5 @@ def test_it_opens_with_its_answer_and_fits_a_phone(kind, scale, tmp_path):
             assert page.evaluate(
                 "() => [...document.querySelectorAll('tbody')].every((body) => body.rows.length)"
             )
-            assert not cut_off(page)
+            # A matrix cannot be restacked, so it scrolls in its own box.
+            assert not cut_off(page, apart_from=".scroll > .confusion")

@@ -1,7 +1,7 @@
 """What `compare` returns: each split's scores, their summary and the paired differences."""
 
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import permutations
 from typing import Any
 
@@ -51,7 +51,7 @@ class SplitResult:
     test: Ratings
     constant: Constant
     runs: dict[str, Run]
-    ceiling: Ceiling
+    estimated_ceiling: Ceiling
 
     @cached_property
     def scorers(self) -> dict[str, Scorer]:
@@ -64,6 +64,11 @@ class SplitResult:
         scores = {name: scorer() for name, scorer in self.scorers.items()}
         del scores[CONSTANT]["label_agreement"]
         return scores | {CEILING: self.ceiling.scores}
+
+    @cached_property
+    def ceiling(self) -> Ceiling:
+        """Never worse than a score that was reached."""
+        return reduce(Ceiling.given, (scorer() for scorer in self.scorers.values()), self.estimated_ceiling)
 
     @cached_property
     def in_hindsight(self) -> dict[str, float]:

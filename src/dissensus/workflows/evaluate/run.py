@@ -138,13 +138,15 @@ def _evaluation(
         notes.append(f"With no training data, the constant {fitted} fitted on these ratings.")
     for note in notes:
         warn(note)
+    ceiling = noise_ceiling(ratings.counts, ratings.scale, seed=request.seed)
+    reached = {metric: score.value for metric, score in assessment.scores.items()}
     return Evaluation(
         **vars(assessment),
         ratings=ratings,
         predictions=predictions,
         model=model.description if model else None,
         name=name,
-        ceiling=noise_ceiling(ratings.counts, ratings.scale, seed=request.seed),
+        ceiling=ceiling.given(reached).given(assessment.baseline),
         overlap=int(seen.sum()) if model else None,
         unanswered=unanswered,
         routing=routing,
