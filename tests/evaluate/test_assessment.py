@@ -149,6 +149,11 @@ def test_skewed_losses_are_covered_where_students_interval_falls_short():
     )
 
 
+def test_one_outlier_does_not_hide_a_steady_gain():
+    gains = np.array([*[-0.6] * 39, 4.0])
+    assert mean_interval(gains, np.arange(40)).high < 0
+
+
 @pytest.mark.parametrize("ones", [0, 3, 100])
 def test_coin_flips_get_about_wilsons_interval(ones):
     found = share_interval((np.arange(200) < ones).astype(float), np.arange(200))

@@ -65,7 +65,7 @@ def test_compare_takes_one_criterion_and_says_how_to_choose():
 
 
 def test_a_model_of_verdicts_alone_is_evaluated_and_asks_for_them(cli):
-    (training, known), (test, new) = judged_study(60, 0), judged_study(40, 1)
+    (training, known), (test, new) = judged_study(60, 0), judged_study(100, 1)
     dissensus.train(training, verdicts=known, output="model")
     test.write_csv("test.csv")
     new.write_csv("verdicts.csv")

@@ -12,7 +12,8 @@ def mean_interval(values: Floats, groups: Hashes | Ints) -> Estimate:
 
     Losses are skewed, and so a t interval or a percentile bootstrap covers too seldom. With n groups of
     skewness g, Hall's transformation of the t statistic, T + aT² + a²T³/3 + a/2 where a = g / (3 sqrt n),
-    is nearly symmetric (JRSS B 54, 1992). Since g is itself noisy, it may only widen the t interval.
+    is nearly symmetric (JRSS B 54, 1992). Since g is itself noisy, it may only widen the t interval,
+    and by at most half: beyond that the cubic is flat, and one outlier would make the interval useless.
     """
     mean, influence = float(np.nanmean(values)), influences(values, groups)
     count, squares = len(influence), float(influence @ influence)
@@ -21,10 +22,9 @@ def mean_interval(values: Floats, groups: Hashes | Ints) -> Estimate:
     plain = stdtrit(count - 1, 0.975) * np.array([1.0, -1.0])
     a = (influence**3).sum() / squares**1.5 / 3 if squares > 1e-100 else 0.0
     skewed = (np.cbrt(1 + 3 * a * (plain - a / 2)) - 1) / a if abs(a) > 1e-6 else plain
+    low, high = plain * np.clip(skewed / plain, 1, 1.5)
     error = np.sqrt(squares * count / (count - 1))
-    return Estimate(
-        mean, float(mean - error * max(plain[0], skewed[0])), float(mean - error * min(plain[1], skewed[1]))
-    )
+    return Estimate(mean, float(mean - error * low), float(mean - error * high))
 
 
 def share_interval(shares: Floats, groups: Hashes | Ints) -> Estimate:
