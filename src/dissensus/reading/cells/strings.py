@@ -17,9 +17,11 @@ TYPOGRAPHY = dict(zip("\u00a0\u2018\u2019\u201c\u201d\u2013\u2014", " ''\"\"--",
 
 def tidy(cells: pl.Series) -> pl.Series:
     """One spelling for strings that look the same: no outer spaces, accents composed, null for a blank."""
+    if cells.is_empty():
+        return cells
     cells = cells.str.strip_chars()
     accented = (cells.str.len_bytes() != cells.str.len_chars()).arg_true()
-    if len(combining := accented.filter(cells.gather(accented).str.contains(_COMBINING))):
+    if len(accented) and len(combining := accented.filter(cells.gather(accented).str.contains(_COMBINING))):
         cells = cells.scatter(combining, cells.gather(combining).str.normalize("NFC"))
     empty = cells.str.len_bytes() == 0
     return cells.set(empty.fill_null(False), None) if empty.any() else cells

@@ -65,11 +65,12 @@ def find_header(rows: Sequence[Row], names: Sequence[str]) -> Header | None:
             best = Header(position, cells, known, len(words))
         if best.known > 1 and best.filled > 2:
             break
-    if best is None or any(name_key(cell) in _NEVER_DATA for cell in best.cells):
+    if best is None or any(cell.lower() in _NEVER_DATA for cell in best.cells):
         return best
     numbered = [int(parts[1] or 1) - 1 for key in keys if (parts := re.fullmatch(r"column(?:(\d+)|\*)", key))]
     is_refused = not best.known and any(cell for at in numbered for cell in best.cells[at : at + 1])
-    return replace(best, is_like_data=_is_like(best.cells, rows[best.position + 1 :]), is_refused=is_refused)
+    is_like_data = best.filled > 1 and _is_like(best.cells, rows[best.position + 1 :])
+    return replace(best, is_like_data=is_like_data, is_refused=is_refused)
 
 
 def _is_like(first: Sequence[str], below: Sequence[Row]) -> bool:

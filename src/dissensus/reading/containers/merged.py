@@ -23,6 +23,8 @@ def filled_cells(xml: bytes) -> pl.Series:
 
 def unmerged(body: pl.DataFrame, first_row: int, archive: zipfile.ZipFile, sheet: str) -> pl.DataFrame:
     """`body` starts at the sheet's row `first_row`, and at its first column with content."""
+    if not any(cells.has_nulls() for cells in body):
+        return body
     xml = _sheet_xml(archive, sheet)
     ranges = [
         each for each in _RANGE.findall(xml, max(xml.rfind(b"sheetData>"), 0)) if int(each[1]) >= first_row

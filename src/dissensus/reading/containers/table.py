@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from dissensus.core.errors import DissensusError, listed
 _BETWEEN_WORDS = re.compile(r"[\s_]+|(?<=[a-z])-(?=[a-z])")
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """What `WorkerId`, `worker_id` and `Worker ID` have in common."""
     return _BETWEEN_WORDS.sub("", unicodedata.normalize("NFKC", name).casefold())

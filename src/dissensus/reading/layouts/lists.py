@@ -52,7 +52,7 @@ def read_lists(table: Table, column: str, rater: str | None, scale: Scale | None
     sample = cells.gather_every(1 + len(cells) // 20_000)
     if sample.str.contains(_OBJECTS).any():
         lists, names = _from_objects(table, column)
-    elif sample.str.contains(_INNER_LIST).any():
+    elif "[" in sample.str.slice(1).str.join("").item() and sample.str.contains(_INNER_LIST).any():
         lists = _from_inner_lists(table, column)
     else:
         lists = split_lists(cells)

@@ -22,7 +22,7 @@ def doubts(ratings: Ratings, request: Request) -> Iterator[str]:
     if request.scale:
         yield from _uneven(scale) if is_numeric else ()
         return
-    uses = np.bincount(ratings.steps, minlength=len(scale))
+    uses = np.einsum("il->l", ratings.counts)
     yield from _no_answers(ratings, uses, request)
     if is_numeric:
         yield from _another_range(ratings, uses) or _finer_step(scale, uses) or _far_end(scale, uses)
@@ -84,8 +84,11 @@ def _another_range(ratings: Ratings, uses: Ints) -> list[str]:
     if len(ratings.raters) < 3 or uses.sum() < 30:
         return []
     for end in np.flatnonzero(uses)[[0, -1]]:
-        at_end = raters[np.flatnonzero(steps == end)] if uses[end] < 100_000 else raters[:0]
-        if not len(at_end) or (at_end != at_end[0]).any() or at_end[0] < 0:
+        # In most studies, the first ratings already show two raters at this end.
+        if len(set(raters[:1_000][steps[:1_000] == end])) > 1:
+            continue
+        at_end = raters[steps == end]
+        if (at_end != at_end[0]).any() or at_end[0] < 0:
             continue
         own, others = steps[raters == at_end[0]], steps[raters != at_end[0]]
         low, high = others.min(), others.max()

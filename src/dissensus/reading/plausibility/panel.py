@@ -10,7 +10,7 @@ from dissensus.reading.containers.vectors import NO_VALUE
 from dissensus.reading.formats.export import VOID
 from dissensus.reading.sheets.sheet import Sheet
 
-_SAMPLE_ROWS = 1_000
+_SAMPLE_ROWS = 500
 _MOST_COLUMNS = 200
 
 
@@ -30,7 +30,8 @@ class Panel:
 
 
 def is_mapping(sheet: Sheet) -> bool:
-    return any(sheet.table[name].head(20).str.starts_with("{").any() for name in sheet.answers.columns[:1])
+    cells = [cell for name in sheet.answers.columns[:1] for cell in sheet.table[name].head(20).to_list()]
+    return any(cell.startswith("{") for cell in cells if cell)
 
 
 def panel_of(sheet: Sheet) -> Panel | None:

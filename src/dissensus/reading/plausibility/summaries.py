@@ -1,9 +1,9 @@
 """Columns beside the raters' that are no person's: a sheet's formulas, and its remarks."""
 
+import math
 import re
+import statistics
 from collections.abc import Callable, Container, Sequence
-from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -14,15 +14,16 @@ _NAME = re.compile(
     r"(?i)(.*[\s_.-])?(total|sum|mean|average|avg|median|majority|consensus|adjudicated|gold|final|sd|std|"
     r"stdev|variance|count|agreement|notes?|comments?|remarks?|reason|explanation|rationale)([\s_.-]\D*)?"
 )
-_FORMULAS: dict[str, Callable[..., Any]] = {
-    "sum": np.nansum,
-    "mean": np.nanmean,
-    "median": np.nanmedian,
-    "maximum": np.nanmax,
-    "minimum": np.nanmin,
-    "standard deviation": partial(np.nanstd, ddof=1),
-    "variance": partial(np.nanvar, ddof=1),
-    "count": lambda cells, axis: np.sum(~np.isnan(cells), axis=axis),
+_FORMULAS: dict[str, Callable[[list[float]], float]] = {
+    "sum": sum,
+    "mean": statistics.fmean,
+    "median": statistics.median,
+    "maximum": max,
+    "minimum": min,
+    "count": len,
+    "variance": lambda cells: _squares(cells) / (len(cells) - 1),
+    "standard deviation": lambda cells: math.sqrt(_squares(cells) / (len(cells) - 1)),
+    "rounded mean": statistics.fmean,
 }
 # Rows on which the others differ, which it takes to rule out that a rater matched their median by luck.
 _TELLING_ROWS = 30
@@ -51,26 +52,32 @@ def find_summaries(panel: Panel, named: Container[str]) -> dict[str, str]:
 
 def _formula(own: Floats, others: Floats) -> str | None:
     """One that gives numbers which no rater used gives itself away in a few rows."""
-    rows = ~np.isnan(own) & (np.sum(~np.isnan(others), axis=1) > 1)
-    own, others = own[rows], others[rows]
-    if len(own) < 3 or np.ptp(own) == 0:
+    rows = np.flatnonzero(~np.isnan(own) & (np.sum(~np.isnan(others), axis=1) > 1))
+
+    def holds(name: str, row: int) -> bool:
+        cells = [cell for cell in others[row].tolist() if not math.isnan(cell)]
+        return abs(own[row] - _FORMULAS[name](cells)) <= (0.5 if name == "rounded mean" else 0.051)
+
+    # Row by row, since a rater departs from every formula within the first few.
+    name = next((name for name in _FORMULAS if all(holds(name, row) for row in rows)), None)
+    if not name or len(rows) < 3 or np.ptp(own[rows]) == 0:
         return None
-    is_told = (
-        others.shape[1] > 2 and (np.nanmax(others, axis=1) > np.nanmin(others, axis=1)).sum() >= _TELLING_ROWS
-    )
-    if not is_told and np.isin(own, others, invert=True).sum() < 2:
-        return None
-    for name, formula in _FORMULAS.items():
-        if np.abs(own - formula(others, axis=1)).max() < 0.051:
-            return name
-    return "rounded mean" if is_told and np.abs(own - np.nanmean(others, axis=1)).max() <= 0.5 else None
+    differing = np.sum(np.nanmax(others[rows], axis=1) > np.nanmin(others[rows], axis=1))
+    is_told = others.shape[1] > 2 and differing >= _TELLING_ROWS
+    has_own_numbers = name != "rounded mean" and np.isin(own[rows], others, invert=True).sum() > 1
+    return name if is_told or has_own_numbers else None
+
+
+def _squares(cells: list[float]) -> float:
+    mean = statistics.fmean(cells)
+    return sum((cell - mean) * (cell - mean) for cell in cells)
 
 
 def _of_words(panel: Panel, at: int, others: Sequence[int]) -> str | None:
     rows = panel.codes[:, at] >= 0
     own, theirs = panel.codes[rows, at], panel.codes[:, others]
     words = np.unique(own[np.isnan(panel.numbers[rows, at])])
-    if 2 * len(words) <= len(np.unique(own)):
+    if not len(words) or 2 * len(words) <= len(np.unique(own)):
         return None
     if np.isin(words, theirs).mean() < 0.5 and (len(words) > 2 or rows.mean() <= 0.5):
         is_shared = (np.intersect1d(theirs[:, 0], theirs[:, 1:]) >= 0).any()

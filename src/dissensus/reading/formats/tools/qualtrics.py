@@ -36,7 +36,8 @@ _WORDED_AS = {
 
 def _recognises(table: Table) -> bool:
     return len(table) > 0 and (
-        bool(_import_ids(table)) or any(table.get(name)[0] in words for name, words in _WORDED_AS.items())
+        bool(_import_ids(table))
+        or any(table.has(name) and table[name][0] in words for name, words in _WORDED_AS.items())
     )
 
 
