@@ -151,6 +151,7 @@ def test_a_total_and_remarks(follow):
         ({"x": np.median(PANEL, axis=1)}, "'x' is the median", 0),
         ({"x": PANEL.sum(axis=1), "y": PANEL.mean(axis=1).round(1)}, "'[xy]' is the .*; '[xy]' is the", 2),
         ({"x": PANEL.max(axis=1)}, "'x' is the maximum", 0),
+        ({"x": ["checked"] * 60}, "'x' has words", 2),
         ({"Gold label": PANEL[:, 0]}, "'Gold label' is named for", 0),
         ({"x": ["hm", "odd", "typo", *[None] * 57]}, "'x' has words", 2),
     ],

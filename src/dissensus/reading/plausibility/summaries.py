@@ -79,7 +79,8 @@ def _of_words(panel: Panel, at: int, others: Sequence[int]) -> str | None:
     words = np.unique(own[np.isnan(panel.numbers[rows, at])])
     if not len(words) or 2 * len(words) <= len(np.unique(own)):
         return None
-    if np.isin(words, theirs).mean() < 0.5 and (len(words) > 2 or rows.mean() <= 0.5):
+    beside_numbers = not np.isnan(panel.numbers[:, others][theirs >= 0]).any()
+    if np.isin(words, theirs).mean() < 0.5 and (len(words) > 2 or rows.mean() <= 0.5 or beside_numbers):
         is_shared = (np.intersect1d(theirs[:, 0], theirs[:, 1:]) >= 0).any()
         return "has words that the others do not use" if is_shared else None
     agreeing, sizes = (theirs[rows] == own[:, None]).sum(axis=1), (theirs[rows] >= 0).sum(axis=1)

@@ -30,7 +30,7 @@ _HOLD_THE_ANSWER = (
 )
 _TEXT_BOX = "text_box"
 _REMARKS = re.compile(r"free_response|justification|_.*")
-_POINT = re.compile(r"(?:scale_)?([0-9]+)")
+_POINT = re.compile(r"(?i:scale[_ ])?([0-9]+)")
 _TIME_SPENT = re.compile(r"(\d+)d (\d+)h (\d+)m (\d+)s")
 
 
