@@ -22,7 +22,7 @@ _ADVICE = re.compile(r"(?i)\b(pass|with|use|add|try|as|as in|need)\s$")
 _CLAUSE_END = re.compile(r"$|[.,;:)?\n]| (or|and) --| --")
 _PROSE = re.compile(
     r"the|and|or|if|to|for|in|is|of|on|out|so|too|with|as|at|by|again|alone|here|instead|first|"
-    r"only|when|where|unless|takes|needs|names"
+    r"only|when|where|unless|takes|needs|names|does|do"
 )
 
 
@@ -65,7 +65,7 @@ def _is_value(word: re.Match[str], flag: str, is_advice: bool) -> bool:
         return True
     if _NEXT_FLAG.match(word.string, word.end()):
         return word[1] not in ("or", "and", "with", "to", "of", "for", "needs", "takes", "without")
-    takes_a_name = flag in ("--layout", "--format", "--method")
+    takes_a_name = flag in ("--layout", "--format", "--method") or word[1] == "none"
     ends_clause = bool(_CLAUSE_END.match(word.string, word.end()))
     if word[1] in ("a", "an"):
         return ends_clause

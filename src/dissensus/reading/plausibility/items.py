@@ -43,7 +43,7 @@ def _repeats(ratings: Ratings, sheet: Sheet) -> Iterator[str]:
     elif apart := _telling_apart(sheet):
         yield f"{start}, though {apart[0]!r} tells them apart. {_advice(sheet, apart[0])}"
     elif repeated >= 20 and not columns.format:
-        yield f"{start}. Check that --item or --text tells items apart, and --rater people."
+        yield f"{start}. Check that --item or --text tells the items apart, and --rater the people."
 
 
 def _telling_apart(sheet: Sheet) -> list[str]:
