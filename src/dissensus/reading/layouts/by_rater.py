@@ -58,9 +58,8 @@ def turn_respondents(
 ) -> Table:
     """A row a respondent to a row a rating. `texts` maps each item's column to its text."""
     columns = list(texts)
-    answered = np.array([filled(table[name]).to_numpy() for name in columns]).reshape(
-        len(columns), len(table)
-    )
+    cells = pl.concat([table[name] for name in columns], rechunk=True)
+    answered = filled(cells).to_numpy(writable=True).reshape(len(columns), len(table))
     # An item that nobody rated still needs a row.
     answered[~answered.any(axis=1), :1] = True
     items, rows = np.nonzero(answered)
@@ -68,7 +67,7 @@ def turn_respondents(
         "item": pl.Series(ids or columns, dtype=pl.String).gather(items),
         "text": pl.Series(list(texts.values()), dtype=pl.String).gather(items),
         "rater": raters.gather(rows),
-        "rating": pl.concat([table[name].filter(mask) for name, mask in zip(columns, answered, strict=True)]),
+        "rating": cells.filter(answered.ravel()),
     }
     kept = {name: table[name].gather(rows) for name in keep if table.has(name)}
     return replace(

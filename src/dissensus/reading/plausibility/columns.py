@@ -96,6 +96,8 @@ def _are_tallies(sheet: Sheet, panel: Panel) -> bool:
             return False
     sums = np.nansum(numbers, axis=1)
     usual = np.nan_to_num(numbers[np.isclose(sums, np.median(sums), atol=0.02)])
+    if np.nansum(numbers % 1) and not np.isclose(np.median(sums), [1, 100], rtol=0.02).any():
+        return False
     least = 2 if np.median(sums) >= 10 and is_mapping(sheet) else 3
     has_one_sum = len(usual) >= max(least, 0.8 * len(sums)) and bool((usual != usual[0]).any())
     return has_one_sum and (np.ptp(usual, axis=1) > 0).mean() > 0.5
