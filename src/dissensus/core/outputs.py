@@ -10,12 +10,6 @@ from dissensus.core.errors import DissensusError
 from dissensus.core.options import PathArg
 
 
-def paths_in(*sources: object) -> list[Path]:
-    """The paths among sources, each of which may be a path, several, a frame or None."""
-    flat = [one for source in sources for one in (source if isinstance(source, list | tuple) else [source])]
-    return [Path(one) for one in flat if isinstance(one, str | os.PathLike)]
-
-
 def check_file(path: PathArg, inputs: Iterable[PathArg] = ()) -> Path:
     """Refuse an output file that is a folder, an input or inside an input folder. Call it before the work."""
     target = Path(path)

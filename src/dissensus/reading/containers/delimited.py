@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -88,20 +89,19 @@ def _suits_polars(file: File, dialect: Dialect, head: list[str]) -> bool:
     return file.encoding.startswith("utf-8") and not (dialect.is_padded or has_old_line_ends or '"' in above)
 
 
+def _as_strings(dialect: Dialect) -> dict[str, Any]:
+    """Polars' arguments for every row from the header on."""
+    layout = {"separator": dialect.separator, "skip_lines": dialect.header.position}
+    return layout | {"has_header": False, "infer_schema": False, "glob": False}
+
+
 def _with_polars(file: File, dialect: Dialect, head: list[str]) -> Table | None:
     """None if the file is not regular enough."""
     header = dialect.header
     if not _suits_polars(file, dialect, head):
         return None
     try:
-        cells = pl.read_csv(
-            file.path_or_bytes(),
-            has_header=False,
-            separator=dialect.separator,
-            skip_lines=header.position,
-            infer_schema=False,
-            glob=False,
-        )
+        cells = pl.read_csv(file.path_or_bytes(), **_as_strings(dialect))
     except pl.exceptions.PolarsError:
         return None
     # Polars pairs up quotes even in the middle of a cell, where they may be the text's own.
@@ -117,14 +117,7 @@ def _wide_batches(file: File, dialect: Dialect, head: list[str]) -> Iterator[Tab
     rows = max(1, _BATCH_CELLS // len(header.cells))
     next_row = header.position + 1
     if _suits_polars(file, dialect, head) and dialect.separator != "\t" and not file.is_packed:
-        scan = pl.scan_csv(
-            file.path_or_bytes(),
-            has_header=False,
-            separator=dialect.separator,
-            skip_lines=header.position,
-            infer_schema=False,
-            glob=False,
-        )
+        scan = pl.scan_csv(file.path_or_bytes(), **_as_strings(dialect))
         with suppress(pl.exceptions.PolarsError):
             for cells in scan.collect_batches(chunk_size=rows):
                 skip = next_row == header.position + 1
