@@ -125,7 +125,7 @@ def test_it_says_how_to_count_items_that_only_the_verdicts_name(study):
     given = inputs(study)
     with pytest.warns(DissensusWarning, match="Every item has a rating"):
         assert dissensus.means(given["source"].drop_nulls(), verdicts=given["verdicts"]).worth is None
-    apart = [given["source"].drop_nulls(), given["source"].filter(pl.col("rating").is_null()).drop("rating")]
+    apart = [given["source"].drop_nulls(), given["source"].drop("rating")]
     found = dissensus.means(apart, verdicts=given["verdicts"], by="system").to_polars()
     assert found["mean"].to_list() == pytest.approx(
         dissensus.means(**given, by="system").to_polars()["mean"].to_list()
