@@ -142,7 +142,7 @@ def equal_raters(design, rng):
     yield coverage(
         "Alpha (other items, the same raters)", holds(result.agreement.same_raters, truth["ordinal"]), 0.95
     )
-    yield false_alarm("A rater rates higher or lower", says(result, "than most"))
+    yield false_alarm("A rater rates higher or lower", not says(result, "No rater clearly"))
     raters = result.raters
     for name, title, true in (
         ("strictness", "gap to co-raters", 0),

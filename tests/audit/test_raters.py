@@ -58,7 +58,7 @@ def test_one_lower_rater_does_not_make_the_others_higher():
     assert result.raters.drop_nulls("leaning").select("rater", "leaning").rows() == [("low", "lenient")]
     assert result.raters["offset"][:4].abs().max() < 0.1 < result.raters["strictness"][:4].min()
     assert (result.to_dict()["strictest"], result.to_dict()["most_lenient"]) == (None, "low")
-    assert "'low' rates 0.85 steps lower than the typical rater" in repr(result)
+    assert "'low' rates lower than the typical rater by 0.85 steps" in repr(result)
     assert "lenient" not in repr(result)
 
 
@@ -95,6 +95,12 @@ def test_intervals_cover_and_nobody_is_singled_out_by_luck(each):
 def test_discoveries_follow_benjamini_and_hochberg():
     p_values = np.random.default_rng(0).random(200) ** 4
     assert (raters._discoveries(p_values) == (false_discovery_control(p_values) <= 0.05)).all()
+
+
+def test_two_raters_far_apart_are_mentioned_though_neither_is_far_from_the_middle():
+    result = dissensus.audit(from_matrix(crowd(500, 3, shift=np.array([0.33, 0, -0.33]))))
+    assert result.raters["leaning"].count() == 0
+    assert "'r0' rates 0.6" in repr(result)
 
 
 def test_consistency_counts_each_repeated_item_once():

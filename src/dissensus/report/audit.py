@@ -10,7 +10,7 @@ from dissensus.core.ratings import Ratings
 from dissensus.reading import receipt_lines
 from dissensus.report import audit_bars
 from dissensus.report.audit_tables import item_table, rater_table
-from dissensus.report.frame import Page
+from dissensus.report.frame import Cell, Page
 from dissensus.report.wording import clip, data_facts, fixed
 from dissensus.stats.scoring.metrics import HIGHER_IS_BETTER, TITLES
 from dissensus.workflows.audit import tables
@@ -36,6 +36,7 @@ def page(result: Audit, *, redact: bool = False) -> Page:
     context = {
         "audit": result,
         "scale": scale,
+        "worded": "worded" * (max(map(len, scale.levels)) > 4),
         "opening": answer.detail,
         "findings": [replace(each, topic="items") if each.topic in absent else each for each in findings],
         "totals": ratings.counts.sum(axis=0).tolist(),
@@ -73,13 +74,14 @@ def _raters(result: Audit) -> str:
     return f"{counted(result.raters.height, 'rater') if result.raters.height else 'Anonymous'}, {panel}"
 
 
-def _ceiling(result: Audit) -> list[list[str]]:
-    ranges = result.ceiling.ranges
+def _ceiling(result: Audit) -> list[list[str | Cell]]:
+    ranges = {
+        name: " to ".join(fixed(end, 3) for end in ends) for name, ends in result.ceiling.ranges.items()
+    }
     return [
         [
             TITLES[name],
-            fixed(score, 3),
-            " to ".join(fixed(end, 3) for end in ranges.get(name, ())),
+            Cell(fixed(score, 3), ranges.get(name, "")),
             "higher" if name in HIGHER_IS_BETTER else "lower",
         ]
         for name, score in result.ceiling.scores.items()
@@ -104,9 +106,10 @@ def _measures(result: Audit) -> tuple[str, str]:
 def _examples(result: Audit) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """The most polarising and the most agreed items. Their ratings must bear that out, so none is both."""
     split, spread = _measures(result)
-    average = pl.col(spread).filter(pl.col("n") > 1).mean()
+    paired = pl.col(spread).filter(pl.col("n") > 1)
+    average, low = paired.mean(), pl.max_horizontal(paired.quantile(0.1), paired.bottom_k(_EXAMPLES).max())
     divided = (pl.col(split) > 0) & (pl.col(spread) >= average - 1e-9)
-    calm = (pl.col(spread) == 0) | (pl.col(spread) < average - 1e-9)
+    calm = (pl.col(spread) == 0) | ((pl.col(spread) < average - 1e-9) & (pl.col(spread) <= low))
     polarising = replace(result, items=result.items.filter(divided)).most_polarising(_EXAMPLES)
     agreed = replace(result, items=result.items.filter(calm)).most_agreed(_EXAMPLES)
     return _cards(result, polarising, split), _cards(result, agreed, spread)

@@ -20,9 +20,15 @@ def page(results: Audits, *, redact: bool = False) -> Page:
         name: replace(each, context={**each.context, "room": 1 / len(results)})
         for name, each in whole.sections.items()
     }
+    facts = {name: fact + " on each criterion" * (name == "Data") for name, fact in whole.facts.items()}
     context = {"comparison": criteria_table(results), "correlations": correlations_table(results)}
     return replace(
-        whole, answer=results.summary, template="audit_criteria.html", context=context, sections=sections
+        whole,
+        answer=results.summary,
+        facts=facts,
+        template="audit_criteria.html",
+        context=context,
+        sections=sections,
     )
 
 

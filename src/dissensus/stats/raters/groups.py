@@ -111,6 +111,7 @@ def _pairs(
 ) -> tuple[Ints, Ints, Floats, Floats]:
     """Pairs of grouped raters of one item, or a sample: who, how far apart, and that less the item's mean."""
     rows = np.flatnonzero(group[co.rater] >= 0)
+    rows = rows[np.argsort(co.item[rows] + rng.random(len(rows)), kind="stable")]
     first, second = (rows[each] for each in meetings(co.item[rows], _MOST_PAIRS, rng))
     apart = np.abs(co.step[first] - co.step[second])
     distance = (apart if ratings.scale.ordered else apart > 0).astype(float)

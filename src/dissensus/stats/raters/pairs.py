@@ -54,7 +54,8 @@ class Pairs:
     @classmethod
     def of(cls, co: CoRatings, seed: int) -> Self | None:
         """A pair takes `FEWEST_SHARED` items or, in a smaller study, half of them."""
-        first, second = meetings(co.item, _MOST_MEETINGS, np.random.default_rng(seed))
+        # A stream of its own: simulated items are often drawn from the plain seed's.
+        first, second = meetings(co.item, _MOST_MEETINGS, np.random.default_rng(seed).spawn(1)[0])
         rater = co.rater.astype(np.min_scalar_type(co.raters**2))
         one, other = rater[first], rater[second]
         key = np.minimum(one, other) * co.raters + np.maximum(one, other)

@@ -41,7 +41,7 @@ def verdict(agreement: Agreement) -> str:
     if alpha.value < 0.1 or alpha.low <= 0:
         sure = alpha.high < _NO_BETTER_THAN_CHANCE
         return "Raters agree hardly more than by chance." if sure else "Agreement is too uncertain to judge."
-    return next(words for least, words in _VERDICTS if alpha.value >= least)
+    return next(words for least, words in _VERDICTS if round(alpha.value, 2) >= least)
 
 
 def alpha_notes(agreement: Agreement, scale: Scale) -> list[str]:
@@ -68,7 +68,7 @@ def alpha_notes(agreement: Agreement, scale: Scale) -> list[str]:
         notes.append("Nominal alpha is above ordinal: raters who differ tend to differ by several levels.")
     if not scale.ordered:
         notes.append("Ordinal and interval alpha are undefined, as the levels have no order.")
-    return [*notes, _uncertain_about(agreement, main_alpha(scale))]
+    return [*notes, _uncertain_about(agreement)]
 
 
 def why_others_differ(agreement: Agreement, scale: Scale) -> str:
@@ -84,17 +84,11 @@ def why_others_differ(agreement: Agreement, scale: Scale) -> str:
     return " ".join(clauses)
 
 
-def _uncertain_about(agreement: Agreement, kind: str) -> str:
+def _uncertain_about(agreement: Agreement) -> str:
     if agreement.interval("pair") is None:
         return f"There are no intervals: they take {FEWEST_ITEMS} items with two ratings or more."
     if agreement.of_raters:
-        same = agreement.same_raters
-        narrower = (
-            f" With these same raters, {kind} alpha's is {between(same.low, same.high, '.3f')}."
-            if same
-            else ""
-        )
-        return f"The intervals allow for other items, and for other raters like these.{narrower}"
+        return "The intervals allow for other items, and for other raters like these."
     return (
         "The intervals allow for other items, rated by these same raters. To allow for other raters too "
         f"takes {FEWEST_RATERS} known ones with a fair share of the work."
@@ -106,12 +100,16 @@ def _agreement(audit: "Audit") -> Finding:
     kind, headline = main_alpha(scale), verdict(agreement)
     if (alpha := agreement.coefficients[kind]) is None:
         return Finding("agreement", headline, alpha_notes(agreement, scale)[0])
+    figure = with_interval(alpha.value, alpha.low, alpha.high)
+    if agreement.of_raters and (same := agreement.same_raters) and same.low is not None:
+        ranges = between(same.low, same.high), between(alpha.low, alpha.high)
+        figure = f"{alpha.value:z.2f} ({ranges[0]} with these raters, {ranges[1]} with others like them)"
     return Finding(
         "agreement",
         headline,
-        f"{kind.capitalize()} alpha is {with_interval(alpha.value, alpha.low, alpha.high)}, where 0 is "
-        "chance and 1 is perfect. Two raters of one item pick the same level "
-        f"{agreement.value('pair'):.0%} of the time, against {agreement.chance:.0%} by chance.",
+        f"{kind.capitalize()} alpha is {figure}, where 0 is chance and 1 is perfect. Two raters of one "
+        f"item pick the same level {agreement.value('pair'):.0%} of the time, against "
+        f"{agreement.chance:.0%} by chance.",
     )
 
 
@@ -157,7 +155,7 @@ def _splits(audit: "Audit") -> Iterator[Finding]:
             + f" With 95% confidence, the study holds at least {splits.at_least_real:,}.",
         )
     elif splits.look_polarised:
-        yield Finding("polarising", f"{seen}, but luck alone could explain that.", luck)
+        yield Finding("polarising", f"{seen}, but the data cannot tell that from luck.", luck)
     elif audit.ratings.scale.ordered:
         yield Finding(
             "items", "No item splits its panel into camps.", "None has an opposition of 0.5 or more."

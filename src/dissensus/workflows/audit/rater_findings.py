@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from dissensus.workflows.audit.result import Audit
 
 _SIGNIFICANT = 0.05
+_SIDES = {"strict": "higher", "lenient": "lower"}
 _KINDS = {
     "constant": "One answer throughout",
     "unrelated": "Answers unrelated to the items",
@@ -112,26 +113,29 @@ def _leaning(audit: "Audit") -> Iterator[Finding]:
     raters, scale = audit.raters, audit.ratings.scale
     if "leaning" not in raters.columns or not (judged := raters["offset_low"].count()):
         return
-    least = steps(gap_that_matters(audit.ratings.counts), scale)
-    if not (leaning := raters["leaning"].count()):
-        if audit.alpha["nominal"] is not None:
-            detail = (
-                f"Of {counted(judged, 'rater')}, none is shown to be {least} or more from the typical one."
-            )
-            yield Finding("raters", "No rater clearly rates much higher or lower than the others.", detail)
+    least, leaning = gap_that_matters(audit.ratings.counts), raters["leaning"].count()
+    ends = {side: row for name, side in _SIDES.items() if (row := furthest(raters, name))}
+    if leaning:
+        named = {side: row for side, row in ends.items() if row["leaning"]}
+        sentences = [
+            f"{listed([row['rater']])} rates {side} than the typical rater by {steps(gap, scale)}."
+            for side, row in named.items()
+            if (gap := abs(row["offset"]))
+        ]
+        who = f"{leaning:,} of {judged:,} raters {'rates' if leaning == 1 else 'rate'}"
+        detail = " ".join([*sentences, f"Gaps under {steps(least, scale)} are not counted."])
+        yield Finding("raters", f"{who} {' or '.join(named)} than most.", detail)
         return
-    sentences = [
-        f"{listed([row['rater']])} rates {steps(abs(row['offset']), scale)} {side} than the typical rater."
-        for name, side in (("strict", "higher"), ("lenient", "lower"))
-        if (row := furthest(raters, name)) and row["leaning"]
-    ]
-    sides = raters["leaning"].drop_nulls().unique()
-    side = "higher or lower" if len(sides) > 1 else "higher" if sides[0] == "strict" else "lower"
-    yield Finding(
-        "raters",
-        f"{leaning:,} of {judged:,} raters {'rates' if leaning == 1 else 'rate'} {side} than most.",
-        " ".join([*sentences, f"Gaps under {least} are not counted."]),
-    )
+    detail = f"Of {counted(judged, 'rater')}, none is shown to be {steps(least, scale)} from the typical one."
+    if len(ends) == 2 and (apart := ends["higher"]["offset"] - ends["lower"]["offset"]) >= least:
+        higher, lower = (listed([row["rater"]]) for row in ends.values())
+        yield Finding(
+            "raters",
+            f"{higher} rates {steps(apart, scale)} higher than {lower}.",
+            f"They are at the two ends. {detail}",
+        )
+    elif audit.alpha["nominal"] is not None:
+        yield Finding("raters", "No rater clearly rates much higher or lower than the others.", detail)
 
 
 def _repeats(audit: "Audit") -> Iterator[Finding]:
@@ -157,11 +161,13 @@ def _groups(column: str, groups: Groups, scale: Scale, level: float) -> Finding:
         sentences.append(f"Raters of one group see the same items more alike (p = {groups.p_closer:.3f}).")
     if sentences:
         return Finding("groups", f"The groups of {column} differ by more than chance.", " ".join(sentences))
+    smallest = min(p for p in (*groups.table["p_value"], groups.p_closer, 1.0) if p is not None)
     return Finding(
         "groups",
         f"No difference between the groups of {column} is beyond chance.",
-        f"With the labels shuffled among the {groups.table['raters'].sum():,} raters, no test gives a p of "
-        f"{level:.2g} or less. A real difference can hide in a small group.",
+        f"Against labels shuffled among the {groups.table['raters'].sum():,} raters, the smallest p is "
+        f"{smallest:.3f}, and this many tests call for {level:.2g}. "
+        "A real difference can hide in a small group.",
     )
 
 

@@ -47,6 +47,8 @@ def step_size(scale: Scale) -> float | None:
 
 
 def steps(number: float, scale: Scale) -> str:
+    if len(scale) == 2:
+        return f"{100 * number:.0f} percentage points"
     size = step_size(scale)
     return f"{number:.2f} steps" + (f" ({number * size:.3g} on the scale)" if size else "")
 
