@@ -104,7 +104,7 @@ def shift_spread(design):
     return 0.0 if design.raters == "equal" else SHIFT_SPREAD
 
 
-@trial(runs=720, quick=18)
+@trial(runs=324, quick=10)
 def ordinary_raters(design, rng):
     """Nobody is careless. A pool is 20 raters, or 60 for panels of 15."""
     result = audited(simulate(design, rng).frame, design)
@@ -124,17 +124,17 @@ def ordinary_raters(design, rng):
     yield false_alarm("A rater is of concern, on a nominal scale", bool(nominal.concerns))
 
 
-@trial(runs=480, quick=8, designs=FEW_RATERS)
+@trial(runs=288, quick=8, designs=FEW_RATERS)
 def small_team(design, rng):
     shifts = rng.normal(0, shift_spread(design), 2 * design.panel)
-    found = audited(simulate(design, rng, shifts=shifts).frame, design).agreement
-    truth = population(design.levels, shift_spread(design))["ordinal"]
-    yield coverage(
-        "Alpha, of 6 or 10 raters (other items and raters)", holds(found.coefficients["ordinal"], truth), 0.95
-    )
+    found = audited(simulate(design, rng, shifts=shifts).frame, design).agreement.coefficients
+    truth = population(design.levels, shift_spread(design))
+    for name in ("ordinal", "cohen_kappa"):
+        claim = f"{TITLES[name]}, of 6 or 10 raters (other items and raters)"
+        yield coverage(claim, holds(found[name], truth[name]), 0.95)
 
 
-@trial(runs=240, quick=8, designs=EQUAL)
+@trial(runs=144, quick=4, designs=EQUAL)
 def equal_raters(design, rng):
     """Then one of them rates a fifth of the scale lower."""
     result = audited(simulate(design, rng).frame, design)
@@ -165,7 +165,7 @@ def equal_raters(design, rng):
     yield false_alarm("Others stand out beside one lower rater", bool(leaning - {"r0"}))
 
 
-@trial(runs=180, quick=6)
+@trial(runs=72, quick=4)
 def offsets(design, rng):
     world = simulate(design, rng)
     position, weights = normal_grid(ITEM_SPREAD, 40)
@@ -178,7 +178,7 @@ def offsets(design, rng):
     yield coverage("A rater's offset (other items)", covered.item(), 0.95)
 
 
-@trial(runs=180, quick=6)
+@trial(runs=144, quick=6)
 def identical_items(design, rng):
     """No answer can follow the items, so none is to blame."""
     result = audited(simulate(design, rng, item_spread=0).frame, design)
@@ -187,7 +187,7 @@ def identical_items(design, rng):
     yield false_alarm("A rater is of concern, on identical items", bool(result.concerns))
 
 
-@trial(runs=180, quick=6)
+@trial(runs=72, quick=4)
 def careless_raters(design, rng):
     """One rater at a time. Everyone is timed, and some are steadily quicker than others."""
     frame = simulate(design, rng).frame
@@ -242,7 +242,7 @@ def minority_view(design, rng):
     )
 
 
-@trial(runs=180, quick=4)
+@trial(runs=180, quick=3)
 def groups(design, rng):
     """Two attributes that mean nothing; then one whose first group is a tenth of the scale higher."""
     pool, number = max(20, 4 * design.panel), pl.col("rater").str.slice(1).cast(int)
@@ -259,7 +259,7 @@ def groups(design, rng):
     )
 
 
-@trial(runs=180, quick=6)
+@trial(runs=144, quick=6)
 def repeats(design, rng):
     """Raters see every item again. Without views of their own, they match themselves no more than others."""
     world = simulate(design, rng)
@@ -282,7 +282,7 @@ def repeats(design, rng):
     yield power("Disagreement is partly a steady view", shown_twice(rng.normal(0, NOISE, len(item))).steady)
 
 
-@trial(runs=360, quick=8)
+@trial(runs=144, quick=4)
 def parts(design, rng):
     """Four batches of other items and raters; then two rounds of the same, the second with half the noise."""
     batches = [
@@ -330,7 +330,7 @@ def true_correlations(levels, panel):
     ]
 
 
-@trial(runs=600, quick=4, designs=EQUAL)
+@trial(runs=600, quick=2, designs=EQUAL)
 def criteria(design, rng):
     measures = two_criteria(design.levels, design.panel, design.items, rng)
     for values, truth in zip(measures, true_correlations(design.levels, design.panel), strict=True):

@@ -36,7 +36,7 @@ def page(result: Audit, *, redact: bool = False) -> Page:
     context = {
         "audit": result,
         "scale": scale,
-        "worded": "worded" * (max(map(len, scale.levels)) > 4),
+        "worded": "worded" * (max(map(len, scale.levels)) > 4 or len(scale) > 14),
         "opening": answer.detail,
         "findings": [replace(each, topic="items") if each.topic in absent else each for each in findings],
         "totals": ratings.counts.sum(axis=0).tolist(),
