@@ -52,14 +52,14 @@ def by_mace(ratings, count):
 
 
 def by_dawid_skene(ratings, count):
-    """Raykar and Yu's (2012) spammer score: how far apart the rows of a rater's confusion matrix are."""
+    """By each rater's accuracy, which finds more here than the spread or information of their errors."""
     from crowdkit.aggregation import DawidSkene
 
     fitted = DawidSkene().fit(as_crowd_kit(ratings))
-    priors = fitted.priors_[fitted.errors_.columns].to_numpy()
-    errors = fitted.errors_.to_numpy()
-    spread = fitted.errors_.iloc[:, 0] * 0 + (errors - (errors @ priors)[:, None]) ** 2 @ priors
-    return set(spread.groupby("worker").sum().nsmallest(count).index)
+    errors = fitted.errors_
+    right = errors.index.get_level_values("label").to_numpy()[:, None] == errors.columns.to_numpy()
+    accuracy = (errors * right * fitted.priors_).sum(axis=1).groupby("worker").sum()
+    return set(accuracy.nsmallest(count).index)
 
 
 def as_crowd_kit(ratings):

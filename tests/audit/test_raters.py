@@ -2,7 +2,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 from matrices import about_raters, coded, crowd, from_matrix, long_form
 from scipy.stats import binomtest, false_discovery_control, linregress
 
@@ -182,3 +186,21 @@ def test_each_of_several_attributes_is_tested():
     assert both.to_dict()["groups_by_column"]["floor"] == alone.to_dict()["groups"]
     assert both.raters.columns[1:3] == ["group_side", "group_floor"]
     assert alone.raters.columns[1] == "group"
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@settings(max_examples=25)
+@given(
+    arrays(int, array_shapes(min_dims=2, max_dims=2, max_side=14), elements=st.integers(-1, 2)), st.booleans()
+)
+def test_any_small_design_gives_figures_or_nulls(steps, ordered):
+    found = (
+        about_raters(steps[(steps >= 0).any(axis=1)], levels=3, ordered=ordered)
+        if (steps >= 0).any()
+        else None
+    )
+    assume(found)
+    assert all(
+        np.isfinite(values.drop_nulls()).all() for values in found["raters"].select(pl.col(pl.Float64))
+    )
+    assert all(np.isfinite(each.value) for each in found["agreement"].coefficients.values() if each)

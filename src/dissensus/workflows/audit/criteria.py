@@ -8,7 +8,6 @@ import polars as pl
 
 from dissensus.core.criteria import Criteria, stack
 from dissensus.core.errors import listed
-from dissensus.core.reported import Reported
 from dissensus.stats.raters.agreement import main_alpha
 from dissensus.stats.raters.uncertainty import Coefficient, rank_correlation
 from dissensus.workflows.audit.redaction import redact
@@ -17,7 +16,7 @@ from dissensus.workflows.audit.result import Audit
 _MEASURES = ("mean", "disagreement")
 
 
-class Audits(Criteria[Audit], Reported):
+class Audits(Criteria[Audit]):
     """Maps each criterion's name to its audit."""
 
     report = "audit_criteria"
