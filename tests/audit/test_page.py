@@ -130,7 +130,7 @@ def test_rater_search_puts_the_whole_id_first_and_matches_the_start_of_words(ope
 
 
 def cards(html, section):
-    inside = re.search(f'<section id="{section}">(.*?)</section>', html, re.DOTALL)
+    inside = re.search(f'<section id="{section}"(.*?)</section>', html, re.DOTALL)
     return set(re.findall(r'class="text" dir="auto">(.*?)<', inside[1])) if inside else set()
 
 

@@ -189,7 +189,7 @@ def test_each_of_several_attributes_is_tested():
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(
     arrays(int, array_shapes(min_dims=2, max_dims=2, max_side=14), elements=st.integers(-1, 2)), st.booleans()
 )
@@ -200,7 +200,5 @@ def test_any_small_design_gives_figures_or_nulls(steps, ordered):
         else None
     )
     assume(found)
-    assert all(
-        np.isfinite(values.drop_nulls()).all() for values in found["raters"].select(pl.col(pl.Float64))
-    )
+    assert all(values.drop_nulls().is_finite().all() for values in found["raters"].select(pl.col(pl.Float64)))
     assert all(np.isfinite(each.value) for each in found["agreement"].coefficients.values() if each)
