@@ -94,6 +94,7 @@ def test_items_of_one_variance_have_no_ceiling_for_ranking(panel, spread):
     counts = rng.multinomial(panel, binned(5 + rng.uniform(-spread, spread, 200), 1, 11))
     ceiling = noise_ceiling(counts, Scale(range(11)))
     assert list(ceiling.scores) == list(ceiling.ranges) == ["cross_entropy", "variance_mse"]
+    assert ceiling.to_dict()["scores"]["variance_spearman"] is None
     assert "do not show that items differ" in ceiling.warning
 
 

@@ -49,8 +49,16 @@ class Ceiling:
     warning: str | None = None
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
 
+    @property
+    def withheld(self) -> list[str]:
+        """The metrics that the scale and the panels allow, and for which the ratings support no figure."""
+        return ["variance_spearman"] * (
+            "variance_mse" in self.scores and "variance_spearman" not in self.scores
+        )
+
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"ranges": {name: list(ends) for name, ends in self.ranges.items()}}
+        ranges = {name: list(ends) for name, ends in self.ranges.items()}
+        return asdict(self) | {"scores": self.scores | dict.fromkeys(self.withheld), "ranges": ranges}
 
     def given(self, reached: Mapping[str, float]) -> "Ceiling":
         """Allow for scores that were `reached` on the same ratings, which a perfect model would match.
@@ -137,7 +145,7 @@ def _variance_mse(patterns: Patterns, noise: Floats, sizes: Ints, panel: int) ->
     if patterns.frequency[large].sum() >= _ENOUGH_ITEMS:
         # Large panels measure their own noise, whatever the shape of the population.
         measured = np.average(_variance_noise(patterns.counts[large]), weights=patterns.frequency[large])
-        noise = np.where(sizes >= _ENOUGH_RATINGS, max(measured, 0.0), noise)
+        noise = np.where(sizes >= _ENOUGH_RATINGS, max(float(measured), 0.0), noise)
     value = noise.mean()
     margin = _STANDARD_ERRORS * error + (panel < _ENOUGH_RATINGS) * _MISFIT * value
     return _Figure(value, value - margin, value + margin)
