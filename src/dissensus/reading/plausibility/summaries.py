@@ -59,7 +59,7 @@ def _formula(own: Floats, others: Floats) -> str | None:
         return abs(own[row] - _FORMULAS[name](cells)) <= (0.5 if name == "rounded mean" else 0.051)
 
     # Row by row, since a rater departs from every formula within the first few.
-    name = next((name for name in _FORMULAS if all(holds(name, row) for row in rows)), None)
+    name = next((name for name in _FORMULAS if all(holds(name, row) for row in rows.tolist())), None)
     if not name or len(rows) < 3 or np.ptp(own[rows]) == 0:
         return None
     differing = np.sum(np.nanmax(others[rows], axis=1) > np.nanmin(others[rows], axis=1))
