@@ -16,6 +16,7 @@ nav:
       - training.md
       - evaluating.md
       - judges.md
+      - ask.md
       - spending.md
       - compare.md
       - serving.md

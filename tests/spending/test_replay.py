@@ -9,7 +9,8 @@ import dissensus
 from dissensus import DissensusError, DissensusWarning, Scale
 from dissensus.stats.spending.backtest import Backtest, Shuffle, ratings_to_match
 from dissensus.stats.spending.planning import Goal
-from dissensus.workflows.spending.replay_result import Setup, summarise
+from dissensus.workflows.spending.replay_intervals import summarise
+from dissensus.workflows.spending.replay_result import Setup
 
 
 @pytest.fixture(autouse=True)

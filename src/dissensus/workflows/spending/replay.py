@@ -25,7 +25,8 @@ from dissensus.stats.spending.planning import Goal
 from dissensus.stats.splits import split
 from dissensus.workflows.spending.plan import require_whole
 from dissensus.workflows.spending.prior import FEWEST_ITEMS_TO_LEARN, encoders_for, goals_for, learn_prior
-from dissensus.workflows.spending.replay_result import WITHOUT_INPUTS, Replay, Setup, summarise
+from dissensus.workflows.spending.replay_intervals import summarise
+from dissensus.workflows.spending.replay_result import WITHOUT_INPUTS, Replay, Setup
 
 _FEWEST_ON_SALE, _MOST_ON_SALE = 4, 10
 _FEWEST_HELD_BACK = 3
