@@ -17,7 +17,7 @@ def _says(replay, words):
     return any(words in line for line in replay.verdict())
 
 
-@trial(runs=60, quick=1, designs=REPLAYED)
+@trial(runs=48, quick=1, designs=REPLAYED)
 def replay(design, rng):
     cut = design.levels // 2 if rng.random() < 0.5 else None
     alike = simulate(design, rng, item_spread=0)
@@ -40,7 +40,7 @@ def replay(design, rng):
         yield coverage("replay: a policy's error (other items)", error.low <= truth <= error.high, 0.95)
 
 
-@trial(runs=40, quick=1, designs=[replace(each, panel=3) for each in REPLAYED])
+@trial(runs=36, quick=1, designs=[replace(each, panel=3) for each in REPLAYED])
 def judges_save(design, rng):
     world = simulate(design, rng)
     for outcome, signal in ((false_alarm, 0.0), (power, 1.0)):

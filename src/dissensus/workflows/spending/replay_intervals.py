@@ -48,7 +48,8 @@ def summarise(
         measurable = _estimate(bare[0] - bare[setup.panel]).low > 0
         needed = _needed(means["even"], bare[setup.panel])
         inputs_save = _estimate(setup.panel - needed) if measurable else _NO_NUMBER
-    return Replay(ratings, setup, curves, savings, inputs_save)
+    ratings_help = _estimate(means["even"][0] - means["even"][setup.on_sale]).low > 0
+    return Replay(ratings, setup, curves, savings, inputs_save, ratings_help)
 
 
 def _simultaneous(gaps: dict[tuple[str, float], Floats]) -> dict[tuple[str, float], Estimate]:

@@ -74,6 +74,7 @@ class Replay(Reported):
     Attributes:
         inputs_save: With verdicts or features, which the policy `without_inputs` ignores: how many fewer
             ratings an item match its estimate from `setup.panel`. NaN where its ratings do not clearly help.
+        ratings_help: Whether all the ratings on sale clearly beat none. If not, a plan wins by wasting them.
     """
 
     report = "replay"
@@ -83,6 +84,7 @@ class Replay(Reported):
     curves: dict[str, list[Point]]
     savings: dict[str, Saving]
     inputs_save: Estimate | None
+    ratings_help: bool
 
     def __repr__(self) -> str:
         return "\n".join(self.verdict())
@@ -119,6 +121,11 @@ class Replay(Reported):
     def verdict(self) -> list[str]:
         """The findings in sentences: what estimating saves, what the inputs do, and whether planning adds."""
         lines = self._estimating() + ([] if self.inputs_save is None else [self._of_inputs(self.inputs_save)])
+        if not self.ratings_help:
+            return [
+                *lines,
+                "Buying ratings does not clearly lower the error here, so planning is not judged.",
+            ]
         return lines + [self._against_even(policy) for policy in PLANS if policy in self.curves]
 
     def error_table(self) -> tuple[list[str], list[list[str]]]:
