@@ -108,7 +108,8 @@ class GroupEffects:
         seats = seats_of(jury, {column: each.values for column, each in self.columns.items()})
         scale, pool = population.scale, population.shares
         assert pool is not None
-        shares, variances = np.zeros(pool.shape), {seat.column: 0.0 for seat in seats}
+        shares = np.zeros(pool.shape)
+        variances = {seat.column: np.zeros((len(pool), len(scale) + 1)) for seat in seats}
         for column, group, share in seats:
             fit = self.columns[column].fit
             own, slopes = group_shares(pool, fit.means[group], fit.within, self.habits)

@@ -79,7 +79,8 @@ class TextFit:
         blend: bool,
         lesson: Lesson,
     ) -> None:
-        self._embeddings, self._by_field = embeddings, {}
+        self._embeddings = embeddings
+        self._by_field: dict[str, NgramKernel] = {}
         for field in _FIELDS[: 1 + with_context]:
             texts = items[field].to_list()
             self._by_field[field] = shared(field, texts, partial(NgramKernel, texts))
