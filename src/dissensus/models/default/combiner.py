@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from dissensus.core.arrays import Floats, Ints
+from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.errors import DissensusError
 from dissensus.core.predictions import Mixture
 from dissensus.models.default.columns import Block
@@ -78,7 +78,12 @@ class Combiner:
             slopes = weights[-1, gap.columns]
             unknown[gap.rows] = ((slopes * (gap.covariance @ slopes)).sum(axis=0) / errors).max()
         reliability = (1 + unknown.min()) ** 2 / (1 + unknown) ** 2
-        return cls(centre, spread, joint, weights * gain), scores * gain, reliability
+        direct = np.eye(len(groups))[:, _direct(blocks)[groups]] * (total / deviation)[:, None]
+        weights = np.concatenate(
+            [weights * gain, np.broadcast_to(direct, (len(weights), *direct.shape))], axis=2
+        )
+        scores = np.hstack([scores * gain, (columns - joint.mean) @ direct])
+        return cls(centre, spread, joint, weights), scores, reliability
 
     def mixture(self, raw: Floats, fit: int, head: Head) -> Mixture:
         """An item that lacks inputs gets the average of the mixtures that their likely values would give."""
@@ -116,6 +121,12 @@ class Combiner:
     def from_arrays(cls, arrays: Arrays) -> Self:
         joint = Gaussian(arrays["mean"], arrays["covariance"])
         return cls(arrays["centre"], arrays["spread"], joint, arrays["weights"])
+
+
+def _direct(blocks: Sequence[Block]) -> Bools:
+    """With a further encoder, the mixture gains from also reading each encoder's own scores."""
+    families = np.array([block.family for block in blocks])
+    return np.isin(families, ["text", "encoders", "logits"]) & ("encoders" in families)
 
 
 def _standardised(raw: Floats, centre: Floats, spread: Floats) -> Floats:

@@ -59,7 +59,9 @@ class Texts:
         ]
         made_from = self.items.groups.tobytes(), rows.tobytes()
         return shared(
-            encoder.name + " kernel", made_from, lambda: VectorKernel(vectors_of(self.embedded[number]), rows)
+            encoder.name + " kernel",
+            made_from,
+            lambda: VectorKernel(vectors_of(self.embedded[number]), rows, whiten=number > 0),
         )
 
     def fit_first(self, lesson: Lesson, landmarks: int) -> TextFit:

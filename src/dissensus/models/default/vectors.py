@@ -35,15 +35,22 @@ def vectors_of(embedded: Sequence[Embedded]) -> Vectors:
 
 @dataclass(frozen=True, eq=False)
 class Landmarks:
-    """Regressions on the likeness to some training items. `centre` and `spread` standardise raw vectors."""
+    """Regressions on the likeness to some training items.
+
+    `centre` and `spread` standardise raw vectors, and `whitening`, if any, then evens out their directions.
+    """
 
     centre: Floats
     spread: Floats
     points: Floats
     weights: Floats
+    whitening: Floats | None = None
 
     def __call__(self, vectors: Vectors) -> Floats:
-        return similarity(_points(vectors, self.centre, self.spread), self._precise_points) @ self.weights
+        points = _points(vectors, self.centre, self.spread)
+        if self.whitening is not None:
+            points = unit_rows(points @ self.whitening.astype(float))
+        return similarity(points, self._precise_points) @ self.weights
 
     @cached_property
     def _precise_points(self) -> Floats:
@@ -52,26 +59,36 @@ class Landmarks:
 
     def to_arrays(self, prefix: str) -> Arrays:
         own = {"centre": self.centre, "spread": self.spread, "points": self.points, "weights": self.weights}
+        own |= {} if self.whitening is None else {"whitening": self.whitening}
         return {f"{prefix}.{name}": array for name, array in own.items()}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, prefix: str) -> Self:
-        return cls(*(arrays[f"{prefix}.{name}"] for name in ("centre", "spread", "points", "weights")))
+        centre, spread, points, weights = (
+            arrays[f"{prefix}.{name}"] for name in ("centre", "spread", "points", "weights")
+        )
+        return cls(centre, spread, points, weights, arrays.get(f"{prefix}.whitening"))
 
 
 class VectorKernel(EmbeddingKernel):
     """An `EmbeddingKernel` of raw vectors, standardised by the rows that are `present`."""
 
-    def __init__(self, vectors: Vectors, landmark_rows: Ints, present: Bools | None = None) -> None:
+    def __init__(
+        self, vectors: Vectors, landmark_rows: Ints, present: Bools | None = None, whiten: bool = False
+    ) -> None:
         blocks = [block if present is None or present.all() else block[present] for block, _ in vectors]
         deviations = [block.std(axis=0) for block in blocks]
         # Softened, so that a dimension that hardly varies is not blown up.
         self.spread = np.concatenate([each + 0.3 * each.mean() + 1e-4 for each in deviations])
         self.centre = np.concatenate([block.mean(axis=0) for block in blocks])
-        super().__init__(_points(vectors, self.centre, self.spread), landmark_rows)
+        points = _points(vectors, self.centre, self.spread)
+        self.whitening = _half_whitening(points) if whiten else None
+        super().__init__(
+            points if self.whitening is None else unit_rows(points @ self.whitening), landmark_rows
+        )
 
     def with_weights(self, weights: Floats) -> Landmarks:
-        return Landmarks(self.centre, self.spread, self.landmarks, weights)
+        return Landmarks(self.centre, self.spread, self.landmarks, weights, self.whitening)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +116,12 @@ class VectorScorer:
     @classmethod
     def from_arrays(cls, arrays: Arrays, prefix: str) -> Self:
         return cls(Landmarks.from_arrays(arrays, prefix), arrays[f"{prefix}.offsets"])
+
+
+def _half_whitening(points: Floats) -> Floats:
+    """A classifier's vectors lie nearly on a line, which would drown the rest of what they say."""
+    variances, axes = np.linalg.eigh((points.T @ points).astype(float))
+    return (axes / (variances.clip(min=0) + 0.1 * variances.mean() + 1e-9) ** 0.25).astype(np.float32)
 
 
 def _points(vectors: Vectors, centre: Floats, spread: Floats) -> Floats:
