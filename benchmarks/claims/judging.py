@@ -10,9 +10,8 @@ from scipy.special import ndtr
 import dissensus
 from claims import GRID, coverage, false_alarm, power, trial
 from claims.world import simulate
-from dissensus.core.verdicts import Verdicts
 from dissensus.workflows.judging import findings
-from dissensus.workflows.judging.judge import Panel, assess
+from dissensus.workflows.judging.judge import Panel
 
 MARGIN = 0.1
 SYSTEMS = ("a", "b", "c")
@@ -75,7 +74,7 @@ def _is_not_random(result):
     return any("not a random sample" in warning for warning in result.warnings)
 
 
-@trial(runs=180, quick=4)
+@trial(runs=180, quick=3)
 def means(design, rng):
     items, verdicts, shares = _systems(design, rng, 40, gap=max(1, design.levels // 5))
     result, truth = _means(design, items, verdicts), shares @ np.arange(design.levels)
@@ -130,15 +129,6 @@ def _population(design):
     return world, panel, answers, {name: panel.test(given) for name, given in answers.items()}
 
 
-@cache
-def _gain(design):
-    """What the lenient judge gains when it is calibrated on the whole population."""
-    _, panel, answers, _ = _population(design)
-    shares = np.eye(design.levels)[answers["lenient"]]
-    verdicts = Verdicts("lenient", "", "rating", panel.ratings.scale, shares, np.ones(2000, int))
-    return assess(verdicts, panel).calibration.gain.value
-
-
 def _study(design, rng, **judges):
     """Each judge is a function of the rows that were drawn."""
     world = _population(design)[0]
@@ -156,7 +146,7 @@ def _holds(estimate, truth):
     return estimate.low <= truth <= estimate.high
 
 
-@trial(runs=216, quick=3)
+@trial(runs=216, quick=2)
 def standing_in(design, rng):
     """With nothing to find, a judge errs just often enough to trail by the margin."""
     world, _, answers, tests = _population(design)
@@ -192,7 +182,7 @@ def standing_in(design, rng):
         yield power("judges: calibration would help", bool(findings.calibration(result, judges["lenient"])))
 
 
-@trial(runs=216, quick=3)
+@trial(runs=216, quick=2)
 def agreement(design, rng):
     """Three judges that are alike, but for chance. One is asked three times, and is sure 70% of the time."""
     world, panel, answers, tests = _population(design)
@@ -230,7 +220,6 @@ def agreement(design, rng):
         return np.where(rng.random(len(steady)) < 0.7, steady, rng.integers(design.levels, size=len(steady)))
 
     result = _study(design, rng, sampled=sampled, lenient=answers["lenient"].take)
-    judge, gain = result.judges["sampled"], result.judges["lenient"].calibration.gain
-    yield coverage("judges: the gain from calibration", _holds(gain, _gain(design)), 0.95)
+    judge = result.judges["sampled"]
     yield power("judges: one is clearly ahead", result.differences["clear"].any())
     yield coverage("judges: self-consistency", _holds(judge.consistency, 0.49 + 0.51 / design.levels), 0.95)

@@ -51,7 +51,7 @@ def test_the_figures_are_those_worked_by_hand(result):
     assert good["confusion"][4] == [3, 0, 0, 0, 29]
     assert harsh["bias"]["value"] == pytest.approx(-7 / 5 + 16 / 180)
     assert harsh["verdict"].startswith("harsh cannot stand in for a rater.")
-    assert harsh["calibration"]["gain"]["low"] > 0 >= good["calibration"]["gain"]["value"]
+    assert (harsh["calibration"]["helps"], good["calibration"]["helps"]) == (True, False)
     assert [(each["higher"], each["clear"]) for each in found["differences"]] == [("good", True)]
 
 

@@ -171,5 +171,7 @@ def _other_figures(result: Judges, judge: Judge) -> Table:
     figures["Same answer when asked twice"] = _cell(judge.consistency, percent)
     if judge.calibration:
         name, form = ("Steps gained", signed) if judge.gap else ("Matches gained", percent)
-        figures[f"{name} by calibration"] = _cell(judge.calibration.gain, form)
+        figures[f"{name} by calibration"] = Cell(
+            form(judge.calibration.gain), "" if judge.calibration.helps else "no clear gain"
+        )
     return ["Measure", "Value"], [[name, cell] for name, cell in figures.items() if cell.text]

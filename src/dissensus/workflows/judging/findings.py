@@ -139,11 +139,11 @@ def bias(result: "Judges", judge: Judge) -> str:
 def calibration(result: "Judges", judge: Judge) -> str:
     """Empty unless the gain is clear."""
     found = judge.calibration
-    if found is None or found.gain.low <= 0:
+    if found is None or not found.helps:
         return ""
-    value = found.agreement.value
+    value = found.agreement
     outcome = f"be {value:.2f} steps from a rater" if judge.gap else f"match a rater {value:.0%} of the time"
-    if found.over_constant.low <= 0:
+    if not found.beats_constant:
         return (
             f"Calibrated, it would {outcome}: not clearly better than always answering {result.constant!r}."
         )

@@ -45,13 +45,17 @@ class Agreement:
 class Calibration:
     """The judge's answers, mapped to people's by what the other items show.
 
+    The figures have no intervals: the mapping varies with the items too, which these would not show.
+
     Attributes:
-        gain, over_constant: How much better it then agrees than it did, and than the best constant answer.
+        gain: How much better it then agrees with people.
+        helps, beats_constant: Whether it is clearly better than before, and than the best constant answer.
     """
 
-    agreement: Estimate
-    gain: Estimate
-    over_constant: Estimate
+    agreement: float
+    gain: float
+    helps: bool
+    beats_constant: bool
     passes: bool | None
 
 
@@ -277,7 +281,7 @@ def _calibration(answers: Ints, calibrated: Ints, panel: Panel) -> Calibration |
     if not (agreement and gain and over_constant):
         return None
     test = panel.test(calibrated)
-    return Calibration(agreement, gain, over_constant, test and test.passes)
+    return Calibration(agreement.value, gain.value, gain.low > 0, over_constant.low > 0, test and test.passes)
 
 
 def _spearman(verdicts: Verdicts, panel: Panel) -> float | None:
