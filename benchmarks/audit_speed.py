@@ -95,7 +95,8 @@ def main():
             ("Size of the page", f"{megabytes:.1f} MB", "", ""),
         ],
     )
-    return ours <= theirs and whole.peak_megabytes < 1500 and megabytes < 5
+    quick = ours <= theirs and whole.seconds < float(crowd_kit.stdout)
+    return quick and whole.peak_megabytes < 1500 and megabytes < 5
 
 
 if __name__ == "__main__":
