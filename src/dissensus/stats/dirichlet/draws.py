@@ -101,7 +101,7 @@ class Draws:
         rows = self.components[:, np.linspace(0, draws, min(most, draws) + 2)[1:-1].astype(int)]
         if not belief.is_shared:
             rows = rows + np.arange(len(belief))[:, None] * belief.weights.shape[1]
-        gained = np.repeat(_rated_cells(belief)[1][..., None], rows.shape[1], axis=2).astype(float)
+        gained = np.repeat(_rated_cells(belief)[1][..., None], rows.shape[1], axis=2)
         pool = Pool(belief.alphas.reshape(-1, len(self.pool.scale)), self.pool.scale)
         return Draws(pool, rows, rows, self.levels, gained)
 
@@ -160,11 +160,11 @@ def _choose_components(weights: Floats, draws: int) -> Ints:
     return ends.reshape(len(weights), -1)[:, :-1].cumsum(axis=1)
 
 
-def _rated_cells(belief: Mixture) -> tuple[Ints, Floats | Ints]:
+def _rated_cells(belief: Mixture) -> tuple[Ints, Floats]:
     counts = np.zeros((len(belief), 0)) if belief.counts is None else belief.counts
     slots = (counts > 0).sum(axis=1).max(initial=0)
     levels = np.argsort(counts == 0, axis=1, kind="stable")[:, :slots]
-    return levels, np.take_along_axis(counts, levels, axis=1)
+    return levels, np.take_along_axis(counts, levels, axis=1).astype(float)
 
 
 def _x_log_x(values: Floats) -> Floats:
