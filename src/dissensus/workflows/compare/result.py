@@ -208,7 +208,13 @@ class Comparison(Reported):
         return pl.DataFrame({"method": list(self.scores)} | columns).cast(dict.fromkeys(columns, pl.Float64))
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """What `--json` prints. A ceiling that the ratings cannot support is null."""
+        methods = {
+            row: {metric: asdict(spread) for metric, spread in scores.items()}
+            for row, scores in self.scores.items()
+        }
+        withheld = [metric for split in self.splits for metric in split.ceiling.withheld]
+        methods[CEILING] |= {metric: {"mean": None, "std": None} for metric in withheld}
         return {
             "format_version": 1,
             "items": len(self.ratings),
@@ -218,10 +224,7 @@ class Comparison(Reported):
             "answer": self.answer,
             "winners": self.winners,
             "not_judged": self.not_judged,
-            "methods": {
-                row: {metric: asdict(spread) for metric, spread in scores.items()}
-                for row, scores in self.scores.items()
-            },
+            "methods": methods,
             "differences": [
                 {
                     "method": first,
@@ -241,7 +244,7 @@ class Comparison(Reported):
                     "training_items": split.training_items,
                     "validation_items": split.validation_items,
                     "test_items": len(split.test),
-                    "scores": split.scores,
+                    "scores": split.scores | {CEILING: split.ceiling.to_dict()["scores"]},
                 }
                 for split in self.splits
             ],
