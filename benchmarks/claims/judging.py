@@ -182,7 +182,7 @@ def standing_in(design, rng):
         yield power("judges: calibration would help", bool(findings.calibration(result, judges["lenient"])))
 
 
-@trial(runs=216, quick=2)
+@trial(runs=216, quick=4)
 def agreement(design, rng):
     """Three judges that are alike, but for chance. One is asked three times, and is sure 70% of the time."""
     world, panel, answers, tests = _population(design)

@@ -75,7 +75,9 @@ def _print_summary(result: "Judges") -> None:
     for judge in result.judges.values():
         test, found = judge.test, judge.agreement
         figures = fixed(test and test.winning_rate), fixed(test and test.advantage)
-        agreement = (form(each and each.value) for each in (found.judge or found.overall, found.people))
+        agreement = (
+            form(each.value if each else None) for each in (found.judge or found.overall, found.people)
+        )
         rows.append(
             [judge.name, findings.standing(judge, result.margin), *figures, *agreement, f"{judge.answered:,}"]
         )

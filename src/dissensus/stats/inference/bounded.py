@@ -66,7 +66,7 @@ def mean_of(values: Floats, bounds: Bounds, clusters: Ints, weights: Floats | No
         return None
     weights = np.full(len(values), 1 / len(values)) if weights is None else weights / weights.sum()
     mean = float(weights @ values)
-    influence = np.bincount(clusters, weights * (values - mean))
+    influence = np.bincount(clusters, weights * (values - mean)).astype(float)
     room = bounds.reach * np.array([[mean - bounds.low], [bounds.high - mean]])
     (below, above), _ = margins(influence, np.zeros(len(influence), int), np.array([count]), room)
     return Estimate(mean, float(max(mean - below[0], bounds.low)), float(min(mean + above[0], bounds.high)))

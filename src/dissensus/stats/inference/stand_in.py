@@ -1,6 +1,7 @@
 """A judge's answers against people's, item by item: agreement, and the alternative annotator test."""
 
 from dataclasses import dataclass
+from typing import final
 
 import numpy as np
 from scipy.special import stdtr
@@ -36,6 +37,7 @@ def likeliest(shares: Floats, ordered: bool) -> Ints:
     return np.where(tied, np.abs(steps - (shares @ steps)[:, None]) if ordered else 0, np.inf).argmin(axis=1)
 
 
+@final
 @dataclass(frozen=True)
 class AltTest:
     """The test's outcome for each rater with enough items, and what each item added to it.

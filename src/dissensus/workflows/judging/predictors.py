@@ -47,8 +47,8 @@ def predictors_of(ratings: Ratings, cut_step: int | None) -> Iterator[Predictor]
             judges += ~np.isnan(values[:, :1])
         consensus = total / np.where(judges > 0, judges, np.nan)
         yield Predictor("the judges' consensus", _of_consensus(consensus, ratings.scale.ordered, cut_step))
-    for name, values in ratings.units.features.items():
-        yield Predictor(f"the feature {name}", _of_feature(values))
+    for name, feature in ratings.units.features.items():
+        yield Predictor(f"the feature {name}", _of_feature(feature))
 
 
 def of_model(predicted: Floats, outcomes: Floats, rated: Ints, *, out_of_fold: bool) -> Iterator[Predictor]:
