@@ -46,7 +46,7 @@ def _validated(key: str, value: object, hint: Any) -> Any:
     if type(None) in kinds and str(value).lower() == "none":
         return None
     typed = value
-    if tuple in map(get_origin, kinds) and not isinstance(value, list | tuple):
+    if any(get_origin(kind) is tuple for kind in kinds) and not isinstance(value, list | tuple):
         typed = str(value).split(",")
     config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
     try:

@@ -99,6 +99,7 @@ def observed_spread(ratings: Ratings) -> Floats:
 
 def _expected_targets(mixture: Mixture, scale: Scale) -> Floats:
     """The spread is that of the raters: the teacher's doubt about where the item lies is left out."""
+    spread: Floats
     if scale.ordered:
         spread = posterior.expected_variance(mixture) / (len(scale) - 1) ** 2
     else:
