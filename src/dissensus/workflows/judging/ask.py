@@ -6,7 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 import polars as pl
@@ -110,15 +110,15 @@ def ask(  # type: ignore[misc]
         )
     if concurrency > _MOST_CONCURRENT:
         raise DissensusError(f"--concurrency can be at most {_MOST_CONCURRENT}.")
-    questions = _questions(question, scale)
+    questions, reading = _questions(question, scale), cast(ReadOptions, options)
     saved = None
     if output is not None:
-        inputs = inputs_of(options, source)
+        inputs = inputs_of(reading, source)
         saved = check_file(f"{check_table(output, inputs)}.replies", inputs)
     server = Endpoint(endpoint, llm, key_env=key_env, max_tokens=max_tokens, timeout=timeout, retries=retries)
 
     with closing(server), open_journal(saved, max_tokens) as journal:
-        items = _read_texts(source, options)
+        items = _read_texts(source, reading)
         jobs = {
             criterion: [_Job(llm, asked, levels, *row) for row in items.select("text", "context").iter_rows()]
             for criterion, (asked, levels) in questions.items()
@@ -256,7 +256,7 @@ def _questions(question: str | Mapping[str, str], scale: Any) -> dict[str, tuple
         raise DissensusError("--question is empty. Ask what the raters were asked.")
     questions = {}
     for name, words in asked.items():
-        levels = scales.get(name, scales.get("*", ()))
+        levels: Any = scales.get(name, scales.get("*", ()))
         levels = levels.levels if isinstance(levels, Scale) else parse_levels(levels)
         if len(levels) < 2:
             raise DissensusError(f"List two levels or more{f' for {name!r}' if name else ''}: --scale a,b,c.")
