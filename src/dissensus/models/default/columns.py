@@ -158,7 +158,7 @@ def _of_levels(of: Input, shares: Floats) -> tuple[Floats, Floats]:
 def _ranks(values: Floats, quantiles: Floats | Hashes) -> Floats:
     """From 0 to 1, so that a skewed number, such as a count or a probability, is still of use."""
     knots, first, ties = np.unique(quantiles, return_index=True, return_counts=True)
-    return np.interp(values, knots, (first + ties / 2) / len(quantiles))
+    return np.interp(values, knots.astype(float), (first + ties / 2) / len(quantiles))
 
 
 def _keys(categories: pl.Series) -> Hashes:

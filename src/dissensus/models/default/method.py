@@ -99,7 +99,8 @@ class MixtureMethod(Method[Settings]):
         return from_mixture(held_out, self.scale, training.items, self.panel_size, truncated)
 
     def predict(self, items: Items) -> Predictions:
-        last, of_texts, truncated = np.full(len(items), FOLDS), np.zeros((len(items), 0)), None
+        last, truncated = np.full(len(items), FOLDS), None
+        of_texts: Floats = np.zeros((len(items), 0))
         if self.texts is not None:
             texts = self._embed(items)
             of_texts, truncated = self.texts(texts), texts.truncated
