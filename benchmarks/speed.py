@@ -4,7 +4,7 @@
 
 Each data set gives a random sample of its distinct texts, without contexts. The cache starts empty every
 time. Start-up is left out, except for `train`, which is timed as a whole process. Cross entropy is
-cross-validated on the train part.
+cross-validated on up to 2,500 items of the train part.
 """
 
 import argparse
@@ -25,6 +25,7 @@ import dissensus
 from dissensus.report.charts import COLOURS, new_axes
 
 DATA_SETS = ("convabuse", "sbic", "popquorn", "csc", "amazon", "dices")
+MOST_TRAINING_ITEMS = 2500
 TIERS = {"fp32": "Xenova/all-MiniLM-L6-v2", "minilm": "minilm", "static": "static", "none": "none"}
 # Times the peer's speed, on every set. The 8-bit encoder's mark, and its mean of 2, take VNNI.
 REQUIRED = {"minilm": 1.75, "static": 40.0, "none": 80.0}
@@ -59,6 +60,7 @@ def throughput(folder: Path, peer, most: int, repeats: int, scratch: Path):
     pl.DataFrame({"text": texts}).write_csv(file)
     rows = pl.read_csv(folder / "train.csv", infer_schema=False).drop("context", strict=False)
     ratings = dissensus.read(rows)
+    ratings = ratings.take(np.random.default_rng(0).permutation(len(ratings)) < MOST_TRAINING_ITEMS)
     models = {tier: dissensus.train(ratings, encoder=encoder) for tier, encoder in TIERS.items()}
     head = new_head(len(ratings.scale)).eval()
 
