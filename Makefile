@@ -8,7 +8,8 @@ PYTEST = PYTHONDONTWRITEBYTECODE= $(1)/bin/pytest --numprocesses auto --maxproce
 demo: .venv-demo/installed
 	.venv-demo/bin/dissensus demo
 
-test: lint site browser
+test:
+	$(MAKE) --jobs 2 browser lint site
 	$(call PYTEST,.venv)
 
 lint: .venv/installed

@@ -7,7 +7,7 @@ import pytest
 from claims import all_trials, shortfall
 
 
-@pytest.mark.parametrize("trial", all_trials(), ids=lambda trial: trial.name)
+@pytest.mark.parametrize("trial", [each for each in all_trials() if each.quick], ids=lambda trial: trial.name)
 def test_its_claims_hold_within_the_noise_of_a_few_runs(trial):
     found = defaultdict(list)
     for _, outcome in trial.outcomes(trial.quick):

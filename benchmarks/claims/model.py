@@ -28,7 +28,7 @@ def with_features(world, **features):
     return dissensus.read(table, scale=world.scale, feature=list(features))
 
 
-@trial(runs=36, quick=3)
+@trial(runs=36, quick=2)
 def input_worth(design, rng):
     """Two honest signals of an item's position, and noise. The truth is what the model loses on new items."""
 

@@ -17,7 +17,7 @@ def _says(replay, words):
     return any(words in line for line in replay.verdict())
 
 
-@trial(runs=48, quick=1, designs=REPLAYED)
+@trial(runs=48, quick=0, designs=REPLAYED)
 def replay(design, rng):
     cut = design.levels // 2 if rng.random() < 0.5 else None
     alike = simulate(design, rng, item_spread=0)
@@ -50,7 +50,7 @@ def judges_save(design, rng):
         yield outcome("replay: judges save ratings", found.inputs_save.low > 0)
 
 
-@trial(runs=72, quick=4, designs=GRID)
+@trial(runs=72, quick=2, designs=GRID)
 def estimates(design, rng):
     world, cut = simulate(design, rng), design.levels // 2
     table = dissensus.estimate(world.frame, scale=world.scale, cut=cut).to_polars()

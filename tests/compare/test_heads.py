@@ -24,7 +24,7 @@ def exact_ratings(counts=COUNTS, scale=None, tag="training"):
 
 
 @pytest.fixture
-def fit(encoder, unassessed):
+def fit(encoder):
     def fitted(method, counts=COUNTS, scale=None, validation=None, **settings):
         validation = validation or exact_ratings(counts, scale, "validation")
         training = exact_ratings(counts, scale)

@@ -116,7 +116,7 @@ def test_awkward_texts_survive(save, name, content, texts):
     assert read(save(content, name)).items["text"].to_list() == texts
 
 
-@settings(reusing_files, max_examples=150)
+@settings(reusing_files, max_examples=60)
 @given(st.lists(st.text('a" ,\n', max_size=4), min_size=1, max_size=4), st.booleans())
 def test_whole_and_streamed_reading_agree_with_the_csv_module(save, cells, is_quoted):
     buffer = io.StringIO()

@@ -128,3 +128,11 @@ def test_nominal_ratings_without_texts_replay_with_a_warning():
 def test_too_little_data_is_refused(items, panel, message):
     with pytest.raises(DissensusError, match=message):
         dissensus.replay(study(items, panel))
+
+
+@pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
+@pytest.mark.parametrize("cut", [None, 1])
+def test_identical_items_give_no_finding(cut):
+    counts = np.random.default_rng(0).multinomial(15, [0.4, 0.3, 0.3], 200)
+    verdict = dissensus.replay(ratings_from_counts(counts, [""] * 200), cut=cut, rounds=2).verdict()
+    assert verdict[0].startswith("No saving can be given") and "planning is not judged" in verdict[-1]

@@ -6,6 +6,7 @@ from typing import Any, Self, TypeVar
 
 import polars as pl
 
+from dissensus.core.scale import as_number
 from dissensus.core.errors import DissensusError, about, listed
 from dissensus.core.reported import Reported
 
@@ -76,6 +77,9 @@ def stack(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
             if column not in order:
                 order.insert(at, column)
             at = order.index(column) + 1
+    numbered = {name: n for name in order if name[:2] == "p_" and (n := as_number(name[2:])) is not None}
+    rising = iter(sorted(numbered, key=numbered.__getitem__))
+    order = [next(rising) if name in numbered else name for name in order]
     order.insert(1, "criterion")
     named = [table.with_columns(criterion=pl.lit(name)) for name, table in tables.items()]
     return pl.concat(named, how="diagonal_relaxed").select(order)

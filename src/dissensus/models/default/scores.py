@@ -23,6 +23,8 @@ from dissensus.stats.ridge import CrossFit
 _FIELDS = tuple(FIELD_WEIGHTS)
 # Standard deviations. A text unlike any in training must not push the mixture to absurd certainty.
 _LARGEST_SCORE = 6.0
+# In log characters. Among texts of nearly one length, a character more must not count as a great difference.
+_LEAST_LENGTH_SPREAD = 0.25
 
 # One regression's kernel: a weighted sum, by the features that each term reads.
 Blend = dict[str, tuple[Kernel, float]]
@@ -107,6 +109,7 @@ class TextFit:
             self._fits = list(thread_map(regress, self._blends))
         scores = _with_length(np.hstack([fit.held_out for fit in self._fits]), items)[lesson.folds >= 0]
         self._mean, self._deviation = moments(scores)
+        self._deviation[-1] = max(self._deviation[-1], _LEAST_LENGTH_SPREAD)
         self.held_out = standardised(scores, self._mean, self._deviation)
 
     def scorer(self, fits: Sequence[int] = (-1,)) -> TextScorer:

@@ -173,7 +173,10 @@ def _blended(squares: Floats, degrees: Floats) -> Floats:
 
 
 def _discoveries(p_values: Floats) -> Bools:
-    """Benjamini and Hochberg's rule: among thousands of raters, hundreds would pass a plain test by luck."""
+    """Benjamini and Hochberg's rule: among thousands of raters, hundreds would pass a plain test by luck.
+
+    scipy.stats has it too, but takes a second to import, which the audit does without.
+    """
     tested = np.sort(p_values[~np.isnan(p_values)])
     passing = tested[tested <= _FALSE_DISCOVERIES * np.arange(1, len(tested) + 1) / len(tested)]
     return p_values <= passing.max(initial=-1.0)

@@ -91,13 +91,6 @@ class Estimate:
     low: float
     high: float
 
-    @classmethod
-    def from_resamples(
-        cls, value: float, resampled: list[float] | Floats, coverage: float = 0.95
-    ) -> "Estimate":
-        low, high = np.nanquantile(resampled, [(1 - coverage) / 2, (1 + coverage) / 2])
-        return cls(value, float(low), float(high))
-
     def within(self, lowest: float, highest: float) -> "Estimate":
         """Cut to the values that are possible."""
         low, high = min(max(self.low, lowest), self.value), max(min(self.high, highest), self.value)
