@@ -55,3 +55,8 @@ def test_words_and_gaps_in_a_matrix():
         assert fitted.score(["kind"], [["maybe"]]) < -27
     with pytest.raises(DissensusError, match="20 texts and 19 lists"):
         fitted.fit(texts, matrix[1:])
+
+
+def test_no_text_moves_another(fitted):
+    alone = [fitted.predict_proba(text)[0] for text in ("", *TEXTS[:3])]
+    np.testing.assert_allclose(fitted.predict_proba(["", *TEXTS * 5])[:4], alone, atol=1e-6)

@@ -206,3 +206,15 @@ def test_a_classifier_gives_its_logits_and_what_they_are_made_from(tmp_path):
     assert Encoder.from_dict(encoder.to_dict()).embed(texts).logits.shape == (3, 3)
     # A model of format 1 pooled its tokens, and must go on doing so.
     assert Encoder.from_dict({"name": encoder.name, "revision": encoder.revision}).embed(texts).inner.size
+
+
+def test_a_static_vector_is_the_mean_of_its_tokens_whatever_its_batch():
+    texts = ["Well, that  was unspeakably rude.", "", "Ça va?\n😀 中文", "rude [SEP] that", "that " * 6000]
+    published, encoder = minilm.Published(), Encoder("static")
+    ours = encoder.embed(texts)
+    for row, text in enumerate(texts[:4]):
+        ids = published.tokens([text.replace("SEP", "sep")])[0][0][1:-1]
+        total = published.embeddings("word")[ids].sum(axis=0)
+        np.testing.assert_allclose(ours.vectors[row], total / max(np.linalg.norm(total), 1e-9), atol=1e-6)
+        np.testing.assert_array_equal(encoder.embed([text]).vectors[0], ours.vectors[row])
+    assert ours.truncated.tolist() == [False] * 4 + [True]

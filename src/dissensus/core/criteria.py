@@ -6,9 +6,9 @@ from typing import Any, Self, TypeVar
 
 import polars as pl
 
-from dissensus.core.scale import as_number
 from dissensus.core.errors import DissensusError, about, listed
 from dissensus.core.reported import Reported
+from dissensus.core.scale import as_number
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -39,13 +39,13 @@ class TextScorer:
     centre: Floats
     spread: Floats
 
-    def __call__(self, items: pl.DataFrame, vectors: Vectors) -> Floats:
+    def __call__(self, items: pl.DataFrame, vectors: Vectors, quickly: bool = False) -> Floats:
         scores = np.zeros((items.height, len(self.centre) - 1))
         for field, (vocabulary, weights) in zip(_FIELDS, self.ngrams, strict=False):
             distinct, row_of = distinct_texts(items[field].to_list())
             scores += vocabulary.project(distinct, weights)[row_of]
         if self.landmarks is not None:
-            scores += self.landmarks(vectors)
+            scores += self.landmarks.quickly(vectors) if quickly else self.landmarks(vectors)
         return standardised(_with_length(scores, items), self.centre, self.spread)
 
     def to_arrays(self) -> Arrays:

@@ -92,7 +92,8 @@ class TextColumns:
         return fitted, blocks
 
     def __call__(self, texts: Texts) -> Floats:
-        columns = [self.first(texts.frame, vectors_of(texts.embedded[0])), texts.logits(0)]
+        first = self.first(texts.frame, vectors_of(texts.embedded[0]), quickly=texts.encoders[0].is_static)
+        columns = [first, texts.logits(0)]
         for number, scorer in enumerate(self.further, start=1):
             last = np.full(len(texts.items), FOLDS)
             columns += [scorer(vectors_of(texts.embedded[number]), last), texts.logits(number)]

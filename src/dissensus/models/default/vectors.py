@@ -18,6 +18,7 @@ from dissensus.models.store import Arrays
 # Saved models rely on these weights.
 FIELD_WEIGHTS = {"text": 1.0, "context": 0.3}
 _INNER_WEIGHT = 2.0
+_BLOCK_ROWS = 192
 
 # Each kind of vector that the items have, with its weight in the cosine.
 Vectors = Sequence[tuple[Floats, float]]
@@ -51,6 +52,15 @@ class Landmarks:
         if self.whitening is not None:
             points = unit_rows(points @ self.whitening.astype(float))
         return similarity(points, self._precise_points) @ self.weights
+
+    def quickly(self, vectors: Vectors) -> Floats:
+        """In single precision. Blocks of one shape keep the order of summing the same for any batch."""
+        points = _points(vectors, self.centre, self.spread)
+        padded = np.pad(points, ((0, -len(points) % _BLOCK_ROWS), (0, 0)))
+        blocks = padded.reshape(-1, _BLOCK_ROWS, points.shape[1])
+        return np.concatenate([similarity(block, self.points) @ self.weights for block in blocks])[
+            : len(points)
+        ]
 
     @cached_property
     def _precise_points(self) -> Floats:
