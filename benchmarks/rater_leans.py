@@ -65,7 +65,7 @@ def main() -> int:
     print_table(
         ("Data", "Ratings", "Texts", "Constant", "`--ignore-raters`", "With ids", "Shuffled ids"), table
     )
-    return missed
+    return bool(missed)
 
 
 if __name__ == "__main__":
