@@ -14,18 +14,21 @@ from dissensus.core.options import ReadOptions
 
 # The members that docs/python.md promises, by object.
 MEMBERS = {
-    "model": "predict predict_by_rater save scale panel_size threshold card held_out",
+    "model": "predict predict_by_rater save scale panel_size threshold card held_out worth",
     "predictions": "shares mean variance opposition p_disagree p_majority truncated items scale to_polars "
     "to_pandas __len__",
     "ratings": "counts items raters scale receipt to_polars __len__",
     "receipt": "dropped",
     "scale": "levels ordered values columns __len__",
-    "audit": "alpha items raters most_polarising most_agreed redacted to_dict",
-    "evaluation": "scores baseline verdict to_dict",
+    "audit": "alpha items raters most_polarising most_agreed redacted to_dict plot",
+    "evaluation": "routing plot differences scores baseline verdict to_dict",
     "held_out": "scores baseline verdict to_dict",
     "comparison": "scores differences verdict to_polars to_dict",
     "plan": "to_polars to_dict write_label_studio",
-    "replay": "to_polars to_dict",
+    "replay": "to_polars to_dict plot",
+    "judges": "to_polars to_dict plot",
+    "means": "to_polars to_dict plot",
+    "criteria": "to_polars keys values items",
 }
 
 
@@ -85,10 +88,15 @@ def _results():
         "predictions": model.predict(["a kind note"], cut=3),
         "estimates": dissensus.estimate(rows, model=model, cut=3),
         "audit": dissensus.audit(rows, group="age"),
-        "evaluation": dissensus.evaluate(model, study(40, 4, seed=1)),
+        "evaluation": dissensus.evaluate(model, study(40, 4, seed=1), cut=3, max_miss=0.3),
         "comparison": dissensus.compare(rows, methods="mixture", encoder="none", seeds=2),
         "plan": dissensus.plan(rows, model=model, budget=5, cut=3),
         "replay": dissensus.replay(rows, encoder="none", rounds=2),
+        "judges": dissensus.judges(rows, judge=["r0", "r1"]),
+        "means": dissensus.means(
+            rows.with_columns(long=pl.col("text").str.contains("l")), judge="r0", by="long"
+        ),
+        "criteria": dissensus.read(rows.rename({"rating": "a"}).with_columns(b="a"), criteria="a,b"),
     }
     tables = {
         "audit items": objects["audit"].items,

@@ -52,6 +52,7 @@ def demo(
         "\nmodel",
     ]
     terminal.print_table(headers, rows, left=3)
+    terminal.say("It learnt no word that starts as these do, so they are harder than those scored above.")
     terminal.say(
         f"Open {output / 'report.html'} to see where the raters disagree. Then try words of your own:"
     )
