@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ from dissensus.core.criteria import Criteria, stack
 from dissensus.core.cuts import Cut, cuts_for
 from dissensus.core.errors import DissensusError
 from dissensus.core.items import Items
-from dissensus.core.options import PathArg, ReadOptions, Source
+from dissensus.core.options import PathArg, ReadOptions, Source, TableOptions
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
@@ -100,7 +100,7 @@ class Model:
         cut: Cut = None,
         jury: str | Sequence[str] = (),
         keep: Sequence[str] = (),
-        **options: Unpack[ReadOptions],
+        **options: Unpack[TableOptions],
     ) -> Predictions:
         """Predict for a text, a list of them, a file, a frame or rated items.
 
@@ -192,12 +192,13 @@ class Models(Criteria[Model]):
         cut: Cut = None,
         jury: str | Sequence[str] = (),
         keep: Sequence[str] = (),
-        **options: Unpack[ReadOptions],
+        **options: Unpack[TableOptions],
     ) -> CriteriaPredictions:
         """As `Model.predict`, for each criterion."""
         refuse_together(cut, jury)
-        asked = Models(chosen_criteria(self, options))
-        items = items_to_predict(texts, contexts, keep, options, asked.schemas)
+        reading = cast("ReadOptions", options)
+        asked = Models(chosen_criteria(self, reading))
+        items = items_to_predict(texts, contexts, keep, reading, asked.schemas)
         asked.check_inputs(items)
         return asked.predict_jury(items, jury) if jury else asked.predict_items(items, cut)
 

@@ -31,7 +31,7 @@ def on_one_test_set(differences: Floats, influences: Floats) -> Estimate:
     # Welch and Satterthwaite's degrees of freedom for a sum of two estimated variances.
     denominator = from_items**2 / (texts - 1) + from_seeds**2 / max(seeds - 1, 1)
     variance = from_items + from_seeds
-    return _t_interval(differences.mean(), variance, variance**2 / denominator if denominator else 1.0)
+    return _t_interval(differences.mean(), float(variance), variance**2 / denominator if denominator else 1.0)
 
 
 def _t_interval(mean: float, variance: float, degrees_of_freedom: float) -> Estimate:

@@ -13,6 +13,7 @@ from dissensus.workflows.spending.replay_result import PLANS, WITHOUT_INPUTS, Po
 _POLICIES = ("constant", "raw", WITHOUT_INPUTS, "even", *PLANS)
 _RESAMPLES = 1000
 _NO_NUMBER = Estimate(math.nan, math.nan, math.nan)
+_NO_SAVING = Saving(_NO_NUMBER, _NO_NUMBER, _NO_NUMBER, None)
 
 
 def summarise(
@@ -39,7 +40,7 @@ def summarise(
     target = means["raw"][setup.panel]
     measurable = _estimate(means["constant"][0] - target).low > 0
     savings = {
-        policy: _saving(setup, means[policy], target) if measurable else Saving(*[_NO_NUMBER] * 3, None)
+        policy: _saving(setup, means[policy], target) if measurable else _NO_SAVING
         for policy in ("even", *PLANS)
         if policy in means
     }
