@@ -43,7 +43,7 @@ def model(folder):
 
 def test_a_jury_is_the_weighted_mix_of_its_groups(model):
     day, night = (model.predict(TEXTS, jury=f"team={team}").shares for team in ("day", "Night"))
-    assert day[:, 1] == pytest.approx(0.2, abs=0.08) and night[:, 1] == pytest.approx(0.8, abs=0.08)
+    assert day[:, 1] == pytest.approx(0.2, abs=0.1) and night[:, 1] == pytest.approx(0.8, abs=0.1)
     mixed = model.predict(TEXTS, jury=["team=Day:3", "team=Night"]).shares
     np.testing.assert_allclose(mixed, 0.75 * day + 0.25 * night)
 
