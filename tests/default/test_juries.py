@@ -23,7 +23,7 @@ def table():
     ]
     rows = [
         (f"note {item}", rater, team, desk, int(rng.random() < chance))
-        for item in range(120)
+        for item in range(300)
         for rater, team, desk, chance in (raters[n] for n in rng.choice(len(raters), 8, replace=False))
     ]
     return pl.DataFrame(rows, schema=["text", "rater", "team", "desk", "rating"], orient="row")
@@ -43,7 +43,7 @@ def model(folder):
 
 def test_a_jury_is_the_weighted_mix_of_its_groups(model):
     day, night = (model.predict(TEXTS, jury=f"team={team}").shares for team in ("day", "Night"))
-    assert day[:, 1] == pytest.approx(0.2, abs=0.1) and night[:, 1] == pytest.approx(0.8, abs=0.1)
+    assert day[:, 1] == pytest.approx(0.2, abs=0.08) and night[:, 1] == pytest.approx(0.8, abs=0.08)
     mixed = model.predict(TEXTS, jury=["team=Day:3", "team=Night"]).shares
     np.testing.assert_allclose(mixed, 0.75 * day + 0.25 * night)
 
