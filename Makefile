@@ -28,7 +28,7 @@ floors: browser
 	grep -oE '"[A-Za-z_-]+(\[[a-z]+\])?>=[0-9.]+' pyproject.toml | tr -d '"' | sed -E 's/\[.*\]//; s/>=/==/' \
 		> .venv-floors/floors.txt
 	.venv-floors/bin/pip install --quiet --constraint .venv-floors/floors.txt --editable ".[test]"
-	$(call PYTEST,.venv-floors) tests --ignore tests/neural
+	$(call PYTEST,.venv-floors) tests --ignore tests/models/neural
 
 # Pages are tested in the Chromium on PATH. Only root can install one; for anyone else those tests are skipped.
 browser:

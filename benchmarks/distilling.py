@@ -28,7 +28,7 @@ SETS = {
 
 def trial(ratings, tiers, seed):
     """By title: held-out cross entropy as training reports it, and the evaluation on the test texts."""
-    order = np.random.default_rng(seed).permutation(np.unique(ratings.units.groups, return_index=True)[1])
+    order = np.random.default_rng(seed).permutation(np.unique(ratings.units.clusters, return_index=True)[1])
     rated, test, corpus = (ratings.take(rows) for rows in np.split(order[:15_000], [1500, 3000]))
     runs = {"default": {}, "none": {"encoder": "none"}}
     for tier in tiers:

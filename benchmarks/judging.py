@@ -61,7 +61,7 @@ def summeval(arguments) -> bool:
     rng, rows, errors = np.random.default_rng(0), [], []
     for criterion, ratings in study.items():
         truth = dissensus.means(ratings, by="system").to_polars()["mean"].to_numpy()
-        systems = ratings.units.parts.to_numpy()
+        systems = ratings.units.design.group.to_numpy()
         members = [np.flatnonzero(systems == system) for system in np.unique(systems)]
         draws = []
         for _ in range(arguments.draws):
@@ -88,7 +88,7 @@ def _verdicts(ratings, kind, rng):
     judge = next(each for each in ratings.own_verdicts if each.judge == "gpt-4o")
     if kind == "useless":
         return (judge.take(rng.permutation(len(ratings))),)
-    steps = np.minimum(judge.values.argmax(axis=1) + (ratings.units.parts == "M11").to_numpy(), 4)
+    steps = np.minimum(judge.values.argmax(axis=1) + (ratings.units.design.group == "M11").to_numpy(), 4)
     return (replace(judge, values=np.eye(5, dtype=np.float32)[steps]),)
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from measure import print_table
 
 import dissensus
+from dissensus.jobs.compare.page import write_study
+from dissensus.jobs.compare.tables import score_tables
 from dissensus.models.registry import DEFAULT_METHOD, PAPER_OBJECTIVES
-from dissensus.report.compare import write_study
-from dissensus.report.compare_tables import score_tables
 from dissensus.stats import shares
 from dissensus.stats.scoring import binning
 

@@ -96,7 +96,7 @@ def beside_text(folder, limit, **options):
     training, test = (dissensus.read(folder / f"{part}.csv", **options) for part in ("train", "test"))
     model, plain = dissensus.train(training), dissensus.train(having(training, features={}, verdicts=()))
     score, from_text = ours(model, test), ours(plain, test)
-    peer = logistic(training, test, training.units.groups)
+    peer = logistic(training, test, training.units.clusters)
     yield "Constant", constant(model, test), None
     yield "Text alone", from_text, None
     yield "Logistic regression", peer, None

@@ -22,7 +22,7 @@ from peer import MINILM, new_head
 from sentence_transformers import SentenceTransformer
 
 import dissensus
-from dissensus.report.charts import COLOURS, new_axes
+from dissensus.render.charts import COLOURS, new_axes
 
 DATA_SETS = ("convabuse", "sbic", "popquorn", "csc", "amazon", "dices")
 MOST_TRAINING_ITEMS = 2500

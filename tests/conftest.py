@@ -8,7 +8,6 @@ import pytest
 from hypothesis import settings
 
 from dissensus.cli import main
-from dissensus.core.errors import naming_flags
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -18,13 +17,6 @@ settings.load_profile("seeded")
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DISSENSUS_CACHE", str(tmp_path_factory.mktemp("cache")))
-        yield
-
-
-@pytest.fixture(autouse=True)
-def messages_name_flags():
-    """Tests match messages as they are written. tests/core/test_errors.py checks what Python callers see."""
-    with naming_flags():
         yield
 
 

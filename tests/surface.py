@@ -120,7 +120,7 @@ def _results():
 def _routes(model):
     from fastapi.testclient import TestClient
 
-    from dissensus.server.model import model_app
+    from dissensus.jobs.serve.app import model_app
 
     client = TestClient(model_app(model), base_url="http://127.0.0.1")
     replies = {f"GET {path}": client.get(path) for path in ("/", "/health", "/model", "/openapi.json")}

@@ -13,12 +13,12 @@ from claims.world import simulate
 from dissensus.core.items import Items
 from dissensus.core.ratings import Raters, Ratings
 from dissensus.core.scale import Scale
+from dissensus.jobs.audit.result import Audit
+from dissensus.jobs.audit.run import audit_raters
+from dissensus.jobs.audit.tables import TITLES
 from dissensus.stats.patterns import Patterns
 from dissensus.stats.raters.uncertainty import rank_correlation
 from dissensus.stats.scoring.ceiling import NO_CEILING
-from dissensus.workflows.audit.result import Audit
-from dissensus.workflows.audit.run import audit_raters
-from dissensus.workflows.audit.tables import TITLES
 
 # The defaults of `simulate`.
 ITEM_SPREAD, SHIFT_SPREAD, NOISE = 0.18, 0.08, 0.12

@@ -10,8 +10,8 @@ from scipy.special import ndtr
 import dissensus
 from claims import GRID, coverage, false_alarm, power, trial
 from claims.world import simulate
-from dissensus.workflows.judging import findings
-from dissensus.workflows.judging.judge import Panel
+from dissensus.jobs.judges import findings
+from dissensus.jobs.judges.judge import Panel
 
 MARGIN = 0.1
 SYSTEMS = ("a", "b", "c")

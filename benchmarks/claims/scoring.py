@@ -16,6 +16,7 @@ from dissensus.core.items import Items
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
+from dissensus.jobs.compare.result import CONSTANT, Comparison, Run, SplitResult
 from dissensus.models.assessment import assess
 from dissensus.models.constant import Constant
 from dissensus.models.fitting import fit_model
@@ -25,7 +26,6 @@ from dissensus.stats.scoring.ceiling import NO_CEILING
 from dissensus.stats.scoring.metrics import Scorer, best_threshold, chief_among
 from dissensus.stats.shares import shares_of
 from dissensus.stats.splits import split
-from dissensus.workflows.compare.result import CONSTANT, Comparison, Run, SplitResult
 
 _POPULATION = 4_000
 _MEANS = ("cross_entropy", "wasserstein", "variance_mse", "opposition_mse", "disagree_brier")
@@ -171,7 +171,7 @@ def comparison(design, rng):
     def study(skills):
         splits = []
         for seed in range(seeds):
-            training, _, test = split(ratings.units.groups, (0.5, 0.25, 0.25), 0 if given else seed)
+            training, _, test = split(ratings.units.clusters, (0.5, 0.25, 0.25), 0 if given else seed)
             constant, tested = Constant.fit(ratings.counts[training], people.scale), ratings.take(test)
             runs = {}
             for name, guesses, skill in zip("ab", people.guesses, skills, strict=True):

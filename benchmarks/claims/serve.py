@@ -7,7 +7,7 @@ import polars as pl
 
 import dissensus
 from claims import GRID, Design, coverage, false_alarm, power, trial, world
-from dissensus.server.outlook import outlooks
+from dissensus.jobs.serve.outlook import outlooks
 from dissensus.stats import shares
 
 _NEW = 60

@@ -3,7 +3,7 @@
 import numpy as np
 
 from claims import Design, coverage, false_alarm, power, trial
-from dissensus.stats.inference import preference
+from dissensus.stats import preference
 
 # `equal` people share one taste, `unequal` ones have their own, and in `blocks` each keeps to one side.
 DESIGNS = [

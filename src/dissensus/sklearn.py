@@ -8,11 +8,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from dissensus.core.arrays import Floats
-from dissensus.core.errors import DissensusError, listed, require_extra, warn
+from dissensus.core.errors import DissensusError, require_extra, warn
 from dissensus.core.items import Items
+from dissensus.core.messages import listed
 from dissensus.core.options import Levels, PathArg
+from dissensus.jobs.train.run import train
 from dissensus.models.model import open_models
-from dissensus.workflows.modelling.train import train
 
 require_extra("sklearn", "DissensusClassifier")
 

@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dissensus import DissensusError, DissensusWarning, read
-from dissensus.core.errors import check_seed, listed
+from dissensus.core.errors import check_seed
 from dissensus.core.keywords import with_keywords
+from dissensus.core.messages import listed
 
 
 @pytest.fixture(autouse=True)

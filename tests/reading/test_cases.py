@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from dissensus import DissensusError, read
-from dissensus.cli import terminal
+from dissensus.render import terminal
 
 CASES = Path(__file__).parent / "cases"
 # Three raters' ratings of three items, rater by rater.

@@ -191,7 +191,9 @@ def test_the_receipt_says_where_each_column_came_from(save):
 def test_a_second_round_is_not_a_repeat(save):
     rows = "item,round,rater,rating\na,One,u,1\na,two,u,2\nb,one,u,2\nb,,v,2\nc,two,,\nd,,u,1\n"
     ratings = read(save(rows), by="Round")
-    assert list(zip(ratings.items["item"], ratings.units.parts, ratings.counts.tolist(), strict=True)) == [
+    assert list(
+        zip(ratings.items["item"], ratings.units.design.group, ratings.counts.tolist(), strict=True)
+    ) == [
         ("a", "One", [1, 0]),
         ("a", "two", [0, 1]),
         ("b", "One", [0, 2]),
@@ -208,13 +210,19 @@ def test_parts_without_ids_and_from_the_file_of_texts(save):
     ratings = read(save("text,round,rating\na,1,1\nb,1,1\na,2,2\n"), by="round")
     assert ratings.items["item"].to_list() == ["1", "2", "1"]
     texts = save("item,text,language\nb,y,de\na,x,en\n", "texts.csv")
-    assert read(save(WIDE), rating="rude", texts=texts, by="language").units.parts.to_list() == ["en", "de"]
+    assert read(save(WIDE), rating="rude", texts=texts, by="language").units.design.group.to_list() == [
+        "en",
+        "de",
+    ]
 
 
 def test_a_list_of_all_the_items_gives_the_rated_ones_their_parts(save):
     files = [save("item,rating\nb,1\nb,2\n"), save("item,system\na,old\nb,new\n", "items.csv")]
     ratings = read(files, by="system")
-    assert (ratings.units.parts.to_list(), ratings.counts.tolist()) == (["new", "old"], [[1, 1], [0, 0]])
+    assert (ratings.units.design.group.to_list(), ratings.counts.tolist()) == (
+        ["new", "old"],
+        [[1, 1], [0, 0]],
+    )
 
 
 def test_dropped_raters_are_counted_and_do_not_shape_the_scale(save):

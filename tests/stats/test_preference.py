@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from dissensus.stats.inference import preference
+from dissensus.stats import preference
 
 
 @pytest.mark.parametrize(

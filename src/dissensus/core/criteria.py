@@ -6,7 +6,8 @@ from typing import Any, Self, TypeVar
 
 import polars as pl
 
-from dissensus.core.errors import DissensusError, about, listed
+from dissensus.core.errors import DissensusError, about
+from dissensus.core.messages import listed
 from dissensus.core.reported import Reported
 from dissensus.core.scale import as_number
 
@@ -17,7 +18,7 @@ R = TypeVar("R")
 class Criteria(Mapping[str, T], Reported):
     """By each criterion's name: the ratings, the model or the result that it alone would give."""
 
-    report = "criteria"
+    drawn_by = "render.criteria"
 
     def __init__(self, by_name: Mapping[str, T]) -> None:
         self._by_name = dict(by_name)

@@ -2,13 +2,15 @@
 
 import importlib.util
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import islice
+from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import Self
 
 from dissensus.core.keywords import with_keywords
+from dissensus.core.messages import names_flags, option
 
 _EXTRAS = {
     "torch": ("torch", "transformers", "sentence_transformers", "peft"),
@@ -30,33 +32,70 @@ class DissensusWarning(UserWarning):
     """The work went on, but its result needs a caveat."""
 
 
+@dataclass(frozen=True)
+class Caveat:
+    """What a reader of a result should know before relying on it.
+
+    Attributes:
+        what: Whole sentences, with no text, id, or name of a file or column: a redacted result keeps these.
+        particulars: Further sentences, which may hold all of those.
+        subject: The criterion that it is about, where there are several.
+    """
+
+    what: str
+    particulars: str = ""
+    subject: str = ""
+
+    def __str__(self) -> str:
+        return _worded(f"{self.what} {self.particulars}".strip())
+
+    def redacted(self) -> Self:
+        return replace(self, particulars="")
+
+
 _subject: ContextVar[str] = ContextVar("subject", default="")
-# Not a context variable: a command's threads speak as it does.
-_names_flags = [False]
+_collectors: ContextVar[tuple[list[Caveat], ...]] = ContextVar("collectors", default=())
 
 
-def warn(message: str) -> None:
-    warnings.warn(_worded(_subject.get() + message), DissensusWarning, stacklevel=3)
+def warn(what: str, particulars: str = "") -> None:
+    """Give a `Caveat`: as a warning now, and in the result that is being made."""
+    caveat = Caveat(what, particulars, _subject.get())
+    for collected in _collectors.get():
+        collected.append(caveat)
+    said = f"{caveat.subject}: {caveat}" if caveat.subject else str(caveat)
+    warnings.warn(said, DissensusWarning, stacklevel=3)
 
 
 @contextmanager
-def naming_flags() -> Iterator[None]:
-    """Within the block, messages name flags, as they are written. Elsewhere they name Python's keywords."""
-    _names_flags.append(True)
+def collecting() -> Iterator[list[Caveat]]:
+    """Yield a list that gains each caveat given in the block."""
+    collected: list[Caveat] = []
+    token = _collectors.set((*_collectors.get(), collected))
     try:
-        yield
+        yield collected
     finally:
-        _names_flags.pop()
+        _collectors.reset(token)
+
+
+@contextmanager
+def unheard() -> Iterator[None]:
+    """Drop the caveats of a side calculation, which say nothing of the result."""
+    token = _collectors.set(())
+    try:
+        with warnings.catch_warnings(action="ignore", category=DissensusWarning):
+            yield
+    finally:
+        _collectors.reset(token)
 
 
 def _worded(message: str) -> str:
-    return message if _names_flags[-1] else with_keywords(message)
+    return message if names_flags() else with_keywords(message)
 
 
 @contextmanager
 def about(subject: str) -> Iterator[None]:
     """Warnings and errors from the block start with `subject`, if there is one."""
-    token = _subject.set(f"{subject}: " if subject else _subject.get())
+    token = _subject.set(subject or _subject.get())
     try:
         yield
     except DissensusError as error:
@@ -67,16 +106,9 @@ def about(subject: str) -> Iterator[None]:
         _subject.reset(token)
 
 
-def listed(values: Iterable[object], most: int = 12) -> str:
-    """Quote values for a message, stopping after the first few."""
-    shown = [str(value) for value in islice(values, most + 1)]
-    quoted = [repr(value if len(value) <= 60 else value[:57] + "...") for value in shown[:most]]
-    return ", ".join(quoted) + (", ..." if len(shown) > most else "")
-
-
 def check_seed(seed: object) -> None:
     if not isinstance(seed, Integral) or int(seed) < 0:
-        raise DissensusError(f"--seed takes a whole number of 0 or more, not {seed!r}.")
+        raise DissensusError(f"{option('seed')} takes a whole number of 0 or more, not {seed!r}.")
 
 
 def require_extra(extra: str, purpose: str) -> None:

@@ -10,7 +10,9 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Bools, Hashes, Ints
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.design import Design
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import listed
 from dissensus.core.schema import Input
 from dissensus.core.verdicts import Verdicts
 
@@ -19,8 +21,8 @@ from dissensus.core.verdicts import Verdicts
 class Items:
     """Three things tell items apart, and they are separate.
 
-    An item's identity is its id, with its part. Its `groups` entry says which items stay together in a fold
-    or a resample. Its `input_keys` entry covers all that a model may read.
+    An item's identity is its id, with its group. Its `clusters` entry says which items stay together in a
+    fold or a resample. Its `text_keys` and `input_keys` entries cover what a model may read.
 
     Attributes:
         frame: A row an item: `item`, `text`, `context` (strings, empty when absent), then any columns that
@@ -28,13 +30,13 @@ class Items:
         features: By column: numbers (Float64), categories (String) or vectors (Array of Float32). Null where
             an item has none.
         verdicts: What machines said, on every criterion of the study.
-        parts: Each item's value of `--by`, under that column's name. One id in two parts is two items.
+        design: The columns that say how the study was built.
     """
 
     frame: pl.DataFrame
     features: Mapping[str, pl.Series] = field(default_factory=dict)
     verdicts: tuple[Verdicts, ...] = ()
-    parts: pl.Series | None = None
+    design: Design = field(default_factory=Design)
 
     @classmethod
     def of_texts(cls, texts: Sequence[str], contexts: Sequence[str] | None = None) -> Self:
@@ -48,7 +50,6 @@ class Items:
         """An input that only some of the sets have is missing for the others."""
         features = {name: values for each in sets for name, values in each.features.items()}
         judges = {(one.judge, one.criterion): one for each in sets for one in each.verdicts}
-        parts = [each.parts for each in sets if each.parts is not None]
         return cls(
             pl.concat([each.frame for each in sets], how="diagonal_relaxed"),
             {
@@ -59,7 +60,7 @@ class Items:
                 Verdicts.concat([each.verdicts_of(*key) or like.blank(len(each)) for each in sets])
                 for key, like in judges.items()
             ),
-            pl.concat(parts) if len(parts) == len(sets) else None,
+            Design.concat([each.design for each in sets], list(map(len, sets))),
         )
 
     def __len__(self) -> int:
@@ -80,8 +81,8 @@ class Items:
         return (*features, *(each.input for each in self.verdicts))
 
     @cached_property
-    def groups(self) -> Hashes:
-        """Copies of one text and context are one group. An item without a text goes by its id.
+    def text_keys(self) -> Hashes:
+        """Equal for copies of one text and context. An item without a text goes by its id.
 
         Saved models hold these hashes.
         """
@@ -90,6 +91,23 @@ class Items:
             (f"{text.strip()}\0{context.strip()}" if text else f"\0\0{item}").encode()
             for item, text, context in rows
         )
+
+    @cached_property
+    def clusters(self) -> Hashes:
+        """Equal for items that are no separate draws: those of one cluster, and copies of one text."""
+        if self.design.cluster is None:
+            return self.text_keys
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        keys, texts = np.unique(self.text_keys, return_inverse=True)
+        named = self.design.cluster.is_not_null().to_numpy()
+        clusters = len(keys) + self.design.cluster.drop_nulls().rank("dense").to_numpy().astype(np.int64)
+        nodes = int(clusters.max(initial=len(keys))) + 1
+        links = coo_array((np.ones(len(clusters)), (texts[named], clusters)), shape=(nodes, nodes))
+        linked = connected_components(links, directed=False)[1]
+        # Each goes by its smallest hash, whatever the order of the rows.
+        return keys[np.unique(linked[: len(keys)], return_index=True)[1]][linked[texts]]
 
     @cached_property
     def input_keys(self) -> Hashes:
@@ -132,7 +150,7 @@ class Items:
             self.frame[rows],
             {name: values[rows] for name, values in self.features.items()},
             tuple(each.take(rows) for each in self.verdicts),
-            None if self.parts is None else self.parts[rows],
+            self.design.take(rows),
         )
 
     def batches(self, size: int) -> Iterator[Self]:

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Bools, Ints
+from dissensus.core.errors import Caveat
 from dissensus.core.items import Items
 from dissensus.core.scale import Scale
 from dissensus.core.schema import Columns, Origin, Schema
@@ -56,6 +57,7 @@ class Receipt:
         verdicts: For each judge, over all the criteria: how many answers were `used`, `blank`, `unparsed`,
             `off scale` or on `other items`, and how many were `absent`.
         origins: Where the choice of each role's column came from.
+        caveats: Those of the reading, which every result of these ratings carries.
     """
 
     files: tuple[str, ...] = ()
@@ -64,6 +66,7 @@ class Receipt:
     notes: tuple[str, ...] = ()
     verdicts: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     origins: Mapping[str, Origin] = field(default_factory=dict)
+    caveats: tuple[Caveat, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -207,7 +210,7 @@ class Ratings:
         names = pl.Series("rater", [*self.raters, None], dtype=pl.String)
         levels = pl.Series("rating", self.scale.levels, dtype=pl.String)
         items = self.items if self.has_context else self.items.drop("context")
-        parts = self.units.parts
+        parts = self.units.design.group
         if parts is not None and parts.name not in (*items.columns, "rater", "rating"):
             items = items.with_columns(parts)
         return items[rows["item"]].with_columns(names.gather(rows["rater"]), levels.gather(rows["step"]))

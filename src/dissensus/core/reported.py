@@ -10,12 +10,12 @@ if TYPE_CHECKING:
 class Reported:
     """Gives a result `plot()`, a display in Jupyter, and its page in `to_html`.
 
-    `report` names the module of `dissensus.report` that draws it, with two functions:
+    `report` names the module of `dissensus.render` that draws it, with two functions:
     `page(result, *, redact) -> Page` and `charts(result) -> list[Chart]`. It loads on first use, so a result
     depends on no drawing code.
     """
 
-    report: ClassVar[str]
+    drawn_by: ClassVar[str]
 
     def plot(self) -> "dict[str, Figure]":
         """Matplotlib figures by name, each as wide as a paper's column. Save one with `savefig`."""
@@ -26,4 +26,4 @@ class Reported:
 
 
 def _pages() -> Any:
-    return importlib.import_module("dissensus.report.pages")
+    return importlib.import_module("dissensus.render.pages")

@@ -13,7 +13,8 @@ from typing import Any, Self
 import numpy as np
 
 from dissensus.core.arrays import Floats
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import listed
 
 MAX_LEVELS = 101
 _RANGE = re.compile(r"\s*([-+]?\d{1,15})\s*\.\.\s*([-+]?\d{1,15})\s*")

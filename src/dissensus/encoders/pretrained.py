@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import torch
 from transformers import AutoConfig, AutoTokenizer
 
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import listed
 from dissensus.encoders.locate import cache_first
 from dissensus.encoders.quiet import quiet
 

@@ -1,18 +1,21 @@
 """How good predictions are: each score with its interval, beside a constant's, and a verdict in words."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from dissensus.core.estimate import Estimate
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.models.constant import Constant
+from dissensus.render.numbers import span, written
 from dissensus.stats import shares
+from dissensus.stats.intervals import mean_interval
 from dissensus.stats.scoring import metrics
-from dissensus.stats.scoring.intervals import mean_interval
 from dissensus.stats.scoring.meaning import needs_labels, without_meaning
-from dissensus.stats.scoring.metrics import FEWEST_TEXTS, IN_PROSE, TITLES, Estimate, Scorer
+from dissensus.stats.scoring.metrics import FEWEST_TEXTS, IN_PROSE, TITLES, Scorer
 
 _SENTENCES = {
     "better": "{} beats the constant on {}.",
@@ -65,10 +68,10 @@ class Assessment:
         rows = [
             [
                 TITLES[name],
-                metrics.written(self.scores[name].value),
-                self.scores[name].interval(),
-                metrics.written(self.baseline[name]),
-                *([self.differences[name].interval(signed=True)] if self.differences else []),
+                written(self.scores[name].value),
+                span(self.scores[name], written),
+                written(self.baseline[name]),
+                *([span(self.differences[name], partial(written, signed=True))] if self.differences else []),
             ]
             for name in self.judged
         ]
@@ -113,7 +116,7 @@ def assess(
 
     A win must also hold against that constant of hindsight, so no constant prediction can ever win.
     """
-    counts, groups = ratings.counts, ratings.units.groups
+    counts, groups = ratings.counts, ratings.units.clusters
     scorer = Scorer(counts, predictions, threshold, labels=needs_labels(counts, predictions))
     fitted = Constant.fit(counts, ratings.scale)
     baseline = (constant or fitted).scorer(ratings)

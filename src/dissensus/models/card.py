@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from dissensus.models.needs import title
 
 if TYPE_CHECKING:
+    from dissensus.core.estimate import Estimate
     from dissensus.models.model import Model, Models
-    from dissensus.stats.scoring.metrics import Estimate
 
 WORTH_MEANING = (
     "Each figure is how far cross entropy rises when that input is missing and the others stay; the interval "

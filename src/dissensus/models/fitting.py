@@ -132,17 +132,17 @@ def fit_model(
         threshold,
         assess(judged, predictions, constant, threshold),
         basis,
-        np.unique(everything.units.groups),
+        np.unique(everything.units.text_keys),
         {"items": len(everything), "ratings": everything.table.height},
     )
 
 
 def _parts(everything: Ratings, training_items: int | None, seed: int) -> tuple[Ratings, Ratings]:
     if training_items is None:
-        first, second = split(everything.units.groups, (1 - _VALIDATION_SHARE, _VALIDATION_SHARE), seed)
+        first, second = split(everything.units.clusters, (1 - _VALIDATION_SHARE, _VALIDATION_SHARE), seed)
     else:
         first, second = np.split(np.arange(len(everything)), [training_items])
-        if repeated := np.isin(everything.units.groups[second], everything.units.groups[first]).sum():
+        if repeated := np.isin(everything.units.text_keys[second], everything.units.text_keys[first]).sum():
             warn(f"{repeated:,} of {len(second):,} validation items repeat a training text and context.")
     return everything.take(first), everything.take(second)
 
@@ -153,7 +153,7 @@ def _check_learnable(ratings: Ratings, schema: Schema, corpus: Items | None) -> 
             "Training needs the texts. Name their column with --text, or their file with --texts."
             + (" Verdicts or features will do too: --verdicts, --judge, --feature." if corpus is None else "")
         )
-    distinct = len(np.unique(ratings.units.groups))
+    distinct = len(np.unique(ratings.units.text_keys))
     noun = "texts" if ratings.has_text else "items"
     if distinct < MIN_TEXTS:
         raise DissensusError(

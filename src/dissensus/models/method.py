@@ -11,13 +11,13 @@ import numpy as np
 
 from dissensus.core.arrays import Bools, Floats
 from dissensus.core.errors import DissensusError
+from dissensus.core.estimate import Estimate
 from dissensus.core.items import Items
 from dissensus.core.predictions import Mixture, Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
 from dissensus.core.schema import Schema
 from dissensus.encoders import Encoder
-from dissensus.stats.scoring.metrics import Estimate
 
 S = TypeVar("S")
 

@@ -14,6 +14,7 @@ from dissensus.core.arrays import Hashes
 from dissensus.core.criteria import Criteria, stack
 from dissensus.core.cuts import Cut, cuts_for
 from dissensus.core.errors import DissensusError
+from dissensus.core.estimate import Estimate
 from dissensus.core.items import Items
 from dissensus.core.options import PathArg, ReadOptions, Source, TableOptions
 from dissensus.core.predictions import Predictions
@@ -33,7 +34,6 @@ from dissensus.models.sharing import sharing
 from dissensus.reading import chosen_criteria
 from dissensus.stats import shares
 from dissensus.stats.dirichlet import posterior
-from dissensus.stats.scoring.metrics import Estimate
 
 
 @dataclass(eq=False, repr=False)

@@ -4,7 +4,8 @@ import importlib
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from dissensus.core.errors import DissensusError, listed, require_extra
+from dissensus.core.errors import DissensusError, require_extra
+from dissensus.core.messages import listed
 
 if TYPE_CHECKING:
     from dissensus.models.method import Method

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import Field, fields
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import listed
 
 S = TypeVar("S")
 

@@ -8,7 +8,8 @@ from typing import Unpack
 import polars as pl
 
 from dissensus.core.criteria import Criteria
-from dissensus.core.errors import DissensusError, about, listed, warn
+from dissensus.core.errors import DissensusError, about, warn
+from dissensus.core.messages import listed
 from dissensus.core.options import ReadOptions, Source
 from dissensus.core.progress import log
 from dissensus.core.ratings import Ratings
@@ -20,8 +21,6 @@ from dissensus.reading.assembly.reuse import reuse
 from dissensus.reading.containers import open_tables
 from dissensus.reading.containers.table import matching, stack
 from dissensus.reading.formats.registry import check_format
-from dissensus.reading.inputs.judges import Judges, labels_of
-from dissensus.reading.inputs.replies import renamed
 from dissensus.reading.receipt import receipt_lines
 from dissensus.reading.request import STANDARD_NAMES, Like, Request, chosen_criteria
 from dissensus.reading.roles.resolve import Purpose
@@ -29,6 +28,8 @@ from dissensus.reading.sheets.sheet import Sheet
 from dissensus.reading.sheets.unrated import noting_unused_texts
 from dissensus.reading.streaming.expected import warn_of_no_context
 from dissensus.reading.study import read_study
+from dissensus.reading.verdicts.judges import Judges, labels_of
+from dissensus.reading.verdicts.replies import renamed
 
 
 def read(

@@ -110,7 +110,7 @@ def _columns(receipt: Receipt, *, has_ratings: bool) -> str:
 
 def _found(ratings: Ratings) -> str:
     unrated = int((ratings.counts.sum(axis=1) == 0).sum())
-    parts = ratings.units.parts
+    parts = ratings.units.design.group
     found = [
         _count(len(ratings) - unrated, "item")
         + (f" (and {unrated:,} with no rating)" if unrated else "")

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any, Self, TypeAlias
 
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import listed
 from dissensus.core.options import ReadOptions, Source, scales_by_criterion
 from dissensus.core.scale import Scale, parse_levels, rounded
 from dissensus.core.schema import Columns, Input, Schema

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.core.design import Design
+from dissensus.core.errors import DissensusError, warn
+from dissensus.core.messages import listed
 from dissensus.core.options import Source
 from dissensus.core.schema import Columns
 from dissensus.reading.assembly.criteria import File, settle_columns
@@ -13,17 +15,17 @@ from dissensus.reading.assembly.identity import Identity, Rows, find_items
 from dissensus.reading.containers import open_tables
 from dissensus.reading.containers.table import Table, matching
 from dissensus.reading.containers.vectors import with_vectors
+from dissensus.reading.features import Grouping, check_found, read_arrays, read_features
 from dissensus.reading.formats.export import Export
 from dissensus.reading.formats.registry import PLAIN, open_export
 from dissensus.reading.formats.tools.label_studio import is_planned
-from dissensus.reading.inputs.features import Grouping, check_found, read_arrays, read_features
-from dissensus.reading.inputs.machines import replies_of_columns, replies_of_raters, votes_by
-from dissensus.reading.inputs.replies import Replies, read_verdict_files
 from dissensus.reading.request import Request
 from dissensus.reading.roles.resolve import Purpose, Roles, resolve
 from dissensus.reading.sheets.entries import TextsFile, read_entries
 from dissensus.reading.sheets.sheet import Sheet, read_sheets
 from dissensus.reading.sheets.unrated import with_ids
+from dissensus.reading.verdicts.machines import replies_of_columns, replies_of_raters, votes_by
+from dissensus.reading.verdicts.replies import Replies, read_verdict_files
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,7 @@ def read_study(source: Source, request: Request, purpose: Purpose) -> Study:
     files = _read_files(tables, request, texts_file, purpose)
     rows = Rows([file[0] for file in files])
     identity = find_items(rows)
-    parts = identity.items.parts
+    parts = identity.items.design.group
     if request.by and parts is None:
         raise rows.sheets[0].table.lacks(request.by, "--by")
     files = settle_columns(files, identity.codes, request)
@@ -64,7 +66,7 @@ def read_study(source: Source, request: Request, purpose: Purpose) -> Study:
     items = replace(
         identity.items,
         features=_features(rows, identity, request),
-        parts=None if parts is None else parts.alias(request.by or ""),
+        design=Design(None if parts is None else parts.alias(request.by or "")),
     )
     return Study(files, rows, replace(identity, items=items), replies, texts_file.table)
 

@@ -1,1 +1,1 @@
-"""The two web applications: a served model, and the preference survey. They need the `serve` extra."""
+"""What the two web applications, `serve` and `survey`, share. They need the `serve` extra."""

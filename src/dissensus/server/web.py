@@ -11,9 +11,9 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from dissensus.core.progress import log
-from dissensus.report.frame import environment
+from dissensus.render.templating import environment
 
-_TEMPLATES = environment("dissensus.server")
+_TEMPLATES = environment("dissensus.server", "dissensus.jobs.serve", "dissensus.jobs.survey")
 
 
 def new_app(**settings: Any) -> FastAPI:

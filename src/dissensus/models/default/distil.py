@@ -26,8 +26,8 @@ def taught(
     with_context = ratings.has_context
     corpus = Items(corpus.frame.select("item", "text", "context"))
     corpus = corpus if with_context else corpus.without_context()
-    distinct, first = np.unique(corpus.groups, return_index=True)
-    corpus = corpus.take(np.sort(first[~np.isin(distinct, ratings.units.groups)]))
+    distinct, first = np.unique(corpus.text_keys, return_index=True)
+    corpus = corpus.take(np.sort(first[~np.isin(distinct, ratings.units.text_keys)]))
     corpus = corpus.take((corpus.frame["text"] != "").to_numpy())
     if not len(corpus):
         raise DissensusError(
@@ -38,7 +38,7 @@ def taught(
     def embed(items: Items) -> Texts:
         return Texts.embed(items, with_context, [Encoder(locate.MINILM)])
 
-    rated = shared("teacher's rated texts", ratings.units.groups.tobytes(), lambda: embed(ratings.units))
+    rated = shared("teacher's rated texts", ratings.units.text_keys.tobytes(), lambda: embed(ratings.units))
     teacher = rated.fit_first(lesson, landmarks)
     heads = fit_heads(ratings, teacher.held_out, lesson.folds, components, seed)
     scorer, parts = teacher.scorer(range(FOLDS + 1)), []
@@ -50,4 +50,4 @@ def taught(
     by_fit = np.split(scores[:, :-1], len(heads), axis=1)
     labels = (head(np.column_stack([own, scores[:, -1]])) for head, own in zip(heads, by_fit, strict=True))
     both = Items.concat([Items(ratings.items.select("item", "text", "context")), corpus])
-    return both, lesson.with_labels(labels, ratings.scale, both.groups, seed)
+    return both, lesson.with_labels(labels, ratings.scale, both.text_keys, seed)

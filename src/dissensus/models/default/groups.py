@@ -12,16 +12,17 @@ from scipy.special import expit, logit, stdtrit
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.errors import DissensusError, warn
+from dissensus.core.estimate import Estimate
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import ANONYMOUS, Ratings
 from dissensus.core.scale import level_key
 from dissensus.models.jury import seats_of
 from dissensus.models.store import write_arrays
 from dissensus.stats.dirichlet.items import COVERAGE
+from dissensus.stats.intervals import mean_interval
 from dissensus.stats.raters.effects import Evidence, fit_effects, level_habits
 from dissensus.stats.raters.juries import GroupMeans, group_shares
-from dissensus.stats.scoring.intervals import mean_interval
-from dissensus.stats.scoring.metrics import SMALLEST_SHARE, Estimate
+from dissensus.stats.scoring.metrics import SMALLEST_SHARE
 
 _FILE = "groups.safetensors"
 # Times the covariance of all raters. A narrower prior draws a small, distinct group out of its own interval.

@@ -44,7 +44,7 @@ class Lesson:
 
     @classmethod
     def of(cls, ratings: Ratings, seed: int) -> Self:
-        counts, groups = ratings.counts, ratings.units.groups
+        counts, groups = ratings.counts, ratings.units.clusters
         sizes = counts.sum(axis=1)
         targets = summaries.shares_of(counts) @ level_codes(ratings.scale)
         weights = np.repeat((sizes / (sizes + 1.5))[:, None], targets.shape[1], axis=1)

@@ -10,8 +10,10 @@ import polars as pl
 from safetensors.numpy import load_file
 
 from dissensus.core.arrays import Bools, Floats, Hashes, Ints
-from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.core.errors import DissensusError, warn
+from dissensus.core.estimate import Estimate
 from dissensus.core.items import Items
+from dissensus.core.messages import listed
 from dissensus.core.predictions import Mixture, Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.models.default import distil
@@ -31,7 +33,6 @@ from dissensus.models.settings import require
 from dissensus.models.store import write_arrays
 from dissensus.stats.dirichlet.gate import DIRECTIONS, GatedMixture
 from dissensus.stats.dirichlet.posterior import expected_shares
-from dissensus.stats.scoring.metrics import Estimate
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class MixtureMethod(Method[Settings]):
     def fit(self, training: Ratings, validation: Ratings | None, workspace: Path) -> Predictions:
         lesson, items = Lesson.of(training, self.seed), training.units
         blocks, truncated = self._fit_texts(training, lesson)
-        hashes, first = np.unique(items.groups, return_index=True)
+        hashes, first = np.unique(items.text_keys, return_index=True)
         of_texts = np.hstack([np.zeros((len(items), 0)), *(block.values for block in blocks)])
         self.out_of_fold = OutOfFold(hashes, lesson.folds[first], of_texts[first].astype(np.float32))
 
@@ -113,7 +114,7 @@ class MixtureMethod(Method[Settings]):
             items = items.without_context()
         if self.texts is None:
             items = replace(items, frame=items.frame.with_columns(text=pl.lit("")))
-        asked, known = items.groups, self.out_of_fold
+        asked, known = items.text_keys, self.out_of_fold
         row = np.searchsorted(known.hashes, asked).clip(max=len(known.hashes) - 1)
         new = known.hashes[row] != asked
         of_texts, fits = known.scores[row].astype(float), np.where(new, FOLDS, known.folds[row])

@@ -44,7 +44,7 @@ class RaterEffects:
             shares = expected_shares(prior)[ratings.item_index[named]]
             effects = fit_effects(shares, ratings.steps[named], raters, habits)
         # A salt drawn from the data differs between studies, yet training stays repeatable.
-        salt = blake2b(ratings.units.groups.tobytes() + ratings.counts.tobytes(), digest_size=16).digest()
+        salt = blake2b(ratings.units.text_keys.tobytes() + ratings.counts.tobytes(), digest_size=16).digest()
         keys = _hashes([ratings.raters[number] for number in present], salt)
         order = np.argsort(keys)
         return cls(salt, keys[order], effects[order], habits)

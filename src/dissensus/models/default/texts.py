@@ -57,7 +57,7 @@ class Texts:
         rows = lesson.landmark_rows[
             : min(landmarks, _MOST_STATIC_LANDMARKS) if encoder.is_static else landmarks
         ]
-        made_from = self.items.groups.tobytes(), rows.tobytes()
+        made_from = self.items.text_keys.tobytes(), rows.tobytes()
         return shared(
             encoder.name + " kernel",
             made_from,

@@ -5,14 +5,15 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from dissensus.core.arrays import Floats, Ints
+from dissensus.core.estimate import Estimate
 from dissensus.core.predictions import Mixture
 from dissensus.core.progress import track
 from dissensus.core.ratings import Ratings
 from dissensus.models.default.columns import Block
 from dissensus.models.needs import TEXT
 from dissensus.stats.dirichlet.posterior import expected_shares
-from dissensus.stats.scoring.intervals import mean_interval
-from dissensus.stats.scoring.metrics import SMALLEST_SHARE, Estimate
+from dissensus.stats.intervals import mean_interval
+from dissensus.stats.scoring.metrics import SMALLEST_SHARE
 from dissensus.stats.shares import shares_of
 
 # Larger studies are sampled, which keeps this a small part of training.
@@ -45,7 +46,7 @@ def input_worth(
         return -(observed * np.log(np.maximum(shares, SMALLEST_SHARE))).sum(axis=1)
 
     with track("Weighing the inputs", len(sets) + 1) as advance:
-        with_all, groups = losses(columns), ratings.units.groups[rows]
+        with_all, groups = losses(columns), ratings.units.clusters[rows]
         return {
             name: mean_interval(losses(np.where(left_out, np.nan, columns)) - with_all, groups)
             for name, left_out in sets.items()

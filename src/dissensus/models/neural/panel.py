@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 
 from dissensus.core.arrays import Ints
-from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.core.errors import DissensusError, warn
+from dissensus.core.messages import listed
 from dissensus.core.progress import log
 from dissensus.core.ratings import Ratings
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import listed
 from dissensus.core.scale import Scale
 from dissensus.models.neural.tuning import Tokens
 

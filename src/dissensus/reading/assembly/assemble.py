@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Bools, Ints
-from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.core.errors import DissensusError, warn
 from dissensus.core.items import Items
+from dissensus.core.messages import listed
 from dissensus.core.ratings import Raters, Ratings, Receipt
 from dissensus.reading.assembly.identity import Identity, Rows, overlap
 from dissensus.reading.assembly.levels import Steps

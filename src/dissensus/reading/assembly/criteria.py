@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Ints
-from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.core.errors import DissensusError, warn
+from dissensus.core.messages import listed
 from dissensus.reading.cells.strings import identify
 from dissensus.reading.containers.table import matching
 from dissensus.reading.request import Request, criterion_key

@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Bools, Ints
-from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.core.design import Design
+from dissensus.core.errors import DissensusError, warn
 from dissensus.core.items import Items
+from dissensus.core.messages import listed
 from dissensus.reading.assembly.people import merge_spellings
 from dissensus.reading.cells.strings import TYPOGRAPHY, as_typed, distinct, first_positions, identify, tidy
 from dissensus.reading.containers.table import filled
@@ -85,7 +87,7 @@ def _by_id(rows: Rows, keys: pl.Series) -> Identity:
             raise two_texts(names[int(codes[clash[0]])], rows.place(clash[0]), rows.place(clash[1]))
         columns[name] = cells if len(source) == len(cells) else cells.gather(source)
     _warn_of_like_ids(ids)
-    return Identity(Items(pl.DataFrame(columns), parts=parts), codes)
+    return Identity(Items(pl.DataFrame(columns), design=Design(parts)), codes)
 
 
 def _without_ids(rows: Rows, keys: pl.Series | None) -> Identity:
@@ -99,7 +101,7 @@ def _without_ids(rows: Rows, keys: pl.Series | None) -> Identity:
     codes, numbers, parts = _within_parts(rows, codes, pl.Series(first + 1).cast(pl.String))
     first = first if parts is None else first_positions(codes)
     items = pl.DataFrame({"item": numbers} | {name: cells[first] for name, cells in rows.texts().items()})
-    return Identity(Items(items, parts=parts), codes)
+    return Identity(Items(items, design=Design(parts)), codes)
 
 
 def _within_parts(rows: Rows, codes: Ints, ids: pl.Series) -> tuple[Ints, pl.Series, pl.Series | None]:

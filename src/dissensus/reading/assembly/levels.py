@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dissensus.core.arrays import Ints
-from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.core.errors import DissensusError, warn
+from dissensus.core.messages import listed
 from dissensus.core.scale import MAX_LEVELS, Scale, as_number, level_key, spell
 from dissensus.reading.assembly.unused_levels import completed
 from dissensus.reading.containers.vectors import as_numbers

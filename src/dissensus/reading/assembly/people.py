@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Ints
-from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.core.errors import DissensusError, warn
+from dissensus.core.messages import listed
 from dissensus.core.ratings import ANONYMOUS
 from dissensus.reading.cells.strings import first_positions, identify, loosely, tidy
 from dissensus.reading.sheets.sheet import Sheet

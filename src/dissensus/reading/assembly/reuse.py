@@ -7,16 +7,17 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.core.errors import DissensusError, warn
+from dissensus.core.messages import listed
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
 from dissensus.reading.assembly.assemble import with_enough_ratings
 from dissensus.reading.assembly.levels import final_scale
 from dissensus.reading.containers.table import matching
-from dissensus.reading.inputs.features import Grouping, as_trained, read_arrays
-from dissensus.reading.inputs.judges import Judges
-from dissensus.reading.inputs.replies import read_verdict_files, renamed
+from dissensus.reading.features import Grouping, as_trained, read_arrays
 from dissensus.reading.request import Request
+from dissensus.reading.verdicts.judges import Judges
+from dissensus.reading.verdicts.replies import read_verdict_files, renamed
 
 
 def reuse(ratings: Ratings, request: Request) -> Ratings:
@@ -36,7 +37,9 @@ def _refuse_what_needs_the_file(ratings: Ratings, request: Request) -> None:
     judges = [each.judge for each in units.verdicts]
     lacking: dict[str, Sequence[object]] = {
         "group": [name for name in request.groups if name not in ratings.people.attributes],
-        "by": [request.by] if request.by and (units.parts is None or units.parts.name != request.by) else [],
+        "by": [request.by]
+        if request.by and (units.design.group is None or units.design.group.name != request.by)
+        else [],
         "feature": [name for name in request.features if not matching(name, units.features)],
         "judge": [name for name in request.flags.judges if not matching(name, judges)],
         "round_to": [step for step in [request.flags.round_to] if step not in (None, read_with.round_to)],

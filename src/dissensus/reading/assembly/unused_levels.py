@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import takewhile
 
-from dissensus.core.errors import listed, warn
+from dissensus.core.errors import warn
+from dissensus.core.messages import listed
 from dissensus.core.scale import Scale, as_number
 
 _USUAL_TOPS = (1, 5, 7, 10)

@@ -9,7 +9,8 @@ from itertools import pairwise, zip_longest
 import numpy as np
 import polars as pl
 
-from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.core.errors import DissensusError, warn
+from dissensus.core.messages import listed
 from dissensus.core.scale import as_number
 from dissensus.reading import limits
 from dissensus.reading.containers.table import Table, filled, matching, name_key

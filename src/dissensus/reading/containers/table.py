@@ -13,7 +13,8 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Bools, Ints
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import listed
 
 _BETWEEN_WORDS = re.compile(r"[\s_]+|(?<=[a-z])-(?=[a-z])")
 

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.core.errors import DissensusError, warn
+from dissensus.core.messages import listed
 from dissensus.reading import limits
 from dissensus.reading.containers.files import File, check_unpacked
 from dissensus.reading.containers.grid import (

@@ -7,7 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import listed
 from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import as_cell
 from dissensus.reading.cells.strings import loosely

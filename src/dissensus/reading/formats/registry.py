@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import listed
 from dissensus.reading.cells.inner_items import with_inner_items
 from dissensus.reading.cells.nested import reach
 from dissensus.reading.containers.table import Table, matching

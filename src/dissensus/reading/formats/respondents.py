@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.core.errors import DissensusError, warn
+from dissensus.core.messages import listed
 from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import as_frame, decoded
 from dissensus.reading.containers.table import Table, matching

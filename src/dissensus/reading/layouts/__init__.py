@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import listed
 from dissensus.core.scale import Scale, as_number
 from dissensus.reading.containers.table import Table, name_key
 from dissensus.reading.layouts import by_level, by_rater, lists

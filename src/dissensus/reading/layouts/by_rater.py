@@ -7,7 +7,8 @@ from pathlib import PurePath
 import numpy as np
 import polars as pl
 
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import listed
 from dissensus.reading.cells.strings import distinct
 from dissensus.reading.containers.table import Table, filled
 from dissensus.reading.layouts.votes import Coded, Votes

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import listed
 from dissensus.core.scale import Scale
 from dissensus.reading.cells.nested import as_frame, decoded, split_lists
 from dissensus.reading.cells.strings import distinct

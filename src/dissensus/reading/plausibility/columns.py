@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dissensus.core.errors import listed
+from dissensus.core.messages import listed
 from dissensus.core.scale import as_number
 from dissensus.reading.containers.table import Table
 from dissensus.reading.layouts.by_level import level_names

@@ -6,7 +6,7 @@ from shlex import quote
 
 import polars as pl
 
-from dissensus.core.errors import listed
+from dissensus.core.messages import listed
 from dissensus.core.ratings import Ratings
 from dissensus.reading.roles import hints
 from dissensus.reading.sheets.sheet import Sheet
@@ -98,7 +98,13 @@ def _answers_that_are_data(ratings: Ratings, sheet: Sheet) -> Iterator[str]:
 def _texts_under_several_ids(ratings: Ratings) -> Iterator[str]:
     """Ids that number the rows or the files leave each rating alone with its copy of the text."""
     units, columns = ratings.units, ratings.receipt.columns
-    if not columns.item or not columns.text or units.features or units.verdicts or units.parts is not None:
+    if (
+        not columns.item
+        or not columns.text
+        or units.features
+        or units.verdicts
+        or units.design.group is not None
+    ):
         return
     if not 0 < ratings.table.height < 1.1 * len(ratings) or columns.text[0] in columns.item:
         return

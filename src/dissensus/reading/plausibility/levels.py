@@ -6,7 +6,7 @@ from math import gcd
 import numpy as np
 
 from dissensus.core.arrays import Ints
-from dissensus.core.errors import listed
+from dissensus.core.messages import listed
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import MAX_LEVELS, Scale, as_number, level_key, spell
 from dissensus.reading.layouts.labels import is_joined, parts_of

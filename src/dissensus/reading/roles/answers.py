@@ -4,7 +4,8 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from shlex import quote
 
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import listed
 from dissensus.core.scale import level_key
 from dissensus.core.schema import Columns, Origin
 from dissensus.reading.containers.table import Table, filled, matching

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import listed
 from dissensus.core.schema import Columns, Origin
 from dissensus.reading.containers.table import Table, matching, name_key
 from dissensus.reading.formats.export import Export, choose

@@ -6,7 +6,8 @@ from typing import Literal
 
 import polars as pl
 
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import listed
 from dissensus.reading import limits
 from dissensus.reading.cells.nested import reach
 from dissensus.reading.cells.strings import joined, tidy

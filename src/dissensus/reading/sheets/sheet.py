@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Bools
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import listed
 from dissensus.core.scale import level_key
 from dissensus.core.schema import Columns, Origin
 from dissensus.reading import layouts

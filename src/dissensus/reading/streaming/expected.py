@@ -5,16 +5,17 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from dissensus.core.errors import DissensusError, listed, warn
+from dissensus.core.errors import DissensusError, warn
 from dissensus.core.items import Items
+from dissensus.core.messages import listed
 from dissensus.core.progress import log
 from dissensus.reading.containers.table import Table
-from dissensus.reading.inputs.judges import Judges
-from dissensus.reading.inputs.replies import Replies, renamed
 from dissensus.reading.receipt import verdict_lines
 from dissensus.reading.request import Request
 from dissensus.reading.roles.resolve import Roles
 from dissensus.reading.sheets.entries import no_text
+from dissensus.reading.verdicts.judges import Judges
+from dissensus.reading.verdicts.replies import Replies, renamed
 
 _OWN_NAMES = ("item", "text", "context")
 

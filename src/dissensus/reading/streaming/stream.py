@@ -17,12 +17,9 @@ from dissensus.reading.assembly.identity import source_rows
 from dissensus.reading.cells.strings import tidy
 from dissensus.reading.containers import open_batches
 from dissensus.reading.containers.table import Table, matching, stack
+from dissensus.reading.features import Grouping, check_found, one_per_item, read_arrays, read_features
 from dissensus.reading.formats.export import Export
 from dissensus.reading.formats.registry import check_format, is_by_respondent, recognise
-from dissensus.reading.inputs.features import Grouping, check_found, one_per_item, read_arrays, read_features
-from dissensus.reading.inputs.judges import Judges
-from dissensus.reading.inputs.machines import replies_in
-from dissensus.reading.inputs.replies import Replies, read_verdict_files
 from dissensus.reading.request import Like, Request
 from dissensus.reading.roles import hints
 from dissensus.reading.roles.resolve import Roles, resolve
@@ -36,6 +33,9 @@ from dissensus.reading.streaming.expected import (
 )
 from dissensus.reading.streaming.whole import whole_items
 from dissensus.reading.study import opened
+from dissensus.reading.verdicts.judges import Judges
+from dissensus.reading.verdicts.machines import replies_in
+from dissensus.reading.verdicts.replies import Replies, read_verdict_files
 
 # Columns that travel with the items until their inputs are complete: a row's position, and a judge's answers.
 _ROW, _JUDGE = "\0row", "\0judge "

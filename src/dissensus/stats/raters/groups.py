@@ -8,7 +8,8 @@ import polars as pl
 from scipy.sparse import csc_array, csr_array
 
 from dissensus.core.arrays import Floats, Ints
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import listed
 from dissensus.core.ratings import Ratings
 from dissensus.stats.raters.co_ratings import CoRatings
 from dissensus.stats.raters.pairs import meetings

@@ -8,7 +8,8 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from dissensus.core.arrays import Floats, Ints
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import listed
 from dissensus.core.ratings import Ratings
 from dissensus.stats.patterns import Patterns
 from dissensus.stats.raters.agreement import agreement, main_alpha

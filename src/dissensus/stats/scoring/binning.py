@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dissensus.core.arrays import Floats, Hashes, Ints
-from dissensus.stats.scoring.intervals import share_interval
-from dissensus.stats.scoring.metrics import FEWEST_TEXTS, Estimate
+from dissensus.core.estimate import Estimate
+from dissensus.stats.intervals import share_interval
+from dissensus.stats.scoring.metrics import FEWEST_TEXTS
 
 
 @dataclass(frozen=True, eq=False)

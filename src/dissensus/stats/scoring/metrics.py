@@ -1,11 +1,11 @@
 """Scores of predictions against observed counts."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from dissensus.core.arrays import Bools, Floats, Hashes, Ints
+from dissensus.core.estimate import Estimate
 from dissensus.core.predictions import Predictions
 from dissensus.core.scale import Scale
 from dissensus.stats import shares
@@ -83,35 +83,6 @@ class Scorer:
     def _add(self, name: str, of_paired: Floats) -> None:
         self.by_item[name] = np.full(len(self._paired), np.nan)
         self.by_item[name][self._paired] = of_paired
-
-
-@dataclass(frozen=True)
-class Estimate:
-    value: float
-    low: float
-    high: float
-
-    def within(self, lowest: float, highest: float) -> "Estimate":
-        """Cut to the values that are possible."""
-        low, high = min(max(self.low, lowest), self.value), max(min(self.high, highest), self.value)
-        return Estimate(self.value, float(low), float(high))
-
-    def interval(self, *, signed: bool = False) -> str:
-        return f"{written(self.low, signed=signed)} to {written(self.high, signed=signed)}"
-
-    def to_dict(self) -> dict[str, float]:
-        return {"value": self.value, "low": self.low, "high": self.high}
-
-    @classmethod
-    def from_dict(cls, saved: dict[str, float]) -> "Estimate":
-        return cls(saved["value"], saved["low"], saved["high"])
-
-
-def written(score: float, *, signed: bool = False) -> str:
-    """Three decimals, fewer for a slider's large squares, and more where a difference would read as zero."""
-    size = abs(score)
-    digits = 0 if size >= 1000 else 1 if size >= 100 else 5 if signed and 0 < size < 0.0005 else 3
-    return format(score, f"{'+' if signed and round(score, digits) else ''}z,.{digits}f")
 
 
 def chief_among(metrics: Collection[str]) -> list[str]:

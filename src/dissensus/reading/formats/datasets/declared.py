@@ -1,6 +1,6 @@
 """Data sets that need no more than their columns and their scale."""
 
-from dissensus.core.errors import listed
+from dissensus.core.messages import listed
 from dissensus.core.schema import Columns
 from dissensus.reading.containers.table import Table, matching
 from dissensus.reading.formats.export import Export, Format, Question

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from dissensus.core.errors import DissensusError, listed
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import listed
 from dissensus.core.schema import Columns
 from dissensus.reading.containers.table import Table, matching
 from dissensus.reading.formats.export import Export, choose

@@ -1,0 +1,23 @@
+# The public names, each of which loads on first use.
+from .core.criteria import Criteria as Criteria
+from .core.errors import DissensusError as DissensusError
+from .core.errors import DissensusWarning as DissensusWarning
+from .core.predictions import Predictions as Predictions
+from .core.ratings import Ratings as Ratings
+from .core.scale import Scale as Scale
+from .jobs.ask.run import ask as ask
+from .jobs.audit.run import audit as audit
+from .jobs.budget.estimate import estimate as estimate
+from .jobs.budget.plan import plan as plan
+from .jobs.budget.replay import replay as replay
+from .jobs.compare.run import compare as compare
+from .jobs.demo.run import demo as demo
+from .jobs.evaluate.run import evaluate as evaluate
+from .jobs.judges.run import judges as judges
+from .jobs.means.run import means as means
+from .jobs.predict.run import predict as predict
+from .jobs.train.run import train as train
+from .models.model import Model as Model
+from .models.model import load as load
+from .reading import read as read
+from .render.result import to_html as to_html

@@ -1,1 +1,0 @@
-"""One module a command. Each imports its workflow on use, so that `--help` stays quick."""

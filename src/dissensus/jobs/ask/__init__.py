@@ -1,0 +1,1 @@
+"""`ask`: a language model's verdicts on texts."""

@@ -1,0 +1,180 @@
+"""What an audit says of raters and their groups."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+from scipy.special import ndtri
+
+from dissensus.core.messages import counted, listed
+from dissensus.core.scale import Scale
+from dissensus.jobs.audit.sentences import Finding, steps
+from dissensus.stats.raters.concerns import Concern
+from dissensus.stats.raters.groups import Groups
+from dissensus.stats.raters.profiles import gap_that_matters
+
+if TYPE_CHECKING:
+    from dissensus.jobs.audit.result import Audit
+
+_SIGNIFICANT = 0.05
+_SIDES = {"strict": "higher", "lenient": "lower"}
+_KINDS = {
+    "constant": "One answer throughout",
+    "unrelated": "Answers unrelated to the items",
+    "reversed": "Scale used backwards, or an opposite view",
+    "copying": "May be copying",
+    "speed": "Implausibly fast",
+}
+
+
+def rater_findings(audit: "Audit") -> Iterator[Finding]:
+    for part in (_concerns, _bloc, _leaning, _repeats):
+        yield from part(audit)
+    for column, groups in audit.groups.items():
+        yield _groups(column, groups, audit.ratings.scale, significance(audit))
+
+
+def reason(concern: Concern) -> str:
+    """The concern in words, with its evidence."""
+    own, usual, items = concern.own, concern.usual, counted(concern.items, "item")
+    match concern.kind:
+        case "constant":
+            evidence = f"{listed([concern.other])} on {own:.0%} of {items}; co-raters chose it on {usual:.0%}"
+        case "unrelated" | "reversed":
+            evidence = f"a correlation of {own:z.2f} with co-raters on {items}"
+            evidence += f", where {usual:z.2f} is typical" if math.isfinite(usual) else ""
+        case "copying":
+            evidence = (
+                f"matches {listed([concern.other])} on {own:.0%} of {items}; others match on {usual:.0%}"
+            )
+        case "speed":
+            evidence = f"a median of {own:,.1f} s on {items}; co-raters took {usual:,.1f} s"
+    return f"{_KINDS[concern.kind]}: {evidence}."
+
+
+def concern_column(concerns: Iterable[Concern]) -> pl.Expr:
+    reasons = defaultdict(list)
+    for concern in concerns:
+        reasons[concern.rater].append(reason(concern))
+    joined = {rater: " ".join(each) for rater, each in reasons.items()}
+    return pl.col("rater").replace_strict(joined, default=None, return_dtype=pl.String).alias("concern")
+
+
+def furthest(raters: pl.DataFrame, leaning: str) -> dict[str, Any]:
+    """The rater whose whole interval is furthest to one side, so that a few lucky ratings do not win.
+
+    Their gap is beyond chance, but may be too small to count as a leaning.
+    """
+    if "leaning" not in raters.columns:
+        return {}
+    near_end = -pl.col("offset_low") if leaning == "strict" else pl.col("offset_high")
+    error = (pl.col("offset_high") - pl.col("offset_low")) / 4
+    clear = (
+        pl.col("offset") * (1 if leaning == "strict" else -1)
+        > -ndtri(_SIGNIFICANT / 5 / max(raters.height, 1)) * error
+    )
+    leans = pl.col("leaning").eq_missing(leaning)
+    chosen = raters.filter(leans | clear).sort(~leans, near_end, maintain_order=True)
+    return chosen.row(0, named=True) if chosen.height else {}
+
+
+def significance(audit: "Audit") -> float:
+    """Each rater attribute is asked two questions, and a false alarm on any of them is one too many."""
+    return _SIGNIFICANT / (2 * max(1, len(audit.groups)))
+
+
+def _concerns(audit: "Audit") -> Iterator[Finding]:
+    if not (named := audit.raters["concern"].count()):
+        return
+    sentences = [
+        f"{title}: {listed(names[:8])}{f' and {len(names) - 8:,} more' if names[8:] else ''}."
+        for kind, title in _KINDS.items()
+        if (names := [each.rater for each in audit.concerns if each.kind == kind])
+    ]
+    yield Finding(
+        "concerns",
+        f"The work of {named:,} of {counted(audit.raters.height, 'rater')} needs a look.",
+        " ".join([*sentences, "Their ratings still count; --drop-rater leaves a rater out."]),
+    )
+
+
+def _bloc(audit: "Audit") -> Iterator[Finding]:
+    if len(audit.bloc) > 1:
+        yield Finding(
+            "raters",
+            f"About {len(audit.bloc):,} raters see some items differently from the rest.",
+            f"They agree with each other: a view, and no fault. Among them: {listed(audit.bloc[:5])}.",
+        )
+
+
+def _leaning(audit: "Audit") -> Iterator[Finding]:
+    raters, scale = audit.raters, audit.ratings.scale
+    if "leaning" not in raters.columns or not (judged := raters["offset_low"].count()):
+        return
+    least, leaning = gap_that_matters(audit.ratings.counts), raters["leaning"].count()
+    ends = {side: row for name, side in _SIDES.items() if (row := furthest(raters, name))}
+    if leaning:
+        named = {side: row for side, row in ends.items() if row["leaning"]}
+        sentences = [
+            f"{listed([row['rater']])} rates {side} than the typical rater by {steps(gap, scale)}."
+            for side, row in named.items()
+            if (gap := abs(row["offset"]))
+        ]
+        who = f"{leaning:,} of {judged:,} raters {'rates' if leaning == 1 else 'rate'}"
+        detail = " ".join([*sentences, f"Gaps under {steps(least, scale)} are not counted."])
+        yield Finding("raters", f"{who} {' or '.join(named)} than most.", detail)
+        return
+    detail = f"Of {counted(judged, 'rater')}, none is shown to be {steps(least, scale)} from the typical one."
+    if len(ends) == 2 and (apart := ends["higher"]["offset"] - ends["lower"]["offset"]) >= least:
+        higher, lower = (listed([row["rater"]]) for row in ends.values())
+        yield Finding(
+            "raters",
+            f"{higher} rates {steps(apart, scale)} higher than {lower}.",
+            f"They are at the two ends. {detail}",
+        )
+    elif audit.alpha["nominal"] is not None:
+        yield Finding("raters", "No rater clearly rates much higher or lower than the others.", detail)
+
+
+def _repeats(audit: "Audit") -> Iterator[Finding]:
+    if (repeats := audit.consistency) is None:
+        return
+    detail = f"That rests on {counted(repeats.repeated, 'repeat')} ({repeats.low:.0%} to {repeats.high:.0%})."
+    if repeats.with_others is not None:
+        detail += f" On those items they matched their co-raters {repeats.with_others:.0%} of the time"
+        detail += ", so part of the disagreement is a steady difference of view." if repeats.steady else "."
+    headline = f"Shown an item again, raters gave the same answer {repeats.with_self:.0%} of the time."
+    yield Finding("raters", headline, detail)
+
+
+def _groups(column: str, groups: Groups, scale: Scale, level: float) -> Finding:
+    column = listed([column])
+    if groups.between is None:
+        return Finding(
+            "groups", f"The groups of {column} cannot be compared.", "No item was rated by two of them."
+        )
+    apart = groups.table.filter(pl.col("p_value") <= level).sort("p_value", maintain_order=True)
+    sentences = [_group_gap(row, scale) for row in apart.head(3).iter_rows(named=True)]
+    if groups.p_closer is not None and groups.p_closer <= level:
+        sentences.append(f"Raters of one group see the same items more alike (p = {groups.p_closer:.3f}).")
+    if sentences:
+        return Finding("groups", f"The groups of {column} differ by more than chance.", " ".join(sentences))
+    smallest = min(p for p in (*groups.table["p_value"], groups.p_closer, 1.0) if p is not None)
+    return Finding(
+        "groups",
+        f"No difference between the groups of {column} is beyond chance.",
+        f"Against labels shuffled among the {groups.table['raters'].sum():,} raters, the smallest p is "
+        f"{smallest:.3f}, and this many tests call for {level:.2g}. "
+        "A real difference can hide in a small group.",
+    )
+
+
+def _group_gap(row: dict[str, Any], scale: Scale) -> str:
+    gap = row["gap"]
+    if "level" in row:
+        habit = f"picks {listed([row['level']])} {100 * gap:.0f} points more often"
+    else:
+        habit = f"rates {steps(abs(gap), scale)} {'higher' if gap > 0 else 'lower'}"
+    return f"The group {listed([row['group']])} {habit} than its co-raters (p = {row['p_value']:.3f})."

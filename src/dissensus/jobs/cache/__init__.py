@@ -1,0 +1,1 @@
+"""`cache`: the embeddings that are kept on disk."""

@@ -1,0 +1,1 @@
+"""`convert`: any file of ratings as one plain table."""

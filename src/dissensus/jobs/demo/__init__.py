@@ -1,0 +1,1 @@
+"""`demo`: every step, on real ratings."""

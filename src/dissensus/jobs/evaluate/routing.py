@@ -1,0 +1,95 @@
+"""`--cut --max-miss`: below which score items can be cleared without people."""
+
+from dataclasses import dataclass
+from decimal import ROUND_FLOOR, Context
+from typing import Any
+
+from dissensus.core.arrays import Bools
+from dissensus.core.errors import DissensusError
+from dissensus.core.predictions import Predictions
+from dissensus.core.ratings import Ratings
+from dissensus.stats.scoring.routing import CONFIDENCE, Tradeoff, majority_at, positives_needed, tradeoff
+
+
+@dataclass(frozen=True, eq=False)
+class Routing:
+    """A positive is an item on which more than half of the panel chose `cut` or a higher level.
+
+    Attributes:
+        score: The predicted column, or sum of columns, that the threshold applies to.
+        threshold: Items that score below it are cleared. None with too few positives.
+        cleared: The share of these items that it clears.
+        positives: How many distinct texts are positive.
+        needed: How many the guarantee takes.
+    """
+
+    cut: str
+    max_miss: float
+    score: str
+    threshold: float | None
+    cleared: float
+    positives: int
+    needed: int
+    curve: Tradeoff
+
+    def __str__(self) -> str:
+        rate, positive = (
+            f"{100 * self.max_miss:.4g}%",
+            f"items that most of a panel rates {self.cut} or above",
+        )
+        if self.threshold is None:
+            return (
+                f"Nothing can be cleared yet. To promise a miss rate of {rate} takes {self.needed:,} "
+                f"{positive}, and these ratings have {self.positives:,}."
+            )
+        if not self.cleared:
+            return (
+                f"No item can be cleared at a miss rate of {rate}: too many {positive} get the lowest score."
+            )
+        # Rounded down, so that the printed figure keeps the promise too.
+        shown = Context(prec=3, rounding=ROUND_FLOOR).create_decimal(repr(self.threshold))
+        return (
+            f"Clear the items whose {self.score} is below {shown:g}, which is {self.cleared:.0%} of them. "
+            f"With {CONFIDENCE:.0%} confidence, that misses at most {rate} of the {positive}."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("cut", "max_miss", "score", "threshold", "cleared", "positives", "needed")
+        return {name: getattr(self, name) for name in names}
+
+
+def check_request(cut: str | float | None, max_miss: float | None) -> None:
+    if (cut is None) != (max_miss is None):
+        raise DissensusError("Routing takes both a level and a rate, as in --cut 4 --max-miss 0.05.")
+    if max_miss is not None and not 0 < max_miss < 1:
+        raise DissensusError(f"--max-miss is a share between 0 and 1, such as 0.05, not {max_miss:g}.")
+
+
+def route(
+    ratings: Ratings, predictions: Predictions, cut: str | float, max_miss: float, unseen: Bools
+) -> Routing:
+    """Only the `unseen` items count: a model scores those that it learnt from too well."""
+    scale = ratings.scale
+    step = scale.cut_step(cut)
+    if predictions.p_majority is not None:
+        name, scores = "p_majority", predictions.p_majority
+    elif predictions.shares is not None:
+        columns = scale.columns[step:]
+        name = " + ".join(columns if len(columns) <= 3 else [columns[0], "...", columns[-1]])
+        scores = predictions.shares[:, step:].sum(axis=1)
+    else:
+        raise DissensusError("--max-miss needs predicted shares or a `p_majority`, and these have neither.")
+    curve = tradeoff(
+        scores[unseen], majority_at(ratings.counts, step)[unseen], ratings.units.clusters[unseen]
+    )
+    at = curve.safest_within(max_miss)
+    return Routing(
+        cut=scale.levels[step],
+        max_miss=max_miss,
+        score=name,
+        threshold=None if at is None else float(curve.thresholds[at]),
+        cleared=0.0 if at is None else float(curve.cleared[at]),
+        positives=len(curve.thresholds),
+        needed=positives_needed(max_miss),
+        curve=curve,
+    )

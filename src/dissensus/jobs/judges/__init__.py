@@ -1,0 +1,1 @@
+"""`judges`: whether a machine's verdicts can stand in for a rater's."""

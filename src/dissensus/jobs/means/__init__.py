@@ -1,0 +1,1 @@
+"""`means`: the mean that people would give, from a few rated items."""

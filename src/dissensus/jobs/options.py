@@ -1,0 +1,45 @@
+"""Arguments and flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dissensus.core.errors import DissensusError
+from dissensus.core.outputs import check_file
+
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Rating files.", show_default=False)]
+ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `train` wrote.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same result.")]
+Cut = Annotated[
+    str | None, typer.Option(metavar="LEVEL", help="The decision: do most raters choose this level or above?")
+]
+EncoderName = Annotated[
+    str | None,
+    typer.Option("--encoder", metavar="NAME|FOLDER|none", help="A model on the Hugging Face Hub or on disk."),
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a method's setting. Repeatable."),
+]
+Workers = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Start a local Dask cluster of N processes.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Use the Dask cluster at this address.")
+]
+
+
+def check_page(path: Path, inputs: list[Path], instead: str = "For the scores, use --json.") -> Path:
+    """Refuse a report that is an input, or whose extension promises another format."""
+    if check_file(path, inputs).suffix.lower() not in (".html", ".htm"):
+        raise DissensusError(f"The report is a web page: end {path} with .html. {instead}")
+    return path
+
+
+def parse_settings(pairs: list[str] | None) -> dict[str, str]:
+    for pair in pairs or []:
+        if "=" not in pair:
+            raise DissensusError(f"--set takes KEY=VALUE, not {pair!r}.")
+    return dict(pair.split("=", 1) for pair in pairs or [])

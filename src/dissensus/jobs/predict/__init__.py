@@ -1,0 +1,1 @@
+"""`predict`: score files of any size."""

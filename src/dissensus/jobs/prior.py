@@ -1,0 +1,148 @@
+"""What is believed of each item before its own ratings count, and how those count."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dissensus.core.arrays import Floats, Ints
+from dissensus.core.criteria import Criteria
+from dissensus.core.cuts import Cut, cuts_for
+from dissensus.core.errors import DissensusError, warn
+from dissensus.core.options import PathArg, ReadOptions, Source
+from dissensus.core.predictions import Mixture
+from dissensus.core.progress import log, showing, track
+from dissensus.core.ratings import Ratings
+from dissensus.encoders import Encoder
+from dissensus.models.fitting import EncoderArg, fit_model, open_encoders
+from dissensus.models.method import Ability
+from dissensus.models.model import Model, Models, open_models
+from dissensus.models.registry import DEFAULT_METHOD
+from dissensus.models.sharing import sharing
+from dissensus.reading import read_criteria
+from dissensus.stats.dirichlet.population import fit_population
+from dissensus.stats.raters.panel_lean import Leans
+from dissensus.stats.spending.planning import Goal
+
+FEWEST_ITEMS_TO_LEARN = 20
+_ITEMS_AT_ONCE = 8192
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """One criterion's items: each one's posterior is `prior` updated by `counts`."""
+
+    ratings: Ratings
+    prior: Mixture
+    counts: Floats | Ints
+    panel_size: int
+
+
+def open_inputs(
+    source: "Source | Ratings | Criteria[Ratings]",
+    model: Model | Models | PathArg | None,
+    encoder: EncoderArg,
+    options: ReadOptions,
+    *,
+    by: str | None = None,
+) -> tuple[Criteria[Ratings], Models | None]:
+    """Every item, rated or not, and the model if one is given."""
+    if model is None:
+        return read_criteria(source, options, keep_unrated=True, by=by), None
+    if encoder:
+        raise DissensusError("A model brings its own encoder. Give --model or --encoder, not both.")
+    models = open_models(model)
+    for each in models.values():
+        each.method.require(Ability.POSTERIOR, "Weighing ratings against a model")
+    study = read_criteria(source, options, like=models.schemas, keep_unrated=True, by=by)
+    for name, ratings in study.items():
+        _check_suits(models[name], ratings)
+    return study, models
+
+
+def goals_for(study: Criteria[Ratings], cut: Cut) -> dict[str, Goal]:
+    scales = {name: ratings.scale for name, ratings in study.items()}
+    return {
+        name: Goal(scales[name].ordered, None if level is None else scales[name].cut_step(level))
+        for name, level in cuts_for(scales, cut).items()
+    }
+
+
+def weigh(
+    study: Criteria[Ratings], models: Models | None, encoder: EncoderArg, seed: int, ignore_raters: bool
+) -> Criteria[Evidence]:
+    encoders = encoders_for(study, encoder) if models is None else models.encoders
+    model_of = {} if models is None else {study[name]: models[name] for name in study}
+
+    def weigh_one(ratings: Ratings) -> Evidence:
+        model = model_of.get(ratings)
+        prior = learn_prior(ratings, encoders, seed) if model is None else predict_prior(model, ratings)
+        leans = None if ignore_raters else Leans.fit(ratings, prior)
+        if leans:
+            log.info(
+                "Raters differ, so each item's ratings count in the light of who gave them. "
+                "--ignore-raters counts them as they stand."
+            )
+        counts = leans.as_pool(ratings, prior) if leans else ratings.counts
+        return Evidence(ratings, prior, counts, (model or ratings).panel_size)
+
+    with sharing(encoders, len(study)):
+        return study.map(weigh_one)
+
+
+def encoders_for(study: Criteria[Ratings], encoder: EncoderArg) -> tuple[Encoder, ...]:
+    return open_encoders(encoder, DEFAULT_METHOD, any(ratings.has_text for ratings in study.values()))
+
+
+def learn_prior(ratings: Ratings, encoders: tuple[Encoder, ...], seed: int) -> Mixture:
+    """From the default model, fitted on these items; with nothing for it to read, from all their ratings."""
+    if len(ratings.scale) < 2:
+        raise DissensusError(
+            f"Every rating is {ratings.scale.levels[0]!r}, so the other levels are unknown. "
+            "List them all with --scale a,b,c."
+        )
+    sizes, readable = ratings.counts.sum(axis=1), ratings.has_text or ratings.units.inputs
+    if (rated := int((sizes > 0).sum())) < FEWEST_ITEMS_TO_LEARN:
+        warn(
+            f"Learning from this file takes {FEWEST_ITEMS_TO_LEARN} rated items, and it has {rated}. "
+            "Only the ratings are used, so the estimates are rough. Give --model, or rate more items first."
+        )
+        return fit_population(ratings.counts, ratings.scale)
+    if (sizes > 1).sum() < FEWEST_ITEMS_TO_LEARN:
+        warn(
+            "Too few items have two ratings to show how far raters disagree, so the weight of a rating and "
+            "the intervals are guesses. Give --model, or rate some items again."
+        )
+    distinct = len(np.unique(ratings.units.text_keys[sizes > 0])) if readable else 0
+    if distinct < FEWEST_ITEMS_TO_LEARN:
+        warn(
+            f"Learning from texts takes {FEWEST_ITEMS_TO_LEARN} different rated ones, and there are "
+            f"{distinct}. No text is used: each item starts from how all the items were rated. If the items "
+            "do have texts, name them with --text or --texts."
+        )
+        return fit_population(ratings.counts, ratings.scale)
+    log.info(f"Fitting the default model on {rated:,} rated items.")
+    return predict_prior(fit_model(ratings.rated(), encoder=encoders, seed=seed), ratings)
+
+
+def _check_suits(model: Model, ratings: Ratings) -> None:
+    if model.schema.has_text and not ratings.has_text:
+        raise DissensusError(
+            "The model predicts from texts, and these items have none. Name their column with --text, join "
+            "them with --texts FILE, or leave out --model."
+        )
+    if model.schema.has_context and not ratings.has_context:
+        # Without its context, an item that the model was trained on would pass for new, and count twice.
+        raise DissensusError(
+            "The model was trained with a context for each text, and these items have none. Name its column "
+            "with a second --text, or leave out --model."
+        )
+
+
+def predict_prior(model: Model, ratings: Ratings) -> Mixture:
+    model.check_inputs(ratings.units)
+    parts = []
+    with track("Predicting", len(ratings)) as advance, showing():
+        for batch in ratings.units.batches(_ITEMS_AT_ONCE):
+            parts.append(model.method.priors(batch))
+            advance(len(batch))
+    return Mixture.concatenate(parts)

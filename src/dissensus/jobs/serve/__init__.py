@@ -1,0 +1,1 @@
+"""`serve`: a model behind HTTP, with a page to try it on."""

@@ -1,0 +1,98 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dissensus.core.options import ReadOptions
+from dissensus.jobs.options import (
+    Files,
+    Scheduler,
+    Seed,
+    Settings,
+    Workers,
+    parse_settings,
+)
+from dissensus.jobs.reading_options import with_reading_options
+from dissensus.jobs.scores import print_training
+from dissensus.models.registry import DEFAULT_METHOD, METHODS
+from dissensus.render import terminal
+
+if TYPE_CHECKING:
+    from dissensus.models.model import Model
+
+
+app = typer.Typer()
+
+
+@app.command()
+@with_reading_options
+def train(
+    files: Files,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The folder to save to.")],
+    validation: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="More ratings, to stop early on or, for mixture, to train on."),
+    ] = None,
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help=f"One of {', '.join(METHODS)}.")
+    ] = DEFAULT_METHOD,
+    encoder: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME|FOLDER|static|none",
+            help="A model on the Hugging Face Hub or on disk. Repeat it to add one, such as a classifier.",
+        ),
+    ] = None,
+    distil: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="CORPUS", help="Unrated texts, on which the default model teaches a quick tier."
+        ),
+    ] = None,
+    group: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="Learn how groups of raters differ, for `predict --jury`. Repeatable."
+        ),
+    ] = None,
+    seed: Seed = 0,
+    settings: Settings = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Train a model that predicts how raters will split on a new text."""
+    from dissensus.jobs.train.run import train
+    from dissensus.models.model import open_models
+
+    model = train(
+        files,
+        validation=validation,
+        method=method,
+        encoder=encoder,
+        distil=distil,
+        group=group or (),
+        seed=seed,
+        settings=parse_settings(settings),
+        output=output,
+        workers=workers,
+        scheduler=scheduler,
+        **reading,
+    )
+    models = open_models(model)
+    for name, each in models.items():
+        if len(models) > 1:
+            terminal.say(f"\n{name}", "bold underline")
+        print_training(each)
+        _print_worth(each)
+    terminal.note(f"Saved the model to {output}")
+
+
+def _print_worth(model: "Model") -> None:
+    from dissensus.models.card import WORTH_MEANING, worth_table
+
+    if model.worth:
+        terminal.say("\nWhat each input is worth, held out.")
+        terminal.print_table(*worth_table(model.worth))
+        terminal.say(WORTH_MEANING, "dim")

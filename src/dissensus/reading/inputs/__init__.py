@@ -1,1 +1,0 @@
-"""What a model may read beside a text: features, and machines' verdicts."""

@@ -1,0 +1,1 @@
+"""Machines' answers: one parser, and one join to the items."""

@@ -1,0 +1,179 @@
+"""Results go to stdout; progress, receipts and warnings to stderr. Users' text is never read as markup."""
+
+import io
+import json
+import logging
+import math
+import os
+import re
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from time import monotonic
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Table as RichTable
+
+from dissensus.core import progress
+from dissensus.core.errors import DissensusError, DissensusWarning
+from dissensus.core.messages import naming_flags
+from dissensus.render.blocks import Block, Caution, Finding, Heading, Note, Table, in_words
+from dissensus.render.text import MOST_ROWS
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_SECONDS_BETWEEN_LOG_LINES = 30
+
+_stdout = Console(markup=False, highlight=False, emoji=False)
+_stderr = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def plain(text: object) -> str:
+    """Escape sequences in a rated text must not drive the terminal."""
+    return _CONTROL.sub("\ufffd", str(text))
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    _stdout.print(plain(text), style=style, soft_wrap=True)
+
+
+def note(text: str, style: str | None = None) -> None:
+    _stderr.print(plain(text), style=style, soft_wrap=True)
+
+
+def show(blocks: Iterable[Block]) -> None:
+    for block in in_words(blocks):
+        match block:
+            case Heading():
+                say(f"\n{block.text}", "bold underline")
+            case Finding():
+                say(block.headline, "bold")
+                if block.detail:
+                    say(f"  {block.detail}")
+            case Note():
+                say(block.text, "dim")
+            case Table():
+                rows, cut = block.head(MOST_ROWS)
+                show([block.caption])
+                print_table(block.headers, rows, left=block.left)
+                show([cut])
+            case _:
+                say(str(block), "yellow" if isinstance(block, Caution) else None)
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
+    """The first `left` columns hold words, and the others figures."""
+    table = RichTable(box=box.SIMPLE_HEAD, pad_edge=False)
+    for position, header in enumerate(headers):
+        table.add_column(plain(header), justify="left" if position < left else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    # A pipe has no width to fit.
+    (_stdout if _stdout.is_terminal else Console(width=240, markup=False, emoji=False)).print(table)
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(_finite(document), indent=2))
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN: an undefined figure is null."""
+    if isinstance(value, dict):
+        return {key: _finite(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(inner) for inner in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+class _NoteHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+class _Bars:
+    """Nested progress bars on a terminal; elsewhere a line now and then."""
+
+    def __init__(self) -> None:
+        columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn())
+        self.bars = Progress(
+            *columns, TimeRemainingColumn(), console=_stderr, transient=True, redirect_stdout=False
+        )
+        self.last_line = monotonic()
+
+    @contextmanager
+    def __call__(self, description: str, total: int | None) -> Iterator[progress.Advance]:
+        task = self.bars.add_task(plain(description), total=total)
+        state = self.bars.tasks[-1]
+
+        def advance(steps: int) -> None:
+            self.bars.advance(task, steps)
+            if not _stderr.is_terminal and monotonic() - self.last_line > _SECONDS_BETWEEN_LOG_LINES:
+                self.last_line = monotonic()
+                left = "" if state.time_remaining is None else f", about {state.time_remaining:.0f} s left"
+                note(f"{description}: {state.completed:,.0f}{f' of {total:,}' if total else ''}{left}")
+
+        if _stderr.is_terminal:
+            self.bars.start()
+        try:
+            yield advance
+        finally:
+            self.bars.remove_task(task)
+            if _stderr.is_terminal and not self.bars.tasks:
+                self.bars.stop()
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Show the library's notes, warnings and progress while a command runs, and exit with 2 on its errors."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # On Windows, redirected output has a code page, which lacks most of the characters in users' texts.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    handler = _NoteHandler()
+    progress.log.addHandler(handler)
+    progress.log.setLevel(logging.INFO)
+    with naming_flags(), warnings.catch_warnings(), progress.showing(_Bars()):
+        warnings.simplefilter("default", DissensusWarning)
+        warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}", "yellow")
+        try:
+            yield
+        except (DissensusError, OSError) as error:
+            note(f"Error: {_cause(error)}", "red")
+            raise SystemExit(2) from None
+        finally:
+            progress.log.removeHandler(handler)
+
+
+@contextmanager
+def holding_warnings() -> Iterator[None]:
+    """Where stderr shares the summary's screen, a caveat is said once: in the summary, if one comes."""
+    try:
+        is_shared = os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+    except (OSError, ValueError):
+        is_shared = False
+    held: list[tuple[Any, ...]] = []
+    shown = warnings.showwarning
+
+    def hold(message: Warning | str, category: type[Warning], *rest: Any, **_: Any) -> None:
+        if is_shared and issubclass(category, DissensusWarning):
+            held.append((message, category, *rest))
+        else:
+            shown(message, category, *rest)
+
+    warnings.showwarning = hold
+    try:
+        yield
+    except BaseException:
+        for each in held:
+            shown(*each)
+        raise
+    finally:
+        warnings.showwarning = shown
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.strerror}: {error.filename}"
+    return str(error)

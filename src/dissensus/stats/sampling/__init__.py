@@ -1,0 +1,1 @@
+"""What a few rated items say of all the items that they were drawn from."""

@@ -1,1 +1,0 @@
-"""The demo: every step, on real ratings."""

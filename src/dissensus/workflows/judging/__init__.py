@@ -1,1 +1,0 @@
-"""`ask`, `judges` and `means`: getting machines' verdicts, checking them and using them."""

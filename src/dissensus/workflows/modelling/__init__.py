@@ -1,1 +1,0 @@
-"""`train` and `predict`, here or on a cluster."""
