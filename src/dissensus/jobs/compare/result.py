@@ -14,6 +14,7 @@ from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.core.reported import Reported
 from dissensus.models.constant import Constant
+from dissensus.render.numbers import written
 from dissensus.stats import differences
 from dissensus.stats.intervals import influences
 from dissensus.stats.scoring.ceiling import Ceiling
