@@ -1,16 +1,18 @@
 """False alarms, power and coverage of every claim, on simulated studies whose truth is known.
 
-    python benchmarks/calibration.py [TRIAL...] [--runs FACTOR] [--by-design]
+    python benchmarks/calibration.py [TRIAL...] [--runs FACTOR] [--by-design] [--published FOLDER]
 
-A TRIAL is the start of a name, such as `audit` for all of `claims/audit.py`.
+A TRIAL is the start of a name, such as `audit` for all of `claims/audit.py`. With FOLDER, which holds
+`data`, `splits` and `judged`, real studies are tried too, with their effects shuffled away.
 """
 
 import argparse
+import os
 import sys
 from collections import defaultdict
 
 import numpy as np
-from claims import Design, Outcome, Trial, all_trials, shortfall
+from claims import PUBLISHED, Design, Outcome, Trial, all_trials, shortfall
 from measure import print_table
 
 MEASURES = ("false alarms", "power", "coverage")
@@ -52,11 +54,14 @@ def main() -> int:
     parser.add_argument("--runs", type=float, default=1.0, help="Multiply each trial's number of runs.")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--by-design", action="store_true")
+    parser.add_argument("--published", metavar="FOLDER")
     arguments = parser.parse_args()
+    if arguments.published:
+        os.environ[PUBLISHED] = arguments.published
 
     rows, missed = [], []
     for trial in all_trials():
-        if trial.name.startswith(tuple(arguments.trials)):
+        if trial.name.startswith(tuple(arguments.trials)) and (arguments.published or not trial.real):
             runs = max(1, round(trial.runs * arguments.runs))
             own_rows, own_missed = rows_of(trial, runs, arguments.seed, arguments.by_design)
             rows, missed = rows + own_rows, missed + own_missed

@@ -5,16 +5,19 @@ yields what became of each claim. `calibration.py` repeats the trials and tabula
 """
 
 import importlib
+import os
 import pkgutil
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 
 MOST_FALSE_ALARMS = 0.07
 COVERAGE_SLACK = 0.04
+PUBLISHED = "DISSENSUS_PUBLISHED"
 
 
 @dataclass(frozen=True)
@@ -54,12 +57,16 @@ def coverage(claim: str, covered: float, stated: float) -> Outcome:
 
 @dataclass(frozen=True)
 class Trial:
-    """`runs` is how many studies the benchmark simulates, and `quick` how many the tests do."""
+    """`runs` is how many studies the benchmark simulates, and `quick` how many the tests do.
+
+    A trial that is `real` shuffles a published study, which it finds under `shared()`.
+    """
 
     simulate: Callable[[Design, np.random.Generator], Iterable[Outcome]]
     designs: tuple[Design, ...]
     runs: int
     quick: int
+    real: bool = False
 
     @property
     def name(self) -> str:
@@ -75,8 +82,15 @@ class Trial:
             yield from ((design, outcome) for outcome in found)
 
 
-def trial(*, runs: int, quick: int, designs: Iterable[Design] = GRID) -> Callable[..., Trial]:
-    return lambda simulate: Trial(simulate, tuple(designs), runs, quick)
+def trial(
+    *, runs: int, quick: int = 0, designs: Iterable[Design] = GRID, real: bool = False
+) -> Callable[..., Trial]:
+    return lambda simulate: Trial(simulate, tuple(designs), runs, 0 if real else quick, real)
+
+
+def shared() -> Path:
+    """The folder that holds `data`, `splits` and `judged`: the benchmark's `--published`."""
+    return Path(os.environ[PUBLISHED])
 
 
 def all_trials() -> list[Trial]:
