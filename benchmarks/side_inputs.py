@@ -78,7 +78,15 @@ def with_noise(ratings, rng):
 
 def with_random_judge(ratings, rng):
     answers = np.eye(len(ratings.scale))[rng.integers(len(ratings.scale), size=len(ratings))]
-    judge = Verdicts("random", "", "rating", ratings.scale, answers, np.ones(len(ratings), int))
+    judge = Verdicts(
+        "random",
+        "",
+        "rating",
+        ratings.scale,
+        answers,
+        np.ones(len(ratings), int),
+        np.zeros(len(ratings), int),
+    )
     return having(ratings, verdicts=(*ratings.units.verdicts, judge))
 
 

@@ -179,7 +179,7 @@ def _judge(of: Input, answers: list[Any], round_to: float | None) -> Verdicts:
                 totals[row] += value
                 samples[row] += 1
     values = totals / np.where(samples, samples, np.nan)[:, None]
-    return Verdicts(of.name, of.criterion, cast(VerdictKind, of.kind), of.scale, values, samples)
+    return Verdicts(of.name, of.criterion, cast(VerdictKind, of.kind), of.scale, values, samples, 0 * samples)
 
 
 def _shares(sample: object, steps: Mapping[str, int], round_to: float | None) -> Floats | None:

@@ -39,13 +39,14 @@ class _Parsed:
     strays: Counter[str]
     is_joined: Bools
 
-    def add_to(self, sums: Floats, samples: Ints, wanted: Hashes) -> Bools:
+    def add_to(self, sums: Floats, samples: Ints, failures: Ints, wanted: Hashes) -> Bools:
         """Add each item's usable replies, and say which items have a reply of any kind."""
         start = np.searchsorted(self.keys, wanted)
         counts = np.searchsorted(self.keys, wanted, side="right") - start
         items = np.repeat(np.arange(len(wanted)), counts)
         rows = np.arange(len(items)) + np.repeat(start - (np.cumsum(counts) - counts), counts)
         self.is_joined[rows] = True
+        failures += np.bincount(items[self.outcomes[rows] > _BLANK], minlength=len(wanted))
         is_used = self.outcomes[rows] == _USED
         items, rows = items[is_used], rows[is_used]
         if self.values.ndim == 1:
@@ -102,11 +103,14 @@ class Judges:
         found = []
         for judge, parsed in self._parsed.items():
             sums, samples = np.zeros((len(items), widths[judge])), np.zeros(len(items), np.int32)
-            has_reply = np.any([each.add_to(sums, samples, keys[each.on]) for each in parsed], axis=0)
+            failures = np.zeros_like(samples)
+            has_reply = np.any(
+                [each.add_to(sums, samples, failures, keys[each.on]) for each in parsed], axis=0
+            )
             self._absent[judge.name] += int((~has_reply).sum())
             sums /= np.where(samples, samples, np.nan)[:, None]
             kind: VerdictKind = judge.kind  # type: ignore[assignment]
-            found.append(Verdicts(judge.name, judge.criterion, kind, judge.scale, sums, samples))
+            found.append(Verdicts(judge.name, judge.criterion, kind, judge.scale, sums, samples, failures))
         return tuple(found)
 
     def tally(self) -> dict[str, Counter[str]]:
