@@ -14,9 +14,9 @@ from dissensus.reading.cells.nested import as_column
 from dissensus.reading.cells.strings import tidy
 from dissensus.reading.containers.table import Table, matching
 from dissensus.reading.containers.vectors import NO_VALUE, as_numbers, as_vectors, spread
+from dissensus.reading.entries import Entries
 from dissensus.reading.request import Request
-from dissensus.reading.roles.resolve import Roles
-from dissensus.reading.sheets.entries import Entries
+from dissensus.reading.roles import Roles
 
 # With more different numbers than this, a word in a column is a slip, and not one more category.
 _FEW_NUMBERS = 20

@@ -23,11 +23,11 @@ from dissensus.reading.containers.table import matching, stack
 from dissensus.reading.formats.registry import check_format
 from dissensus.reading.receipt import receipt_lines
 from dissensus.reading.request import STANDARD_NAMES, Like, Request, chosen_criteria
-from dissensus.reading.roles.resolve import Purpose
-from dissensus.reading.sheets.sheet import Sheet
-from dissensus.reading.sheets.unrated import noting_unused_texts
+from dissensus.reading.roles import Purpose
+from dissensus.reading.sheet import Sheet
 from dissensus.reading.streaming.expected import warn_of_no_context
 from dissensus.reading.study import read_study
+from dissensus.reading.unrated import noting_unused_texts
 from dissensus.reading.verdicts.judges import Judges, labels_of
 from dissensus.reading.verdicts.replies import renamed
 

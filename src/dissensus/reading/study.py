@@ -15,15 +15,15 @@ from dissensus.reading.assembly.identity import Identity, Rows, find_items
 from dissensus.reading.containers import open_tables
 from dissensus.reading.containers.table import Table, matching
 from dissensus.reading.containers.vectors import with_vectors
+from dissensus.reading.entries import TextsFile, read_entries
 from dissensus.reading.features import Grouping, check_found, read_arrays, read_features
 from dissensus.reading.formats.export import Export
 from dissensus.reading.formats.registry import PLAIN, open_export
 from dissensus.reading.formats.tools.label_studio import is_planned
 from dissensus.reading.request import Request
-from dissensus.reading.roles.resolve import Purpose, Roles, resolve
-from dissensus.reading.sheets.entries import TextsFile, read_entries
-from dissensus.reading.sheets.sheet import Sheet, read_sheets
-from dissensus.reading.sheets.unrated import with_ids
+from dissensus.reading.roles import Purpose, Roles, resolve
+from dissensus.reading.sheet import Sheet, read_sheets
+from dissensus.reading.unrated import with_ids
 from dissensus.reading.verdicts.machines import replies_of_columns, replies_of_raters, votes_by
 from dissensus.reading.verdicts.replies import Replies, read_verdict_files
 

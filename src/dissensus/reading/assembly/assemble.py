@@ -17,7 +17,7 @@ from dissensus.reading.assembly.levels import Steps
 from dissensus.reading.assembly.people import find_groups, find_raters
 from dissensus.reading.assembly.repeats import copied_rows, find_repeats
 from dissensus.reading.cells.strings import distinct
-from dissensus.reading.sheets.sheet import Sheet
+from dissensus.reading.sheet import Sheet
 
 
 def assemble(sheets: Sequence[Sheet], identity: Identity, levels: Steps) -> Ratings:

@@ -9,11 +9,11 @@ import polars as pl
 from dissensus.core.arrays import Ints
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.messages import listed
+from dissensus.reading.answers import Answers
 from dissensus.reading.cells.strings import identify
 from dissensus.reading.containers.table import matching
 from dissensus.reading.request import Request, criterion_key
-from dissensus.reading.roles.answers import Answers
-from dissensus.reading.sheets.sheet import Sheet
+from dissensus.reading.sheet import Sheet
 
 MAX_CRITERIA = 200
 # A file's sheets: one for each criterion that has columns of its own, or else just one.

@@ -15,8 +15,8 @@ from dissensus.core.messages import listed
 from dissensus.reading.assembly.people import merge_spellings
 from dissensus.reading.cells.strings import TYPOGRAPHY, as_typed, distinct, first_positions, identify, tidy
 from dissensus.reading.containers.table import filled
-from dissensus.reading.sheets.entries import two_texts
-from dissensus.reading.sheets.sheet import Sheet
+from dissensus.reading.entries import two_texts
+from dissensus.reading.sheet import Sheet
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,10 +14,9 @@ from dissensus.core.messages import listed
 from dissensus.core.scale import MAX_LEVELS, Scale, as_number, level_key, spell
 from dissensus.reading.assembly.unused_levels import completed
 from dissensus.reading.containers.vectors import as_numbers
-from dissensus.reading.formats.export import VOID
-from dissensus.reading.layouts.votes import Coded
+from dissensus.reading.layouts.votes import VOID, Coded
 from dissensus.reading.request import Request
-from dissensus.reading.sheets.sheet import Sheet
+from dissensus.reading.sheet import Sheet
 
 # What R, pandas, SQL and spreadsheets write for no value. Each is a level if the scale says so.
 _NO_VALUE = {"na", "n/a", "#n/a", "<na>", "nan", "null"}
@@ -159,7 +158,7 @@ def _labels(sheet: Sheet, request: Request, scale: Scale | None) -> list[_Label]
 
         reason = None
         if not text or text.startswith(VOID):
-            reason = text[1:] or "blank"
+            reason = text.split(VOID)[1] if text else "blank"
         elif key in missing or (key in markers and key not in levels):
             reason = "missing"
         elif recode and key not in recode and counts[code]:

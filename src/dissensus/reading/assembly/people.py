@@ -10,7 +10,7 @@ from dissensus.core.errors import DissensusError, warn
 from dissensus.core.messages import listed
 from dissensus.core.ratings import ANONYMOUS
 from dissensus.reading.cells.strings import first_positions, identify, loosely, tidy
-from dissensus.reading.sheets.sheet import Sheet
+from dissensus.reading.sheet import Sheet
 
 
 def find_raters(sheets: Sequence[Sheet]) -> tuple[Ints, pl.Series]:

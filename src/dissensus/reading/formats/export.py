@@ -10,14 +10,9 @@ import polars as pl
 from dissensus.core.errors import DissensusError
 from dissensus.core.messages import listed
 from dissensus.core.schema import Columns
-from dissensus.reading.cells.nested import as_cell
 from dissensus.reading.cells.strings import loosely
 from dissensus.reading.containers.table import Table, matching
 from dissensus.reading.request import Request
-
-# A label that starts with this noncharacter is no rating, and goes on to say why.
-VOID = "\ufdd0"
-AMBIGUOUS = VOID + "ambiguous"
 
 
 @dataclass(frozen=True)
@@ -80,13 +75,6 @@ class Format:
     recognises: Callable[[Table], bool]
     open: Callable[[Table, Request], Export]
     fits: Callable[[Table], bool] | None = None
-
-
-def one_answer(value: Any) -> str | None:
-    """The label in an answer that may be a list of choices."""
-    if isinstance(value, list):
-        return AMBIGUOUS if len(value) > 1 else one_answer(value[0]) if value else None
-    return as_cell(value)
 
 
 def objects(value: Any) -> list[dict[str, Any]]:

@@ -8,12 +8,12 @@ import polars as pl
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.messages import listed
 from dissensus.core.schema import Columns
+from dissensus.reading import hints
 from dissensus.reading.cells.nested import as_frame, decoded
 from dissensus.reading.containers.table import Table, matching
 from dissensus.reading.formats.export import Export, choose, mapping
 from dissensus.reading.layouts.by_rater import by_row, turn_respondents
 from dissensus.reading.request import Request
-from dissensus.reading.roles import hints
 
 
 def open_respondents(table: Table, request: Request) -> Export:

@@ -8,11 +8,11 @@ import polars as pl
 from dissensus.core.errors import DissensusError
 from dissensus.core.messages import listed
 from dissensus.core.scale import Scale, as_number
+from dissensus.reading import hints
 from dissensus.reading.containers.table import Table, name_key
 from dissensus.reading.layouts import by_level, by_rater, lists
 from dissensus.reading.layouts.labels import one_each
 from dissensus.reading.layouts.votes import Votes
-from dissensus.reading.roles import hints
 
 _SLOT = re.compile(
     r"(rating|label|score|vote|annotation|judge?ment|answer|response|slot|column)s?[.#-]?(\d+|\(\d+\))?"

@@ -11,8 +11,7 @@ from dissensus.core.scale import Scale, level_key
 from dissensus.reading import limits
 from dissensus.reading.cells.strings import distinct, shared_start
 from dissensus.reading.containers.table import Table
-from dissensus.reading.formats.export import AMBIGUOUS
-from dissensus.reading.layouts.votes import Coded, Votes
+from dissensus.reading.layouts.votes import AMBIGUOUS, Coded, Votes
 
 _TICKED = {"1", "true", "yes", "y", "x", "on", "checked", "✓", "✔"}
 _UNTICKED = {"", "0", "false", "no", "n", "off", "unchecked", "nan", "null"}

@@ -8,8 +8,7 @@ import polars as pl
 from dissensus.core.scale import MAX_LEVELS, Scale, level_key
 from dissensus.reading.cells.nested import parse_cell
 from dissensus.reading.containers.table import Table
-from dissensus.reading.formats.export import AMBIGUOUS, one_answer
-from dissensus.reading.layouts.votes import Coded, Votes
+from dissensus.reading.layouts.votes import AMBIGUOUS, Coded, Votes, one_answer
 
 # A half, a quarter or a third, which two ratings with a comma between them seldom all look like.
 FRACTION = r"^\s*-?[0-9]+,(0|5|25|75|33|66|67)0?\s*$"

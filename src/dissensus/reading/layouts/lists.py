@@ -12,9 +12,8 @@ from dissensus.core.scale import Scale
 from dissensus.reading.cells.nested import as_frame, decoded, split_lists
 from dissensus.reading.cells.strings import distinct
 from dissensus.reading.containers.table import Table, name_key
-from dissensus.reading.formats.export import one_answer
 from dissensus.reading.layouts.labels import FRACTION, one_each
-from dissensus.reading.layouts.votes import Coded, Votes
+from dissensus.reading.layouts.votes import Coded, Votes, one_answer
 
 _NUMBERS = r"^\s*[-+]?[0-9.]+(?:\s*[,;|]\s*[-+]?[0-9.]*){2}|^\s*[-+]?[0-9.]+(?:\s*[;|]\s*|, )[-+]?[0-9]"
 _INNER_LIST = r"""^\s*\[(?:[^"'\[]|"[^"]*"|'[^']*')*\["""

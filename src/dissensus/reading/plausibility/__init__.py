@@ -9,7 +9,7 @@ from dissensus.core.errors import warn
 from dissensus.core.ratings import Ratings
 from dissensus.reading.plausibility import columns, items, levels
 from dissensus.reading.request import Request
-from dissensus.reading.sheets.sheet import Sheet
+from dissensus.reading.sheet import Sheet
 
 
 def check_sheets(sheets: Sequence[Sheet], request: Request) -> None:

@@ -7,14 +7,14 @@ import numpy as np
 
 from dissensus.core.messages import listed
 from dissensus.core.scale import as_number
+from dissensus.reading import hints
 from dissensus.reading.containers.table import Table
 from dissensus.reading.layouts.by_level import level_names
 from dissensus.reading.layouts.lists import holds_several
 from dissensus.reading.plausibility.panel import Panel, is_mapping, panel_of
 from dissensus.reading.plausibility.summaries import find_summaries
 from dissensus.reading.request import Request
-from dissensus.reading.roles import hints
-from dissensus.reading.sheets.sheet import Sheet
+from dissensus.reading.sheet import Sheet
 
 _COUNTS = re.compile(r"(?i)count|tally|frequenc|distribution|histogram")
 _LABEL = re.compile(

@@ -8,8 +8,8 @@ import polars as pl
 
 from dissensus.core.messages import listed
 from dissensus.core.ratings import Ratings
-from dissensus.reading.roles import hints
-from dissensus.reading.sheets.sheet import Sheet
+from dissensus.reading import hints
+from dissensus.reading.sheet import Sheet
 
 _SAMPLE_ROWS = 20_000
 _MOST_CRITERIA = 20

@@ -9,9 +9,9 @@ from dissensus.core.arrays import Ints
 from dissensus.core.messages import listed
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import MAX_LEVELS, Scale, as_number, level_key, spell
+from dissensus.reading import hints
 from dissensus.reading.layouts.labels import is_joined, parts_of
 from dissensus.reading.request import Request
-from dissensus.reading.roles import hints
 
 
 def doubts(ratings: Ratings, request: Request) -> Iterator[str]:

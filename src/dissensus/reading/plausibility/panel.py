@@ -7,8 +7,8 @@ import numpy as np
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.scale import as_number, level_key
 from dissensus.reading.containers.vectors import NO_VALUE
-from dissensus.reading.formats.export import VOID
-from dissensus.reading.sheets.sheet import Sheet
+from dissensus.reading.layouts.votes import VOID
+from dissensus.reading.sheet import Sheet
 
 _SAMPLE_ROWS = 500
 _MOST_COLUMNS = 200

@@ -10,10 +10,10 @@ from dissensus.core.items import Items
 from dissensus.core.messages import listed
 from dissensus.core.progress import log
 from dissensus.reading.containers.table import Table
+from dissensus.reading.entries import no_text
 from dissensus.reading.receipt import verdict_lines
 from dissensus.reading.request import Request
-from dissensus.reading.roles.resolve import Roles
-from dissensus.reading.sheets.entries import no_text
+from dissensus.reading.roles import Roles
 from dissensus.reading.verdicts.judges import Judges
 from dissensus.reading.verdicts.replies import Replies, renamed
 

@@ -13,17 +13,17 @@ from dissensus.core.items import Items
 from dissensus.core.options import ReadOptions, Source
 from dissensus.core.progress import log
 from dissensus.core.schema import Input
+from dissensus.reading import hints
 from dissensus.reading.assembly.identity import source_rows
 from dissensus.reading.cells.strings import tidy
 from dissensus.reading.containers import open_batches
 from dissensus.reading.containers.table import Table, matching, stack
+from dissensus.reading.entries import Entries, TextsFile, read_entries, two_texts
 from dissensus.reading.features import Grouping, check_found, one_per_item, read_arrays, read_features
 from dissensus.reading.formats.export import Export
 from dissensus.reading.formats.registry import check_format, is_by_respondent, recognise
 from dissensus.reading.request import Like, Request
-from dissensus.reading.roles import hints
-from dissensus.reading.roles.resolve import Roles, resolve
-from dissensus.reading.sheets.entries import Entries, TextsFile, read_entries, two_texts
+from dissensus.reading.roles import Roles, resolve
 from dissensus.reading.streaming.expected import (
     check_inputs,
     check_text,

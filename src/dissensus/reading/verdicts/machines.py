@@ -9,7 +9,7 @@ from dissensus.core.arrays import Bools, Ints
 from dissensus.core.items import Items
 from dissensus.reading.cells.strings import tidy
 from dissensus.reading.containers.table import Table, matching
-from dissensus.reading.sheets.sheet import Sheet
+from dissensus.reading.sheet import Sheet
 from dissensus.reading.verdicts.replies import Replies, naming_columns, split_replies
 
 

@@ -12,12 +12,12 @@ from dissensus.core.errors import DissensusError, warn
 from dissensus.core.items import Items
 from dissensus.core.messages import listed
 from dissensus.core.schema import Input
+from dissensus.reading import hints
 from dissensus.reading.cells.strings import loosely, tidy
 from dissensus.reading.containers import open_tables
 from dissensus.reading.containers.table import Table, matching, name_key
+from dissensus.reading.entries import item_ids
 from dissensus.reading.request import Request, criterion_key
-from dissensus.reading.roles import hints
-from dissensus.reading.sheets.entries import item_ids
 
 # Judges times criteria. More than this means that a column of ids was taken for one of them.
 MAX_JUDGES = 1_000

@@ -11,8 +11,9 @@ from typing import Any
 from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import decoded, split_lists
 from dissensus.reading.containers.table import Table, filled
-from dissensus.reading.formats.export import VOID, Export, Format, mapping, objects, one_answer
+from dissensus.reading.formats.export import Export, Format, mapping, objects
 from dissensus.reading.formats.tools.answers import ANSWER, expanded, questions_of, with_records
+from dissensus.reading.layouts.votes import VOID, one_answer
 from dissensus.reading.request import Request
 
 _USERS = ".responses.users"

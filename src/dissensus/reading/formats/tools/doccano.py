@@ -10,7 +10,8 @@ from dissensus.core.errors import warn
 from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import as_cell, decoded
 from dissensus.reading.containers.table import Table
-from dissensus.reading.formats.export import Export, Format, Question, one_answer
+from dissensus.reading.formats.export import Export, Format, Question
+from dissensus.reading.layouts.votes import one_answer
 from dissensus.reading.request import Request
 
 _COLLABORATIVE = "all"

@@ -4,12 +4,13 @@ from typing import Any
 
 from dissensus.core.scale import as_number
 from dissensus.core.schema import Columns
+from dissensus.reading import hints
 from dissensus.reading.cells.nested import decoded
 from dissensus.reading.containers.table import Table, filled, matching
-from dissensus.reading.formats.export import AMBIGUOUS, Export, Format, mapping, objects, one_answer
+from dissensus.reading.formats.export import Export, Format, mapping, objects
 from dissensus.reading.formats.tools.answers import ANSWER, expanded, questions_of, with_records
+from dissensus.reading.layouts.votes import AMBIGUOUS, one_answer
 from dissensus.reading.request import Request
-from dissensus.reading.roles import hints
 
 _BOOKKEEPING = (
     "id",

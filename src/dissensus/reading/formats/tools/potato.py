@@ -13,8 +13,9 @@ from dissensus.core.scale import as_number, level_key
 from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import as_cell, decoded
 from dissensus.reading.containers.table import Table
-from dissensus.reading.formats.export import VOID, Export, Format, Question, mapping, one_answer, reasons
+from dissensus.reading.formats.export import Export, Format, Question, mapping, reasons
 from dissensus.reading.formats.tools.answers import ANSWER, SECONDS
+from dissensus.reading.layouts.votes import VOID, one_answer
 from dissensus.reading.request import Request
 
 Labels = dict[str, str]

@@ -6,8 +6,9 @@ from typing import Any
 from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import as_cell, decoded
 from dissensus.reading.containers.table import Table
-from dissensus.reading.formats.export import VOID, Export, Format, Question, objects, one_answer
+from dissensus.reading.formats.export import Export, Format, Question, objects
 from dissensus.reading.formats.tools.answers import ANSWER, with_records
+from dissensus.reading.layouts.votes import VOID, one_answer
 from dissensus.reading.request import Request
 
 _BINARY = ("reject", "accept")

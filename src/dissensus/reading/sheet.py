@@ -12,18 +12,17 @@ from dissensus.core.errors import DissensusError
 from dissensus.core.messages import listed
 from dissensus.core.scale import level_key
 from dissensus.core.schema import Columns, Origin
-from dissensus.reading import layouts
+from dissensus.reading import hints, layouts
+from dissensus.reading.answers import Answers
 from dissensus.reading.cells.strings import distinct
 from dissensus.reading.containers.table import Table, filled
 from dissensus.reading.containers.vectors import as_numbers
-from dissensus.reading.formats.export import VOID, Export, Question
+from dissensus.reading.entries import Entries
+from dissensus.reading.formats.export import Export, Question
 from dissensus.reading.layouts.by_rater import read_long
-from dissensus.reading.layouts.votes import Coded, Votes
+from dissensus.reading.layouts.votes import VOID, Coded, Votes
 from dissensus.reading.request import Request
-from dissensus.reading.roles import hints
-from dissensus.reading.roles.answers import Answers
-from dissensus.reading.roles.resolve import Roles
-from dissensus.reading.sheets.entries import Entries
+from dissensus.reading.roles import Roles
 
 
 @dataclass(frozen=True, eq=False)

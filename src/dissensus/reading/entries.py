@@ -8,14 +8,13 @@ import polars as pl
 
 from dissensus.core.errors import DissensusError
 from dissensus.core.messages import listed
-from dissensus.reading import limits
+from dissensus.reading import hints, limits
 from dissensus.reading.cells.nested import reach
 from dissensus.reading.cells.strings import joined, tidy
 from dissensus.reading.containers import open_tables
 from dissensus.reading.containers.table import Table, stack
 from dissensus.reading.request import Request
-from dissensus.reading.roles import hints
-from dissensus.reading.roles.resolve import Roles
+from dissensus.reading.roles import Roles
 
 
 @dataclass(frozen=True, eq=False)

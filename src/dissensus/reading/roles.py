@@ -10,11 +10,7 @@ from typing import Literal
 from dissensus.core.errors import DissensusError
 from dissensus.core.messages import listed
 from dissensus.core.schema import Columns, Origin
-from dissensus.reading.containers.table import Table, matching, name_key
-from dissensus.reading.formats.export import Export, choose
-from dissensus.reading.layouts.lists import holds_several
-from dissensus.reading.request import Request
-from dissensus.reading.roles.answers import (
+from dissensus.reading.answers import (
     Answers,
     criteria_columns,
     matches,
@@ -22,6 +18,10 @@ from dissensus.reading.roles.answers import (
     present,
     rating_columns,
 )
+from dissensus.reading.containers.table import Table, matching, name_key
+from dissensus.reading.formats.export import Export, choose
+from dissensus.reading.layouts.lists import holds_several
+from dissensus.reading.request import Request
 
 # What the caller is after: ratings in each file, or in some of them; the items, with any ratings that they
 # have; who goes with which item; or only what a model reads.

@@ -9,7 +9,7 @@ import polars as pl
 from dissensus.core.ratings import Ratings
 from dissensus.reading.cells.strings import tidy
 from dissensus.reading.containers.table import Table
-from dissensus.reading.sheets.sheet import Sheet
+from dissensus.reading.sheet import Sheet
 
 
 def with_ids(sheets: Sequence[Sheet]) -> list[Sheet]:

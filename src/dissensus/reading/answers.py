@@ -8,10 +8,10 @@ from dissensus.core.errors import DissensusError
 from dissensus.core.messages import listed
 from dissensus.core.scale import level_key
 from dissensus.core.schema import Columns, Origin
+from dissensus.reading import hints
 from dissensus.reading.containers.table import Table, filled, matching
 from dissensus.reading.formats.export import Export, Question, choose
 from dissensus.reading.request import Request
-from dissensus.reading.roles import hints
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,0 @@
-"""Which column holds what."""

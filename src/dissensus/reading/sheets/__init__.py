@@ -1,1 +1,0 @@
-"""One file, read as far as it can be without the others."""
