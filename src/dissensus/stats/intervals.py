@@ -1,12 +1,20 @@
-"""95% intervals for the mean of a bounded quantity, which hold on few items and on skewed ones."""
+"""95% intervals that hold on few items and on skewed ones, all from the variance in `variance.py`.
+
+mean_of, score_interval   a quantity with two ends, such as a mean rating
+share_interval, wilson    a share, where every trial may have come out alike
+mean_interval             a quantity with a long tail, such as a loss
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from dissensus.core.arrays import Floats, Hashes, Ints
 from dissensus.core.estimate import Estimate
+from dissensus.stats.variance import Variance, margin, mean_terms, powers
+
+_NORMAL = float(ndtri(0.975))
 
 
 @dataclass(frozen=True)
@@ -22,96 +30,106 @@ class Bounds:
         """Seen from one end, how much of the way to the other the rest of the levels lie on average."""
         return self.levels / (2 * max(self.levels - 1, 1))
 
+    def room(self, values: Floats | float) -> Floats:
+        """How far below and how far above each value unseen items would lie."""
+        return self.reach * np.array([values - self.low, self.high - values])
+
 
 def unseen_share(sizes: Ints | Floats) -> Floats:
     """The share of items that a sample misses altogether one time in twenty: about 3 / n."""
     return 1 - 0.05 ** (1 / sizes)
 
 
-def margins(influence: Floats, groups: Ints, sizes: Ints, room: Floats) -> tuple[Floats, Floats]:
-    """A score interval for each group's mean, with a floor.
+def score_margins(variance: Variance, room: Floats) -> Floats:
+    """How far other items could move each estimate: a row for down and a row for up.
 
     A sample that lacks the rare low ratings has a mean that is too high and a variance that is too small,
     which is why the textbook interval fails on skewed scales. So the variance follows the mean under test,
-    as in Wilson's interval (JASA 22, 1927): a shift d is inside while d^2 <= t^2 (k2 + d k3 / k2), where k2
-    and k3 are the estimate's second and third cumulants.
+    as in `wilson`: a shift d is inside while d^2 <= t^2 (k2 + d k3 / k2), where k2 and k3 are the estimate's
+    second and third cumulants.
 
     A sample may hold none of those ratings at all. So neither side is shorter than `unseen_share` times the
-    room on that side: the rule of three (Hanley and Lippman-Hand, JAMA 249, 1983). In a large sample the
+    `room` on that side: the rule of three (Hanley and Lippman-Hand, JAMA 249, 1983). In a large sample the
     result is the textbook interval.
-
-    Args:
-        influence: What each independent unit adds to its group's error. It sums to zero in a group.
-        groups: Each unit's group.
-        sizes: The number of observed units in each group.
-        room: Two by groups: how far below and how far above the mean unseen items would lie.
-
-    Returns:
-        How far the intervals reach below and above, two by groups, and each mean's variance. Both are NaN
-        for a group of fewer than two units.
     """
-    n = np.where(sizes > 1, sizes, np.nan)
-    squares, cubes = (np.bincount(groups, influence**2 * factor, len(n)) for factor in (1, influence))
-    variance = squares * n / (n - 1)
-    critical = stdtrit(n - 1, 0.975)
+    count = np.where(np.asarray(variance.clusters) > 1, variance.clusters, np.nan)
+    squares, cubes = powers(variance.by_cluster, 2), powers(variance.by_cluster, 3)
+    critical = stdtrit(count - 1, 0.975)
     lean = critical**2 / 2 * cubes / np.where(squares > 0, squares, 1)
-    half = np.sqrt(lean**2 + critical**2 * variance)
-    return np.maximum([half - lean, half + lean], unseen_share(n) * room), variance
+    half = np.sqrt(lean**2 + critical**2 * variance.of_clusters)
+    return np.maximum([half - lean, half + lean], unseen_share(count) * room)
 
 
-def mean_of(values: Floats, bounds: Bounds, clusters: Ints, weights: Floats | None = None) -> Estimate | None:
-    """The mean over items. `clusters` numbers those that were drawn together; None for fewer than two."""
-    count = np.count_nonzero(np.bincount(clusters))
-    if count < 2:
+def score_interval(
+    values: Floats | float, variance: Variance, bounds: Bounds, room: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """The ends that `score_margins` gives, widened for raters. They are NaN with under two clusters."""
+    from_raters = margin(0.0, 2, variance.of_raters, variance.raters, squared=variance.squared)
+    below, above = np.hypot(
+        score_margins(variance, bounds.room(values) if room is None else room), from_raters
+    )
+    return np.maximum(values - below, bounds.low), np.minimum(values + above, bounds.high)
+
+
+def mean_of(
+    values: Floats, bounds: Bounds, clusters: Ints | Hashes, weights: Floats | None = None
+) -> Estimate | None:
+    """The mean over items. `clusters` labels those that were drawn together; None for fewer than two."""
+    if not len(clusters) or (clusters == clusters[0]).all():
         return None
-    weights = np.full(len(values), 1 / len(values)) if weights is None else weights / weights.sum()
-    mean = float(weights @ values)
-    influence = np.bincount(clusters, weights * (values - mean)).astype(float)
-    room = bounds.reach * np.array([[mean - bounds.low], [bounds.high - mean]])
-    (below, above), _ = margins(influence, np.zeros(len(influence), int), np.array([count]), room)
-    return Estimate(mean, float(max(mean - below[0], bounds.low)), float(min(mean + above[0], bounds.high)))
+    mean, terms = mean_terms(values, weights)
+    return Estimate(mean, *map(float, score_interval(mean, Variance.of(terms, clusters), bounds)))
 
 
-def mean_interval(values: Floats, groups: Hashes | Ints) -> Estimate:
-    """The mean of the values that are not NaN. With one group, the interval has no ends.
+def wilson(
+    share: Floats | float, trials: Floats | Ints | float, critical: Floats | float = _NORMAL
+) -> tuple[Floats, Floats]:
+    """The ends of Wilson's interval (JASA 22, 1927). It is on the wide side if a trial can be a partial hit.
 
-    Losses are skewed, and so a t interval or a percentile bootstrap covers too seldom. With n groups of
+    >>> np.round(wilson(0.0, 10), 3).tolist()
+    [0.0, 0.278]
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = np.square(critical) / trials
+        centre, half = share + ratio / 2, np.sqrt(ratio * share * (1 - share) + ratio**2 / 4)
+        return np.clip((centre - half) / (1 + ratio), 0, 1), np.clip((centre + half) / (1 + ratio), 0, 1)
+
+
+def share_interval(shares: Floats, clusters: Hashes | Ints, weights: Floats | None = None) -> Estimate:
+    """The mean of values from 0 to 1, by `wilson`.
+
+    Its sample size is the number of coin flips that would vary as much as these clusters do, after Korn and
+    Graubard (Survey Methodology 24, 1998). Half a cluster at each end keeps that finite.
+    """
+    mean, terms = mean_terms(shares, weights)
+    by_cluster = Variance.of(terms, clusters).by_cluster
+    count = len(by_cluster)
+    eased = (count * mean + 0.5) / (count + 1)
+    variance = powers(by_cluster, 2) + (eased**2 + (1 - eased) ** 2) / (2 * (count + 1) ** 2)
+    ends = wilson(min(mean, 1), eased * (1 - eased) / variance, stdtrit(max(count - 1, 1), 0.975))
+    return Estimate(mean, *map(float, ends)).within(0, 1)
+
+
+def mean_interval(values: Floats, clusters: Hashes | Ints) -> Estimate:
+    """The mean of the values that are not NaN. With one cluster, the interval has no ends.
+
+    Losses are skewed, and so a t interval or a percentile bootstrap covers too seldom. With n clusters of
     skewness g, Hall's transformation of the t statistic, T + aT² + a²T³/3 + a/2 where a = g / (3 sqrt n),
     is nearly symmetric (JRSS B 54, 1992). Since g is itself noisy, it may only widen the t interval,
     and by at most half: beyond that the cubic is flat, and one outlier would make the interval useless.
     """
-    mean, influence = float(np.nanmean(values)), influences(values, groups)
-    count, squares = len(influence), float(influence @ influence)
-    if count < 2:
-        return Estimate(mean, -np.inf, np.inf)
-    plain = stdtrit(count - 1, 0.975) * np.array([1.0, -1.0])
-    a = (influence**3).sum() / squares**1.5 / 3 if squares > 1e-100 else 0.0
+    mean, terms = float(np.nanmean(values)), influences(values, clusters)
+    if len(terms) < 2:
+        return Estimate(mean)
+    plain, squares = stdtrit(len(terms) - 1, 0.975) * np.array([1.0, -1.0]), powers(terms, 2)
+    a = powers(terms, 3) / squares**1.5 / 3 if squares > 1e-100 else 0.0
     skewed = (np.cbrt(1 + 3 * a * (plain - a / 2)) - 1) / a if abs(a) > 1e-6 else plain
-    low, high = plain * np.clip(skewed / plain, 1, 1.5)
-    error = np.sqrt(squares * count / (count - 1))
-    return Estimate(mean, float(mean - error * low), float(mean - error * high))
+    low, high = mean - np.sqrt(Variance.of(terms).total) * plain * np.clip(skewed / plain, 1, 1.5)
+    return Estimate(mean, float(low), float(high))
 
 
-def share_interval(shares: Floats, groups: Hashes | Ints) -> Estimate:
-    """The mean of values from 0 to 1, which may all be equal, by Wilson's interval.
-
-    Its sample size is the number of coin flips that would vary as much as these groups do, after Korn and
-    Graubard (Survey Methodology 24, 1998). Half a group at each end keeps that finite.
-    """
-    mean = float(shares.mean())
-    influence = influences(shares, groups)
-    count = len(influence)
-    eased = (count * mean + 0.5) / (count + 1)
-    variance = influence @ influence + (eased**2 + (1 - eased) ** 2) / (2 * (count + 1) ** 2)
-    ratio = stdtrit(max(count - 1, 1), 0.975) ** 2 * variance / (eased * (1 - eased))
-    centre, margin = mean + ratio / 2, np.sqrt(ratio * mean * (1 - mean) + ratio**2 / 4)
-    return Estimate(
-        mean, float((centre - margin) / (1 + ratio)), float((centre + margin) / (1 + ratio))
-    ).within(0, 1)
-
-
-def influences(values: Floats, groups: Hashes | Ints) -> Floats:
-    """What each group adds to the error of the mean of the values that are not NaN."""
+def influences(values: Floats, clusters: Hashes | Ints) -> Floats:
+    """What each cluster adds to the error of the mean of the values that are not NaN."""
     known = ~np.isnan(values)
-    residuals = values[known] - values[known].mean()
-    return np.bincount(np.unique(groups[known], return_inverse=True)[1], residuals) / len(residuals)
+    terms = mean_terms(values[known])[1] if known.any() else values[known]
+    return Variance.of(terms, clusters[known]).by_cluster

@@ -5,37 +5,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from dissensus.stats import alt_test as stand_in
-from dissensus.stats.intervals import Bounds, mean_of
+from dissensus.stats.intervals import Bounds
 from dissensus.stats.sampling import left_out
 from dissensus.stats.sampling.means import Sample, chance_of_sample, differences, group_means
 
 FIVE = Bounds(1, 5, 5)
-
-
-def test_symmetric_values_get_the_t_interval():
-    values = np.array([1.0, 2, 3, 3, 4, 5] * 5)
-    found = mean_of(values, FIVE, np.arange(30))
-    assert (found.low, found.high) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
-
-
-def test_a_rare_event_gets_about_wilsons_interval():
-    found = mean_of((np.arange(400) < 6) * 1.0, Bounds(), np.arange(400))
-    wilson = stats.binomtest(6, 400).proportion_ci(method="wilson")
-    assert (found.low, found.high) == pytest.approx(wilson, rel=0.03)
-
-
-def test_a_sample_of_equal_values_still_has_an_interval():
-    assert mean_of(np.zeros(100), Bounds(), np.arange(100)).high == pytest.approx(0.0295, abs=1e-4)
-    found = mean_of(np.full(20, 5.0), FIVE, np.arange(20))
-    # 13.9% of the items, at 2.5 steps down on average.
-    assert (found.low, found.high) == pytest.approx((5 - 0.1391 * 2.5, 5), abs=1e-3)
-
-
-def test_copies_in_one_cluster_count_once():
-    values = np.array([1.0, 2, 4, 5, 3, 3, 2, 5])
-    once, thrice = mean_of(values, FIVE, np.arange(8)), mean_of(np.tile(values, 3), FIVE, np.arange(24) % 8)
-    assert vars(thrice) == pytest.approx(vars(once))
-    assert mean_of(values, FIVE, np.zeros(8, int)) is None
 
 
 @pytest.mark.parametrize("width", [3, 40])

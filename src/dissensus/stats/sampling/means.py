@@ -7,8 +7,9 @@ from scipy import sparse
 from scipy.special import stdtr, stdtrit
 
 from dissensus.core.arrays import Floats, Ints
-from dissensus.stats.intervals import Bounds, margins, unseen_share
+from dissensus.stats.intervals import Bounds, score_interval, unseen_share
 from dissensus.stats.sampling.left_out import group_averages
+from dissensus.stats.variance import Variance
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,9 @@ def group_means(sample: Sample, outcomes: Floats, deviations: Floats, bounds: Bo
     np.maximum.at(highest, groups, centred)
     np.minimum.at(lowest, groups, centred)
     room = bounds.reach * np.maximum([mean - bounds.low, bounds.high - mean], highest - lowest)
-    (below, above), variance = margins(influence.data, influence.col, sizes, room)
-    low, high = np.maximum(mean - below, bounds.low), np.minimum(mean + above, bounds.high)
-    return GroupMeans(mean, low, high, variance, sizes, influence, bounds)
+    variance = Variance(influence.tocsr(), sizes)
+    low, high = score_interval(mean, variance, bounds, room)
+    return GroupMeans(mean, low, high, variance.total, sizes, influence, bounds)
 
 
 def _within(bounds: Bounds, sample: Sample, outcomes: Floats, deviations: Floats) -> Floats:
