@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dissensus.core.arrays import Floats, Ints
+from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.scale import Scale
 
 # Two camps of a quarter and three quarters, with nobody between them, reach this opposition.
@@ -55,6 +55,25 @@ def opposition(shares: Floats, scale: Scale) -> Floats:
 
 def opposition_of_camps(low: Floats, high: Floats) -> Floats:
     return 2 * np.minimum(low, high) * (low + high)
+
+
+def two_camps(shares: Floats, scale: Scale) -> Bools:
+    """The opposition is `POLARISED` or more, and the middle is lower than both camps.
+
+    Opposition alone will not do: where one level of seven or nine is the middle, a wide bell reaches it.
+
+    >>> two_camps(np.array([[3, 2, 1, 1, 1, 2, 3], [1, 2, 2, 3, 2, 2, 1]]) / 13, Scale(range(7))).tolist()
+    [True, False]
+    """
+    return are_two_camps(*camp_totals(shares, scale), scale)
+
+
+def are_two_camps(low: Floats, high: Floats, scale: Scale, least: float = POLARISED) -> Bools:
+    """The same, from the camps' shares. A part of the scale is as high as its mean share of a level."""
+    start, end = scale.camp_bounds
+    lower_camp = np.minimum(low / start, high / (len(scale) - end))
+    dips = (1 - low - high) / max(end - start, 1) < lower_camp - 1e-9
+    return dips & (opposition_of_camps(low, high) >= least - 1e-9)
 
 
 def p_disagree(shares: Floats, panel_size: int | Ints) -> Floats:

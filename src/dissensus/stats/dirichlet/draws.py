@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from dissensus.core.arrays import Floats, Ints
+from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.predictions import Mixture
 from dissensus.core.scale import Scale
 from dissensus.stats import shares as summaries
@@ -113,6 +113,9 @@ class Draws:
 
     def opposition(self) -> Floats:
         return summaries.opposition_of_camps(*self._moments[3:])
+
+    def two_camps(self) -> Bools:
+        return summaries.are_two_camps(self._moments[3], self._moments[4], self.pool.scale)
 
     def entropy(self) -> Floats:
         gained = (_x_log_x(self._after) - _x_log_x(self._before)).sum(axis=1)

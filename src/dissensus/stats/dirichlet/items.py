@@ -34,7 +34,7 @@ class ItemEstimates:
     Attributes:
         measures: By name, rows by (estimate, low, high).
         p_disagree: The chance that a new panel is not unanimous.
-        p_polarised: The chance that the true opposition is at least `POLARISED`; 0 on a nominal scale.
+        p_polarised: The chance that the true shares are `two_camps`; 0 on a nominal scale.
         p_majority: The chance that most raters choose the level of the cut or a higher one.
     """
 
@@ -105,8 +105,8 @@ def estimate_items(
             for name in lumpy:
                 high = bounds[name][part, 2]
                 np.maximum(high, np.sort(getattr(centres, name)(), axis=1)[:, -2], out=high)
-        if scale.ordered:
-            polarised[part] = (drawn.opposition() >= summaries.POLARISED).mean(axis=1)
+        if scale.ordered and len(scale) > 1:
+            polarised[part] = drawn.two_camps().mean(axis=1)
         if cut_step is not None:
             majority[part] = posterior.p_majority(belief, cut_step)
         return len(belief)
