@@ -1,9 +1,10 @@
 """How a study was built: which items belong together, and how the rated ones were chosen."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Ints
@@ -52,3 +53,48 @@ class Design:
 
     def take(self, rows: Ints | slice) -> Self:
         return type(self)(**{role: values[rows] for role, values in self.columns.items()})
+
+
+@dataclass(frozen=True, eq=False)
+class SpareColumns:
+    """The files' columns that have no role, and parts of an id. None is looked at until a job asks.
+
+    Attributes:
+        tables: For each file: its cells, some of their rows, and the item of each of those rows.
+        count: How many items were read.
+        chosen: Which of those these are now, unless they are all.
+    """
+
+    tables: tuple[tuple[pl.DataFrame, Ints, Ints], ...] = ()
+    count: int = 0
+    chosen: Ints | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return list({name: None for cells, _, _ in self.tables for name in cells.columns})
+
+    def get(self, name: str) -> pl.Series | None:
+        """A string or null for each item. None unless the column exists and no item has two values in it."""
+        parts = [
+            pl.DataFrame({"item": items, "value": cells.get_column(name).gather(rows).str.strip_chars()})
+            for cells, rows, items in self.tables
+            if name in cells.columns
+        ]
+        if not parts:
+            return None
+        known = pl.concat(parts).filter(pl.col("item") >= 0, pl.col("value") != "").unique()
+        if known["item"].n_unique() < known.height:
+            return None
+        positions = np.full(self.count, known.height)
+        positions[known["item"].to_numpy()] = np.arange(known.height)
+        values = known["value"].extend_constant(None, 1).alias(name)
+        return values.gather(positions if self.chosen is None else positions[self.chosen])
+
+    def __iter__(self) -> Iterator[pl.Series]:
+        """Those that describe items, and not ratings or raters."""
+        return (values for name in self.names if (values := self.get(name)) is not None)
+
+    def take(self, rows: Ints | slice) -> Self:
+        if not self.tables:
+            return self
+        return replace(self, chosen=(np.arange(self.count) if self.chosen is None else self.chosen)[rows])

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Bools, Hashes, Ints
-from dissensus.core.design import Design
+from dissensus.core.design import Design, SpareColumns
 from dissensus.core.errors import DissensusError
-from dissensus.core.messages import listed
+from dissensus.core.messages import FILE, listed, option
 from dissensus.core.schema import Input
 from dissensus.core.verdicts import Verdicts
 
@@ -31,19 +31,23 @@ class Items:
             an item has none.
         verdicts: What machines said, on every criterion of the study.
         design: The columns that say how the study was built.
+        spare: The files' other columns.
+        numbered: The files have no ids, so `item` holds row numbers, which mean nothing in another file.
     """
 
     frame: pl.DataFrame
     features: Mapping[str, pl.Series] = field(default_factory=dict)
     verdicts: tuple[Verdicts, ...] = ()
     design: Design = field(default_factory=Design)
+    spare: SpareColumns = field(default_factory=SpareColumns)
+    numbered: bool = False
 
     @classmethod
     def of_texts(cls, texts: Sequence[str], contexts: Sequence[str] | None = None) -> Self:
         """Numbered from 1."""
         ids = [str(number) for number in range(1, len(texts) + 1)]
         columns = {"item": ids, "text": texts, "context": contexts or [""] * len(texts)}
-        return cls(pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String)))
+        return cls(pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String)), numbered=True)
 
     @classmethod
     def concat(cls, sets: Sequence["Items"]) -> Self:
@@ -61,6 +65,7 @@ class Items:
                 for key, like in judges.items()
             ),
             Design.concat([each.design for each in sets], list(map(len, sets))),
+            numbered=all(each.numbered for each in sets),
         )
 
     def __len__(self) -> int:
@@ -138,8 +143,8 @@ class Items:
             problems.append(f"The model reads the features {listed(features)}. Add a column for each.")
         if judges:
             problems.append(
-                f"The model reads the verdicts of {listed(judges)}. Give them with --verdicts FILE, where a "
-                "column 'judge', or else the file's name, says whose they are."
+                f"The model reads the verdicts of {listed(judges)}. Give them with {option(verdicts=FILE)}, "
+                "where a column 'judge', or else the file's name, says whose they are."
             )
         if problems:
             raise DissensusError(f"Inputs are missing. {' '.join(problems)}")
@@ -151,6 +156,8 @@ class Items:
             {name: values[rows] for name, values in self.features.items()},
             tuple(each.take(rows) for each in self.verdicts),
             self.design.take(rows),
+            self.spare.take(rows),
+            self.numbered,
         )
 
     def batches(self, size: int) -> Iterator[Self]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,6 +17,7 @@ PathArg: TypeAlias = str | PathLike[str]
 OneSource: TypeAlias = "PathArg | pl.DataFrame | pd.DataFrame | NDArray[Any]"
 Source: TypeAlias = "OneSource | Sequence[OneSource]"
 Levels: TypeAlias = "str | Sequence[str | float] | Scale"
+Repeats = Literal["last", "first", "highest", "lowest"]
 
 # Levels may hold the sign too: `1=low,2,3=high` and `<=5,>5` name no criterion.
 _NAMED_SCALE = re.compile(r'\s*(?![-+.\d\s]*=)([^=,"]*[^=,"<>\s])\s*=([^=]+)')
@@ -29,15 +30,20 @@ class TableOptions(TypedDict, total=False):
     rating: str | Sequence[str]
     rater: str
     item: str | Sequence[str]
+    cluster: str
+    pair: str | Sequence[str]
     criterion: str
     criteria: str | Sequence[str]
     scale: "Levels | Mapping[str, Levels]"
     nominal: bool
     camps: str | Sequence[str | float]
+    multiple: bool
+    repeats: Repeats
     missing: str | float | Sequence[str | float]
     round_to: float
     layout: str
     format: str
+    sheet: str | Sequence[str]
     encoding: str
     min_ratings: int
     drop_rater: str | Sequence[str]

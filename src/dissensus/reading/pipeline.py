@@ -8,7 +8,7 @@ from typing import Unpack
 import polars as pl
 
 from dissensus.core.criteria import Criteria
-from dissensus.core.errors import DissensusError, about, warn
+from dissensus.core.errors import DissensusError, about, collecting, warn
 from dissensus.core.messages import listed
 from dissensus.core.options import ReadOptions, Source
 from dissensus.core.progress import log
@@ -79,7 +79,20 @@ def read_criteria(
 
     `like` sets the criteria, their scales and the inputs, and the columns that no flag names.
     """
-    request = Request.of(options, like, groups=groups, by=by)
+    with collecting() as caveats:
+        found = _checked(source, options, Request.of(options, like, groups=groups, by=by), keep_unrated)
+
+    def caveated(name: str, ratings: Ratings) -> Ratings:
+        own = [each for each in caveats if each.subject == name or each.subject not in found]
+        given = tuple(dict.fromkeys([*ratings.receipt.caveats, *own]))
+        return replace(ratings, receipt=replace(ratings.receipt, caveats=given)) if own else ratings
+
+    return Criteria({name: caveated(name, ratings) for name, ratings in found.items()})
+
+
+def _checked(
+    source: "Source | Ratings | Criteria[Ratings]", options: ReadOptions, request: Request, keep_unrated: bool
+) -> Criteria[Ratings]:
     check_format(request)
     if isinstance(source, Ratings | Criteria):
         given = source if isinstance(source, Criteria) else {source.criterion: source}

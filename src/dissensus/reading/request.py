@@ -4,13 +4,15 @@ import math
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
 from numbers import Integral, Real
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, get_args
 
 from dissensus.core.errors import DissensusError
-from dissensus.core.messages import listed
-from dissensus.core.options import ReadOptions, Source, scales_by_criterion
-from dissensus.core.scale import Scale, parse_levels, rounded
+from dissensus.core.messages import listed, option
+from dissensus.core.options import ReadOptions, Repeats, Source, scales_by_criterion
+from dissensus.core.scale import Scale, level_key, parse_levels, rounded
 from dissensus.core.schema import Columns, Input, Schema
 from dissensus.reading.containers.table import matching, name_key
 
@@ -48,6 +50,11 @@ class Request:
     groups: tuple[str, ...] = ()
     by: str | None = None
     keep: tuple[str, ...] = ()
+    cluster: str | None = None
+    pair: tuple[str, ...] = ()
+    repeats: Repeats | None = None
+    multiple: bool = False
+    sheets: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -88,11 +95,29 @@ class Request:
             groups=_several(groups),
             by=by,
             keep=_several(keep),
+            cluster=options.get("cluster"),
+            pair=_pair(options.get("pair")),
+            repeats=_repeats(options.get("repeats")),
+            multiple=bool(options.get("multiple")),
+            sheets=_several(options.get("sheet")),
         )
 
     def about(self, criterion: str) -> Self:
         """The same request, with that criterion's `scale` and `like`."""
         return replace(self, criterion=criterion)
+
+    def is_missing(self, label: str) -> bool:
+        """Whether `--missing` names it, or matches it with a `*`."""
+        key = level_key(label)
+        return key in self._missing_keys or any(
+            "*" in each and fnmatchcase(key, each.replace("[", "[[]").replace("?", "[?]"))
+            for each in self._missing_keys
+            if each != "*"
+        )
+
+    @cached_property
+    def _missing_keys(self) -> set[str]:
+        return {level_key(value.replace("\u2212", "-")) for value in self.missing}
 
     def rounded(self, label: str) -> str:
         return rounded(label, self.round_to) if self.round_to else label
@@ -178,7 +203,9 @@ class Request:
     @property
     def carried(self) -> tuple[str, ...]:
         """Columns that a format must keep, where they exist, when it rearranges a table."""
-        return tuple(filter(None, (*self.groups, self.by, self.flags.criterion, *self.keep)))
+        return tuple(
+            filter(None, (*self.groups, self.by, self.cluster, *self.pair, self.flags.criterion, *self.keep))
+        )
 
     @property
     def names(self) -> list[str]:
@@ -226,6 +253,19 @@ def _flags(options: ReadOptions) -> Columns:
         judges=_several(options.get("judge")),
         round_to=None if step is None else float(step),
     )
+
+
+def _pair(given: str | Sequence[str] | None) -> tuple[str, ...]:
+    names = _several(parse_levels(given, ranges=False) if given and isinstance(given, str) else given)
+    if given is not None and len(names) != 2:
+        raise DissensusError(f"{option('pair')} takes two columns, as in {option(pair='model_a,model_b')}.")
+    return names
+
+
+def _repeats(given: Repeats | None) -> Repeats | None:
+    if given not in (None, *get_args(Repeats)):
+        raise DissensusError(f"{option('repeats')} takes one of {listed(get_args(Repeats))}, not {given!r}.")
+    return given
 
 
 def _criteria(options: ReadOptions) -> tuple[str, ...]:

@@ -35,6 +35,7 @@ class Roles:
     Attributes:
         texts: A second table, joined by id. It has the `text`, and may have the `part` and `features`.
         part: The column of `--by`.
+        cluster: That of `--cluster`, or one named `cluster` that has no other role.
         features: Each feature's column, by the feature's name.
         judges: Columns of machines' answers.
         raters: One column or, beside several columns of ratings, one for each.
@@ -49,6 +50,7 @@ class Roles:
     texts: Table | None
     origins: Mapping[str, Origin]
     part: str | None = None
+    cluster: str | None = None
     features: Mapping[str, str] = field(default_factory=dict)
     judges: tuple[str, ...] = ()
     raters: tuple[str, ...] = ()
@@ -72,7 +74,7 @@ class Roles:
     def taken(self) -> set[str]:
         """The columns with a role other than the ratings."""
         others = (*self.features.values(), *self.judges, *self.raters, *self.groups.values())
-        return {*self.naming, *others, *filter(None, [self.part, self.criterion])}
+        return {*self.naming, *others, *filter(None, [self.part, self.criterion, self.cluster])}
 
 
 def resolve(
@@ -170,7 +172,10 @@ def _with_inputs(roles: Roles, table: Table, request: Request) -> Roles:
         if each.has(pattern) or name not in (*roles.item, *roles.text)
     }
     part = next(filter(None, (each.find(request.by) for each in tables)), None) if request.by else None
-    return replace(roles, part=part, features=features, judges=tuple(dict.fromkeys(judges)))
+    cluster = next(filter(None, (each.find(request.cluster or "cluster") for each in tables)), None)
+    if not request.cluster and (cluster == part or matching("cluster", request.names)):
+        cluster = None
+    return replace(roles, part=part, cluster=cluster, features=features, judges=tuple(dict.fromkeys(judges)))
 
 
 def _with_raters(roles: Roles, export: Export, request: Request, flags: Columns) -> Roles:

@@ -1,13 +1,14 @@
 """All of a command's files, read as far as their items. What is left is each criterion's own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
-from dissensus.core.design import Design
+from dissensus.core.design import Design, SpareColumns
 from dissensus.core.errors import DissensusError, warn
-from dissensus.core.messages import listed
+from dissensus.core.messages import listed, option
 from dissensus.core.options import Source
 from dissensus.core.schema import Columns
 from dissensus.reading.assembly.criteria import File, settle_columns
@@ -66,7 +67,11 @@ def read_study(source: Source, request: Request, purpose: Purpose) -> Study:
     items = replace(
         identity.items,
         features=_features(rows, identity, request),
-        design=Design(None if parts is None else parts.alias(request.by or "")),
+        design=Design(
+            None if parts is None else parts.alias(request.by or ""), _clusters(rows, identity, request)
+        ),
+        spare=_columns(rows, identity, _spare),
+        numbered=roles.identity != "id",
     )
     return Study(files, rows, replace(identity, items=items), replies, texts_file.table)
 
@@ -143,6 +148,37 @@ def _without_dropped_raters(files: Sequence[File], names: Sequence[str]) -> list
 def _known_raters(files: Sequence[File]) -> str:
     raters = files[0][0].votes.raters
     return f"Its raters are {listed(raters.names.drop_nulls())}." if raters else "Its ratings are anonymous."
+
+
+def _spare(roles: Roles, table: Table) -> list[str]:
+    used = {*roles.taken, *roles.text}.union(*(each.columns for each in roles.answers.values()))
+    used -= {roles.cluster, *(roles.item if len(roles.item) > 1 else ())} - {roles.part, *roles.text}
+    return [name for name in table.columns if name not in used]
+
+
+def _columns(
+    rows: Rows, identity: Identity, names: Callable[[Roles, Table], Container[str | None]]
+) -> SpareColumns:
+    tables = []
+    for sheet, codes in zip(rows.sheets, np.split(identity.codes, rows.starts[1:-1]), strict=True):
+        for table, own in ((sheet.table, None), (sheet.roles.texts, sheet.entries.text_rows)):
+            wanted = () if table is None else names(sheet.roles, table)
+            if table is not None and (cells := [each for each in table.frame if each.name in wanted]):
+                positions = (
+                    np.arange(len(table), dtype=np.int32) if own is None else own.fill_null(0).to_numpy()
+                )
+                tables.append((pl.DataFrame(cells), positions, codes))
+    return SpareColumns(tuple(tables), len(identity.items))
+
+
+def _clusters(rows: Rows, identity: Identity, request: Request) -> pl.Series | None:
+    name = next((sheet.roles.cluster for sheet in rows.sheets if sheet.roles.cluster), None)
+    if request.cluster and not name:
+        raise rows.sheets[0].table.lacks(request.cluster, option("cluster"))
+    found = _columns(rows, identity, lambda roles, _: [roles.cluster]).get(name) if name else None
+    if request.cluster and found is None:
+        raise DissensusError(f"An item has two values of {name!r}, and a cluster holds whole items.")
+    return found
 
 
 def _features(rows: Rows, identity: Identity, request: Request) -> Mapping[str, pl.Series]:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.errors import DissensusError, warn
-from dissensus.core.messages import listed
+from dissensus.core.messages import listed, option
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
 from dissensus.reading.assembly.assemble import with_enough_ratings
@@ -23,6 +23,7 @@ from dissensus.reading.verdicts.replies import read_verdict_files, renamed
 def reuse(ratings: Ratings, request: Request) -> Ratings:
     _refuse_what_needs_the_file(ratings, request)
     own_name = ratings.criterion
+    ratings = _with_clusters(ratings, request.cluster) if request.cluster else ratings
     ratings = _on_scale(_without_raters(ratings, request), request)
     ratings = _with_inputs(replace(ratings, criterion=request.criterion), own_name, request)
     return (
@@ -44,11 +45,23 @@ def _refuse_what_needs_the_file(ratings: Ratings, request: Request) -> None:
         "judge": [name for name in request.flags.judges if not matching(name, judges)],
         "round_to": [step for step in [request.flags.round_to] if step not in (None, read_with.round_to)],
     }
-    for option, values in lacking.items():
+    for keyword, values in lacking.items():
         if values:
             raise DissensusError(
-                f"These ratings were not read with {option}={values[0]!r}. Read them with it."
+                f"These ratings were not read with {option(**{keyword: values[0]})}. Read them with it."
             )
+
+
+def _with_clusters(ratings: Ratings, name: str) -> Ratings:
+    units = ratings.units
+    columns = [
+        units.frame["item"].alias(" + ".join(ratings.receipt.columns.item)),
+        *units.design.columns.values(),
+    ]
+    known = {each.name: each for each in (*columns, *units.spare)}
+    if not (found := matching(name, known)):
+        raise DissensusError(f"These ratings were not read with {option(cluster=name)}. Read them with it.")
+    return replace(ratings, units=replace(units, design=replace(units.design, cluster=known[found[0]])))
 
 
 def _without_raters(ratings: Ratings, request: Request) -> Ratings:
