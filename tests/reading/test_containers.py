@@ -84,8 +84,6 @@ def test_a_workbook_with_notes_a_title_and_a_total(tmp_path, triples):
     assert (triples(ratings), ratings.receipt.dropped) == (EXPECTED, {"totals row": 1})
     with pytest.raises(DissensusError, match="sheet 'data', row 6: the rating '1'"):
         read(path, scale="0,0.5")
-    with pytest.warns(DissensusWarning, match="Only the sheet 'one'"):
-        read(workbook(path, one=table, two=table))
 
 
 def test_a_text_that_reads_total_is_a_text(save):
@@ -229,9 +227,10 @@ def test_merged_cells_of_a_table_that_starts_further_in(tmp_path):
     assert read(path, layout="wide").rated().counts.tolist() == [[2, 0, 0], [0, 1, 1]]
 
 
-def test_an_empty_file_among_several_is_left_out(save):
-    with pytest.warns(DissensusWarning, match="Left out as empty: .*none.json"):
+def test_an_empty_file_among_several_is_left_out(save, caplog):
+    with caplog.at_level("INFO", "dissensus"):
         assert len(read([save(CLEAN), save("[]", "none.json")])) == 2
+    assert "Left out as empty" in caplog.text
 
 
 @pytest.mark.parametrize(

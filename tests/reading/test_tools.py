@@ -68,7 +68,7 @@ def test_what_does_not_count_is_counted_by_reason(name, rating, dropped):
 
 
 def test_two_questions_are_named_with_their_flags():
-    with pytest.raises(DissensusError, match=r"--rating language or --rating rudeness|--rating rudeness or"):
+    with pytest.raises(DissensusError, match=r"rating='language' or rating='rudeness'"):
         read(EXPORTS / "label_studio/rating.json")
     with pytest.raises(DissensusError, match=r"no question 'tone'. It has .*'rudeness'"):
         read(EXPORTS / "argilla/records.json", rating="tone")
@@ -107,7 +107,7 @@ def test_label_studio_tasks_that_carry_an_item_keep_it(save):
 def test_several_fields_ask_which_is_the_text(save):
     task = {"id": 1, "data": {"prompt": "p", "reply": "r"}, "annotations": [annotation(1, {"rating": 3})]}
     path = save([task, task | {"id": 2}], "tasks.json")
-    with pytest.raises(DissensusError, match="--text prompt or --text reply"):
+    with pytest.raises(DissensusError, match="text='prompt' or text='reply'"):
         read(path)
     assert read(path, text=["reply", "prompt"]).items.row(0) == ("1", "r", "p")
 
@@ -188,7 +188,7 @@ def test_qualtrics_as_xlsx_and_as_utf16_tsv(tmp_path, save, triples):
 def test_qualtrics_with_a_question_for_each_item_and_a_group(save, triples):
     ids = ",".join(['"' + json.dumps({"ImportId": "x"}).replace('"', '""') + '"'] * 4)
     path = save(f"ResponseId,Age,Q1,Q2\nID,Your age,Rude? - a,Rude? - b\n{ids}\nR1,old,1,2\nR2,young,2,-99\n")
-    with pytest.raises(DissensusError, match=r"--rating 'Q\*'"):
+    with pytest.raises(DissensusError, match=r"rating='Q\*'"):
         read(path)
     ratings = read(path, rating="Q*", missing=-99, group="Age")
     assert triples(ratings) == [("a", "R1", "1"), ("a", "R2", "2"), ("b", "R1", "2")]

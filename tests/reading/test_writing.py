@@ -6,9 +6,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from dissensus import DissensusError, read
+from dissensus import DissensusError, read, writing
 from dissensus.reading import read_table
-from dissensus.writing import check_table, workbook, write_batches, write_table
+from dissensus.writing import check_table, write_batches, write_table
 
 SUFFIXES = ["csv", "tsv", "csv.gz", "jsonl", "parquet", "xlsx"]
 FORMULAS = ["=1+1", "+a", "-a", "@a", "\t=a", " =a", "'=a", "''@a", "{=a}", "http://example.org", "<r>&</r>"]
@@ -70,7 +70,7 @@ def test_batches_make_one_table_or_leave_the_earlier_one(tmp_path, suffix):
 def test_what_a_sheet_cannot_hold_is_refused_and_not_cut(tmp_path, monkeypatch):
     with pytest.raises(DissensusError, match="Row 2 has a text of 40,000"):
         write_table(pl.DataFrame({"text": ["a" * 40_000]}), tmp_path / "out.xlsx")
-    monkeypatch.setattr(workbook, "SHEET_ROWS", 3)
+    monkeypatch.setattr(writing, "SHEET_ROWS", 3)
     with pytest.raises(DissensusError, match="holds 2 rows"):
         write_table(pl.DataFrame({"text": list("abc")}), tmp_path / "out.xlsx")
 

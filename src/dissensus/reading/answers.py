@@ -100,7 +100,7 @@ def _plain_columns(table: Table, request: Request, flags: Columns, free: list[st
         layout = remembered.layout if remembered.layout not in ("long", "list") else None
         return Answers(recalled, remembered.rating, flags.layout or layout, "model")
     if len(standard) > 1:
-        standard = choose("column of ratings", "--rating", standard, (), table.name)
+        standard = choose("column of ratings", "rating", standard, (), table.name)
     if not standard and recalled and len(remembered.rating) == 1 and table.has(*remembered.rating):
         return Answers(recalled, tuple(recalled), flags.layout, "model")
     found = standard or _unnamed(table, request, flags.layout, free)
@@ -130,7 +130,7 @@ def _question(export: Export, request: Request, flags: Columns, free: list[str])
         return Answers(present(table, asked), asked, layout, origin)
     if not asked and any(matching(name, questions) for name in request.remembered.rating[:1]):
         asked, origin = request.remembered.rating[:1], "model"
-    names = choose("question", "--rating", questions, asked, table.name) if asked else _answered(export, free)
+    names = choose("question", "rating", questions, asked, table.name) if asked else _answered(export, free)
     if not names:
         return Answers()
     if len(names) > 1:

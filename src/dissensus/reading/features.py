@@ -10,9 +10,8 @@ import polars as pl
 from dissensus.core.arrays import Bools, Ints
 from dissensus.core.errors import DissensusError
 from dissensus.core.schema import FeatureKind, Input
-from dissensus.reading.cells.nested import as_column
 from dissensus.reading.cells.strings import tidy
-from dissensus.reading.containers.table import Table, matching
+from dissensus.reading.containers.table import Table, as_column, matching
 from dissensus.reading.containers.vectors import NO_VALUE, as_numbers, as_vectors, spread
 from dissensus.reading.entries import Entries
 from dissensus.reading.request import Request

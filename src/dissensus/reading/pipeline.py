@@ -93,7 +93,7 @@ def read_criteria(
 def _checked(
     source: "Source | Ratings | Criteria[Ratings]", options: ReadOptions, request: Request, keep_unrated: bool
 ) -> Criteria[Ratings]:
-    check_format(request)
+    check_format(request.asked)
     if isinstance(source, Ratings | Criteria):
         given = source if isinstance(source, Criteria) else {source.criterion: source}
         found = _reuse(chosen_criteria(given, options), request)

@@ -15,6 +15,7 @@ from dissensus.core.options import ReadOptions, Repeats, Source, scales_by_crite
 from dissensus.core.scale import Scale, level_key, parse_levels, rounded
 from dissensus.core.schema import Columns, Input, Schema
 from dissensus.reading.containers.table import matching, name_key
+from dissensus.reading.formats.export import Asked
 
 STANDARD_NAMES = ("item", "text", "context", "rater", "rating", "ratings")
 LAYOUTS = ("long", "wide", "slots", "list", "counts", "one-hot", "respondents")
@@ -118,6 +119,23 @@ class Request:
     @cached_property
     def _missing_keys(self) -> set[str]:
         return {level_key(value.replace("\u2212", "-")) for value in self.missing}
+
+    @cached_property
+    def asked(self) -> Asked:
+        """What formats may know of it."""
+        return Asked(
+            self.flags,
+            self.remembered,
+            criteria=self.wanted_criteria,
+            carried=self.carried,
+            names=self.names,
+            judges=self.judges,
+            has_model=bool(self.like),
+            texts=self.texts,
+            encoding=self.encoding,
+            multiple=self.multiple,
+            scale_of=lambda criterion: self.about(criterion).known_scale,
+        )
 
     def rounded(self, label: str) -> str:
         return rounded(label, self.round_to) if self.round_to else label

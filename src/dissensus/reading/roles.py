@@ -150,7 +150,7 @@ def _text_columns(
         return tuple(present(table, export.columns.text)), "format"
     elif fields:
         named = [name for name in fields if matching("text", [_bare(name)])]
-        chosen = named or choose("field that may be the text", "--text", fields, (), table.name)
+        chosen = named or choose("field that may be the text", "text", fields, (), table.name)
         origin = "format"
     else:
         chosen, origin = present(table, ["text"]), "name"

@@ -46,7 +46,7 @@ class Study:
 
 
 def read_study(source: Source, request: Request, purpose: Purpose) -> Study:
-    tables = open_tables(source, request.names, request.encoding, request.feature_columns)
+    tables = open_tables(source, request.names, request.encoding, request.feature_columns, request.sheets)
     if purpose == "some ratings" and len(tables) == 1:
         purpose = "ratings"
     texts_file = TextsFile(request)
@@ -78,7 +78,7 @@ def read_study(source: Source, request: Request, purpose: Purpose) -> Study:
 
 def opened(table: Table, request: Request, *, as_plain: bool = False) -> Export:
     """A format may bring out fields that hold vectors."""
-    export = open_export(table, request, as_plain=as_plain)
+    export = open_export(table, request.asked, as_plain=as_plain)
     return replace(export, table=with_vectors(export.table, request.feature_columns))
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from dissensus.reading.cells.nested import as_column, decoded
-from dissensus.reading.containers.table import Table
+from dissensus.reading.cells.nested import decoded
+from dissensus.reading.containers.table import Table, as_column
 
 
 def with_inner_items(

@@ -2,66 +2,19 @@
 
 import ast
 import json
-import math
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
 import polars as pl
 
 from dissensus.core.errors import DissensusError
-from dissensus.reading import limits
-from dissensus.reading.containers.table import Table, matching
+from dissensus.reading.containers.json_records import parse_json
+from dissensus.reading.containers.table import Table, as_column, matching
 
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _QUOTED_ENTRY = rf"(?:^|,)\s*(?:{_QUOTED})\s*(?:$|[,\"'])"
 _NUMBERS_AND_SPACES = r"^\s*(?:[-+]?[0-9.]+|nan|None)(?:\s+(?:[-+]?[0-9.]+|nan|None))+\s*$"
-
-
-def as_cell(value: object) -> str | None:
-    """Any value as a table holds it. A whole number is spelled `4`, whatever its type."""
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, float):
-        return None if math.isnan(value) else str(int(value)) if value.is_integer() else str(value)
-    if isinstance(value, list | tuple | dict):
-        return json.dumps(value, ensure_ascii=False, default=_plain)
-    return as_cell(value.tolist()) if hasattr(value, "tolist") else str(value)
-
-
-def as_column(name: str, values: Iterable[object]) -> pl.Series:
-    cells = [value if type(value) is str else as_cell(value) for value in values]
-    try:
-        return pl.Series(name, cells, dtype=pl.String)
-    except (UnicodeEncodeError, TypeError):
-        # Half an emoji, left where a text was cut to length, has no UTF-8 form.
-        mended = [cell and _LONE_SURROGATE.sub("\ufffd", cell) for cell in cells]
-        return pl.Series(_LONE_SURROGATE.sub("\ufffd", name), mended, dtype=pl.String)
-
-
-def as_frame(records: Sequence[Mapping[str, Any]], source: str) -> pl.DataFrame:
-    names = {name: None for record in records for name in record}
-    if len(names) > limits.COLUMNS or len(names) * len(records) > limits.CELLS:
-        raise DissensusError(
-            f"{source} has {len(names):,} different fields in {len(records):,} records; the limits are "
-            f"{limits.COLUMNS:,} fields and {limits.CELLS:,} cells. Give each rating a record of its own."
-        )
-    return pl.DataFrame([as_column(name, (record.get(name) for record in records)) for name in names])
-
-
-def parse_json(text: str, place: Callable[[], str]) -> Any:
-    """`json.loads` within the nesting limit."""
-    try:
-        value = json.loads(text, strict=False)
-        if text.count("[") + text.count("{") <= limits.NESTING or _depth(value) <= limits.NESTING:
-            return value
-    except RecursionError:
-        pass
-    raise DissensusError(f"{place()} is nested more than {limits.NESTING} levels deep. Flatten it.")
 
 
 def decoded(table: Table, column: str) -> list[Any]:
@@ -151,15 +104,3 @@ def _follow(value: Any, path: str) -> Any:
         if path.startswith(f"{key}."):
             return _follow(inner, path[len(str(key)) + 1 :])
     return next((value[key] for key in matching(path, filter(lambda key: isinstance(key, str), value))), None)
-
-
-def _depth(value: Any) -> int:
-    depth, level = 0, [value]
-    while level := [each for each in level if isinstance(each, list | dict)]:
-        depth += 1
-        level = [inner for each in level for inner in (each.values() if isinstance(each, dict) else each)]
-    return depth
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else str(value)

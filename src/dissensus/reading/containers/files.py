@@ -12,6 +12,7 @@ from pathlib import Path, PurePath
 from typing import IO, TextIO, cast
 
 from dissensus.core.errors import DissensusError
+from dissensus.core.messages import option
 from dissensus.reading import limits
 
 _BLOCK_CHARACTERS = 2**21
@@ -61,8 +62,8 @@ class File:
                 text = io.TextIOWrapper(stream, self.encoding, newline=newline)
             except LookupError:
                 raise DissensusError(
-                    f"There is no text encoding {self.encoding!r}. Give --encoding one of Python's names, "
-                    "such as cp1252, latin-1 or shift_jis."
+                    f"There is no text encoding {self.encoding!r}. Give {option('encoding')} one of Python's "
+                    "names, such as cp1252, latin-1 or shift_jis."
                 ) from None
             yield text
 
@@ -105,11 +106,11 @@ class File:
         except UnicodeError:
             if self.stated_encoding:
                 raise DissensusError(
-                    f"{self} is not {self.stated_encoding} text. Check --encoding."
+                    f"{self} is not {self.stated_encoding} text. Check {option('encoding')}."
                 ) from None
             raise DissensusError(
-                f"{self} is not UTF-8 text. Name its encoding, as in --encoding "
-                "cp1252 for Excel in western Europe and the Americas, or save it as 'CSV UTF-8' or as xlsx."
+                f"{self} is not UTF-8 text. Name its encoding, as in {option(encoding='cp1252')} "
+                "for Excel in western Europe and the Americas, or save it as 'CSV UTF-8' or as xlsx."
             ) from None
         except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
             raise DissensusError(

@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.errors import DissensusError
-from dissensus.reading.cells.nested import as_cell, as_column
 from dissensus.reading.containers.files import File
-from dissensus.reading.containers.table import Table
+from dissensus.reading.containers.table import Table, as_cell, as_column
 from dissensus.reading.containers.vectors import Features, spread, with_vectors
 
 

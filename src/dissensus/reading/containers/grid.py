@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.errors import DissensusError, warn
-from dissensus.core.messages import listed
+from dissensus.core.messages import listed, option
 from dissensus.core.scale import as_number
 from dissensus.reading import limits
 from dissensus.reading.containers.table import Table, filled, matching, name_key
@@ -108,7 +108,8 @@ def is_data(header: Header, source: str) -> bool:
         return False
     raise DissensusError(
         f"{source} starts with {listed(header.cells)}, which could be ratings or the columns' names. "
-        "Add a header row with a word in it or, if they are ratings, name columns as in --rating 'column 1'."
+        "Add a header row with a word in it or, if they are ratings, name columns as in "
+        f"{option(rating='column 1')}."
     )
 
 
@@ -134,7 +135,10 @@ def under_header(source: str, header: Header, body: pl.DataFrame, first_number: 
         may_lack_header=header.is_like_data and not headless,
     )
     if headless and header.is_like_data and not header.is_refused and first_number == header.position + 1:
-        warn(f"{source} seems to have no header, so its columns are named 'column 1', 'column 2' and so on.")
+        warn(
+            "A file seems to have no header.",
+            f"The columns of {source} are 'column 1', 'column 2' and so on.",
+        )
     if headless:
         table = table.noting(f"The first row of {source} was read as data: it has no header.")
     elif header.position:

@@ -1,7 +1,7 @@
 """JSON and JSON Lines, told apart by their content: either is often saved under the other's extension."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,8 @@ import polars as pl
 
 from dissensus.core.errors import DissensusError
 from dissensus.reading import limits
-from dissensus.reading.cells.nested import as_frame, parse_json
 from dissensus.reading.containers.files import File
-from dissensus.reading.containers.table import Table
+from dissensus.reading.containers.table import Table, as_frame
 
 # Polars recurses without a limit, turns half an emoji into NUL, and keeps no count of empty lines.
 _NOT_FOR_POLARS = (
@@ -36,6 +35,17 @@ def read(file: File) -> Iterator[Table]:
     else:
         records = _records_in(document, file)
         yield Table(str(file), as_frame(records, str(file)), np.arange(1, len(records) + 1), "record")
+
+
+def parse_json(text: str, place: Callable[[], str]) -> Any:
+    """`json.loads` within the nesting limit."""
+    try:
+        value = json.loads(text, strict=False)
+        if text.count("[") + text.count("{") <= limits.NESTING or _depth(value) <= limits.NESTING:
+            return value
+    except RecursionError:
+        pass
+    raise DissensusError(f"{place()} is nested more than {limits.NESTING} levels deep. Flatten it.")
 
 
 def _from_mapping(document: dict[str, dict[str, Any]], name: str) -> Table:
@@ -130,3 +140,11 @@ def _records_in(document: Any, file: File) -> list[dict[str, Any]]:
     if all(isinstance(value, list) and len(value) == len(values[0]) for value in values) and not wrapped:
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
     return [document]
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [each for each in level if isinstance(each, list | dict)]:
+        depth += 1
+        level = [inner for each in level for inner in (each.values() if isinstance(each, dict) else each)]
+    return depth

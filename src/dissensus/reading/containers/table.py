@@ -1,5 +1,7 @@
 """A table of strings that remembers where each row stands in the user's file."""
 
+import json
+import math
 import re
 import unicodedata
 from collections import Counter
@@ -7,15 +9,18 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
-from typing import Self
+from pathlib import PurePath
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Bools, Ints
 from dissensus.core.errors import DissensusError
-from dissensus.core.messages import listed
+from dissensus.core.messages import listed, option
+from dissensus.reading import limits
 
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _BETWEEN_WORDS = re.compile(r"[\s_]+|(?<=[a-z])-(?=[a-z])")
 
 
@@ -40,6 +45,39 @@ def matching(pattern: str, names: Iterable[str]) -> list[str]:
     ]
 
 
+def as_cell(value: object) -> str | None:
+    """Any value as a table holds it. A whole number is spelled `4`, whatever its type."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float):
+        return None if math.isnan(value) else str(int(value)) if value.is_integer() else str(value)
+    if isinstance(value, list | tuple | dict):
+        return json.dumps(value, ensure_ascii=False, default=_plain)
+    return as_cell(value.tolist()) if hasattr(value, "tolist") else str(value)
+
+
+def as_column(name: str, values: Iterable[object]) -> pl.Series:
+    cells = [value if type(value) is str else as_cell(value) for value in values]
+    try:
+        return pl.Series(name, cells, dtype=pl.String)
+    except (UnicodeEncodeError, TypeError):
+        # Half an emoji, left where a text was cut to length, has no UTF-8 form.
+        mended = [cell and _LONE_SURROGATE.sub("\ufffd", cell) for cell in cells]
+        return pl.Series(_LONE_SURROGATE.sub("\ufffd", name), mended, dtype=pl.String)
+
+
+def as_frame(records: Sequence[Mapping[str, Any]], source: str) -> pl.DataFrame:
+    names = {name: None for record in records for name in record}
+    if len(names) > limits.COLUMNS or len(names) * len(records) > limits.CELLS:
+        raise DissensusError(
+            f"{source} has {len(names):,} different fields in {len(records):,} records; the limits are "
+            f"{limits.COLUMNS:,} fields and {limits.CELLS:,} cells. Give each rating a record of its own."
+        )
+    return pl.DataFrame([as_column(name, (record.get(name) for record in records)) for name in names])
+
+
 def filled(cells: pl.Series) -> pl.Series:
     return cells.str.contains(r"\S").fill_null(False)
 
@@ -61,6 +99,7 @@ class Table:
         vectors: The values of columns that hold a feature's vectors, and so are empty in `frame`.
         orders: The levels, from low to high, of columns whose type has them.
         is_matrix: The source is a bare matrix of items by raters, whose columns are numbered from 1.
+        sheet: Its name, where several of a workbook's are read.
     """
 
     name: str
@@ -80,6 +119,7 @@ class Table:
     vectors: Mapping[str, pl.Series] = field(default_factory=dict)
     orders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     is_matrix: bool = False
+    sheet: str = ""
 
     def __post_init__(self) -> None:
         # Polars takes these names for patterns. With a space they are plain, and `find` ignores it.
@@ -95,6 +135,12 @@ class Table:
         return self.frame.get_column(
             name if name in self._by_key.get(name_key(name), ()) else self.require(name)
         )
+
+    @property
+    def stem(self) -> str:
+        """The file's name without its extensions, and with the sheet's where it has several."""
+        path = self.name.removesuffix(f", sheet {self.sheet!r}")
+        return " ".join(filter(None, [PurePath(path.removesuffix(".gz")).stem, self.sheet]))
 
     @cached_property
     def columns(self) -> list[str]:
@@ -118,7 +164,7 @@ class Table:
             if len(found) > 1 or self.twins.intersection(found):
                 raise DissensusError(
                     f"{self.name} has more than one column named {name!r}. Rename all but one or, if each "
-                    f"holds a rating, pass --rating '{name}*'."
+                    f"holds a rating, pass {option(rating=f'{name}*')}."
                 )
             if found:
                 return found[0]
@@ -189,3 +235,7 @@ def _stacked(parts: Sequence[Table], name: str) -> pl.Series:
             f"From {other.place(0)} on, the vectors in {name!r} have another length. They must be of one."
         )
     return pl.concat([part.vectors[name] if part in have else first.clear(len(part)) for part in parts])
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)

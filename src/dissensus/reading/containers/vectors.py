@@ -10,6 +10,7 @@ import polars as pl
 
 from dissensus.core.arrays import Bools
 from dissensus.core.errors import DissensusError
+from dissensus.core.messages import option
 from dissensus.reading.containers.table import Table
 
 # Given a table's columns: by each name or glob of `--feature`, the columns that it means.
@@ -100,7 +101,7 @@ def _from_columns(table: Table, columns: Sequence[str]) -> pl.Series:
             column, row = divmod(words[0], len(table))
             raise DissensusError(
                 f"{table.place(row)}: {cells[words[0]][:60]!r} in {names[column]!r} is not a number, as the "
-                "rest of its vector is. Mend it, or narrow the glob of --feature."
+                f"rest of its vector is. Mend it, or narrow the glob of {option('feature')}."
             )
         matrix[:, start : start + step] = numbers.to_numpy().reshape(len(names), len(table)).T
     return as_vectors(matrix)

@@ -1,18 +1,54 @@
 """What a format knows about a table. A plain table is an export of which nothing is known."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from shlex import quote
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from dissensus.core.arrays import Ints
 from dissensus.core.errors import DissensusError
-from dissensus.core.messages import listed
+from dissensus.core.messages import listed, option
+from dissensus.core.options import Source
+from dissensus.core.scale import Scale
 from dissensus.core.schema import Columns
 from dissensus.reading.cells.strings import loosely
-from dissensus.reading.containers.table import Table, matching
-from dissensus.reading.request import Request
+from dissensus.reading.containers.table import Table, as_frame, matching
+
+# Keeps a question's column apart from a field of the same name.
+ANSWER = "answer to "
+SECONDS = "seconds per rating"
+
+
+@dataclass(frozen=True, eq=False)
+class Asked:
+    """As much of the reading options as a format may act on.
+
+    Attributes:
+        remembered: Where the files that a model was trained on kept each thing.
+        criteria: The names or globs of those to read.
+        carried: Columns to keep, where they exist, when a table is rearranged.
+        names: Every column name that could matter.
+        scale_of: A criterion's scale, where the user or a model states it.
+    """
+
+    flags: Columns = field(default_factory=Columns)
+    remembered: Columns = field(default_factory=Columns)
+    criteria: tuple[str, ...] = ()
+    carried: tuple[str, ...] = ()
+    names: Sequence[str] = ()
+    judges: tuple[str, ...] = ()
+    has_model: bool = False
+    texts: "Source | None" = None
+    encoding: str | None = None
+    multiple: bool = False
+    scale_of: Callable[[str], Scale | None] = lambda _: None
+
+    @property
+    def questions(self) -> tuple[str, ...]:
+        """The names or globs of the questions to read, whichever way they were asked for."""
+        return self.flags.rating or self.criteria
 
 
 @dataclass(frozen=True)
@@ -46,6 +82,10 @@ class Export:
         ids_restart: Each of the format's files numbers its items afresh.
         texts: The format's own second file of texts.
         turned_from: The user's own columns, where a row a respondent was turned into the standard ones.
+        item_parts: Columns that tell items apart together with the id, such as a nested record's system.
+        machines: For each row of a log, whether a machine gave its rating.
+        controls: A row for each answer to a control task: `rater`, `criterion`, `rating` and `gold`.
+        pair: The columns that name the two things that a vote compares.
     """
 
     table: Table
@@ -58,6 +98,10 @@ class Export:
     ids_restart: bool = False
     texts: Table | None = None
     turned_from: Columns | None = None
+    item_parts: tuple[str, ...] = ()
+    machines: pl.Series | None = None
+    controls: pl.DataFrame | None = None
+    pair: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -73,7 +117,7 @@ class Format:
     name: str
     needs: str
     recognises: Callable[[Table], bool]
-    open: Callable[[Table, Request], Export]
+    open: Callable[[Table, Asked], Export]
     fits: Callable[[Table], bool] | None = None
 
 
@@ -91,7 +135,7 @@ def reasons(statuses: pl.Series, counted: Iterable[str]) -> pl.Series:
     return loosely(statuses).replace(dict.fromkeys([*counted, ""]))
 
 
-def choose(what: str, flag: str, names: Iterable[str], asked: Iterable[str], source: str) -> list[str]:
+def choose(what: str, keyword: str, names: Iterable[str], asked: Iterable[str], source: str) -> list[str]:
     """Those of `names` that were asked for, or else the only one."""
     names, asked = list(names), list(asked)
     for pattern in asked:
@@ -105,5 +149,29 @@ def choose(what: str, flag: str, names: Iterable[str], asked: Iterable[str], sou
         raise DissensusError(f"{source} has no {what}. Check that the export includes the answers.")
     raise DissensusError(
         f"{source} has more than one {what}: {listed(names, 40)}. "
-        f"Choose with {' or '.join(f'{flag} {quote(name)}' for name in names[:4])}."
+        f"Choose with {' or '.join(option(**{keyword: name}) for name in names[:4])}."
     )
+
+
+def with_records(table: Table, records: Sequence[Mapping[str, Any]]) -> Table:
+    """Add the fields of one record for each row."""
+    return table.adding({cells.name: cells for cells in as_frame(records, table.name)})
+
+
+def expanded(table: Table, records: Sequence[Sequence[Mapping[str, Any]]], drop: Sequence[str]) -> Table:
+    """Repeat each row for each of its records. One that has none stays, as an item with no rating."""
+    rows = np.repeat(np.arange(len(table)), [max(len(each), 1) for each in records])
+    return with_records(
+        table.dropping(drop).take(rows), [record for each in records for record in each or [{}]]
+    )
+
+
+def questions_of(table: Table, minor: Container[str] = ()) -> dict[str, Question]:
+    """The `minor` ones are read only when they are named."""
+    names = [name.removeprefix(ANSWER) for name in table.columns if name.startswith(ANSWER)]
+    return {name: Question(f"{ANSWER}{name}", is_main=name not in minor) for name in names}
+
+
+def per_rating(seconds: pl.Series, ratings: Ints | int) -> pl.Series:
+    """A page's time, shared equally among the ratings on it."""
+    return (seconds.cast(pl.Float64, strict=False) / np.maximum(ratings, 1)).cast(pl.String)

@@ -9,9 +9,9 @@ import polars as pl
 from dissensus.core.errors import DissensusError
 from dissensus.core.messages import listed
 from dissensus.core.scale import Scale
-from dissensus.reading.cells.nested import as_frame, decoded, split_lists
+from dissensus.reading.cells.nested import decoded, split_lists
 from dissensus.reading.cells.strings import distinct
-from dissensus.reading.containers.table import Table, name_key
+from dissensus.reading.containers.table import Table, as_frame, name_key
 from dissensus.reading.layouts.labels import FRACTION, one_each
 from dissensus.reading.layouts.votes import Coded, Votes, one_answer
 

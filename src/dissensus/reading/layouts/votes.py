@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from dissensus.core.arrays import Ints
-from dissensus.reading.cells.nested import as_cell
+from dissensus.reading.containers.table import as_cell
 
 # A label that starts with this noncharacter is no rating, and goes on to say why.
 VOID = "\ufdd0"

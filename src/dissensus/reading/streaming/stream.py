@@ -56,7 +56,7 @@ def iter_items(
     `by_rater`, or where the judges are among them.
     """
     request = Request.of(options, like, keep=keep)
-    check_format(request)
+    check_format(request.asked)
     if by_rater:
         return whole_items(source, request, by_rater=True).batches(batch_rows)
     return _Stream(source, request, batch_rows).batches()
@@ -75,7 +75,12 @@ class _Stream:
     def batches(self) -> Iterator[Items]:
         request = self.request
         files = open_batches(
-            self.source, request.names, self.batch_rows, request.encoding, request.feature_columns
+            self.source,
+            request.names,
+            self.batch_rows,
+            request.encoding,
+            request.feature_columns,
+            request.sheets,
         )
         first, *others = (_exports(batches, request) for batches in files)
         export = next(first)
@@ -148,7 +153,7 @@ class _Stream:
 
 def _exports(batches: Iterator[Table], request: Request) -> Iterator[Export]:
     first = next(batches)
-    if recognise(first, request) or is_by_respondent(first, request):
+    if recognise(first, request.asked) or is_by_respondent(first, request.asked):
         yield opened(stack([first, *batches]), request)
         return
     seen: dict[str, None] = {}

@@ -11,10 +11,18 @@ from typing import Any
 from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import decoded, split_lists
 from dissensus.reading.containers.table import Table, filled
-from dissensus.reading.formats.export import Export, Format, mapping, objects
-from dissensus.reading.formats.tools.answers import ANSWER, expanded, questions_of, with_records
+from dissensus.reading.formats.export import (
+    ANSWER,
+    Asked,
+    Export,
+    Format,
+    expanded,
+    mapping,
+    objects,
+    questions_of,
+    with_records,
+)
 from dissensus.reading.layouts.votes import VOID, one_answer
-from dissensus.reading.request import Request
 
 _USERS = ".responses.users"
 _NO_FIELD = r"\.responses|[.-]suggestion"
@@ -47,7 +55,7 @@ def _recognises(table: Table) -> bool:
     return is_flat or _is_nested(table) or bool(_version_1_questions(table))
 
 
-def _open(table: Table, request: Request) -> Export:
+def _open(table: Table, asked: Asked) -> Export:
     names: list[str] = []
     if _is_nested(table):
         contents = [mapping(cell) for cell in decoded(table, "fields")]

@@ -8,11 +8,10 @@ from typing import Any
 
 from dissensus.core.errors import warn
 from dissensus.core.schema import Columns
-from dissensus.reading.cells.nested import as_cell, decoded
-from dissensus.reading.containers.table import Table
-from dissensus.reading.formats.export import Export, Format, Question
+from dissensus.reading.cells.nested import decoded
+from dissensus.reading.containers.table import Table, as_cell
+from dissensus.reading.formats.export import Asked, Export, Format, Question
 from dissensus.reading.layouts.votes import one_answer
-from dissensus.reading.request import Request
 
 _COLLABORATIVE = "all"
 _OWN_TABLES_HAVE = ("rater", "annotator", "worker", "user", "rating", "ratings")
@@ -44,7 +43,7 @@ def _recognises(table: Table) -> bool:
     return (is_one_members or _member(table) == _COLLABORATIVE) and (table.has_siblings or not may_be_own)
 
 
-def _open(table: Table, request: Request) -> Export:
+def _open(table: Table, asked: Asked) -> Export:
     label, labels = table.find("label", "cats") or "", _labels(table)
     text = (table.find("text", "data") or "",)
     added: dict[str, list[str | None]]
@@ -61,7 +60,7 @@ def _open(table: Table, request: Request) -> Export:
         added = {label: list(map(as_cell, labels))}
         columns = Columns(text=text, item=("id",), layout="list")
     # Metadata must not pass for the columns that need no flag.
-    named = {*request.flags.rating, *request.flags.text, *request.carried, request.flags.rater}
+    named = {*asked.flags.rating, *asked.flags.text, *asked.carried, asked.flags.rater}
     unwanted = [name for each in ("rater", "raters") if (name := table.find(each)) and name not in named]
     return Export(table.adding(added).dropping(unwanted), columns, (), {"label": Question(label)})
 

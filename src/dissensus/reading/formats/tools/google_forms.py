@@ -5,10 +5,9 @@ from collections import defaultdict
 
 from dissensus.reading.cells.strings import tidy
 from dissensus.reading.containers.table import Table, name_key
-from dissensus.reading.formats.export import Export, Format
+from dissensus.reading.formats.export import Asked, Export, Format
+from dissensus.reading.formats.respondents import by_row
 from dissensus.reading.formats.tools.grids import Survey, turn
-from dissensus.reading.layouts.by_rater import by_row
-from dissensus.reading.request import Request
 
 _GRID_ROW = re.compile(r"(.*?)\s\[(.*)\]", re.DOTALL)
 _EMAIL = re.compile(r"(?i)(e-?mail([ -]add?ress?e?)?|username|.*adresse e-mail|.*correo electr.nico)")
@@ -34,15 +33,15 @@ def _recognises(table: Table) -> bool:
     return any(len(rows) > 1 for rows in _grids(table).values()) and _fits(table)
 
 
-def _open(table: Table, request: Request) -> Export:
-    email = request.flags.rater or next(filter(_EMAIL.fullmatch, table.columns), None)
+def _open(table: Table, asked: Asked) -> Export:
+    email = asked.flags.rater or next(filter(_EMAIL.fullmatch, table.columns), None)
     bookkeeping = frozenset(filter(None, [table.columns[0], email, "rater"]))
     rows = by_row(table)
     raters = tidy(table[email]).zip_with(tidy(table[email]).is_not_null(), rows) if email else rows
     table = table.adding({"rater": raters})
     table = table.without(~raters.str.to_lowercase().is_last_distinct(), "earlier submission")
     survey = Survey("google-forms", table, email, table["rater"], _grids(table), bookkeeping=bookkeeping)
-    return turn(survey, request, _texts, texts_are_ids=True)
+    return turn(survey, asked, _texts, texts_are_ids=True)
 
 
 def _texts(columns: list[str]) -> dict[str, str]:

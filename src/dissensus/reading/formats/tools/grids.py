@@ -7,13 +7,11 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from dissensus.core.errors import DissensusError
-from dissensus.core.messages import listed
+from dissensus.core.messages import listed, option
 from dissensus.core.schema import Columns
 from dissensus.reading.containers.table import Table, matching
-from dissensus.reading.formats.export import Export, choose
-from dissensus.reading.formats.tools.answers import ANSWER, SECONDS, questions_of
-from dissensus.reading.layouts.by_rater import turn_respondents
-from dissensus.reading.request import Request
+from dissensus.reading.formats.export import ANSWER, SECONDS, Asked, Export, choose, questions_of
+from dissensus.reading.formats.respondents import turn_respondents
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,31 +38,29 @@ class Survey:
 
 def turn(
     survey: Survey,
-    request: Request,
+    asked: Asked,
     texts_of: Callable[[list[str]], dict[str, str]],
     *,
     texts_are_ids: bool = False,
 ) -> Export:
     """A row for each item and respondent. `texts_of` gives the texts of one question's columns."""
-    kept = [*request.carried, SECONDS]
+    kept = [*asked.carried, SECONDS]
     seconds = SECONDS if survey.table.has(SECONDS) else None
     several = {name: columns for name, columns in survey.grids.items() if len(columns) > 1}
-    if request.wanted_criteria and not request.flags.rating and several:
-        wanted = [name for each in request.wanted_criteria for name in matching(each, several)] or several
+    if asked.criteria and not asked.flags.rating and several:
+        wanted = [name for each in asked.criteria for name in matching(each, several)] or several
         table = _side_by_side(survey, {name: texts_of(several[name]) for name in wanted}, kept, texts_are_ids)
-        columns = Columns(text=("text",), item=("item",), rater=request.flags.rater or "rater", layout="long")
+        columns = Columns(text=("text",), item=("item",), rater=asked.flags.rater or "rater", layout="long")
         table = table.adding({columns.rater or "": table["rater"]})
         return Export(table, columns, (), questions_of(table), seconds=seconds, ids_restart=not texts_are_ids)
-    remembered = request.remembered.rating if request.remembered.format == survey.format else ()
-    asked = [
-        grid for name in request.flags.rating or remembered for grid in survey.aliases.get(name) or [name]
-    ]
-    if not asked and not several:
+    remembered = asked.remembered.rating if asked.remembered.format == survey.format else ()
+    named = [grid for name in asked.flags.rating or remembered for grid in survey.aliases.get(name) or [name]]
+    if not named and not several:
         raise DissensusError(
             f"{survey.table.name} has no matrix question. If each item is a question of its own, name their "
-            "columns with --rating and a glob, such as --rating 'Q*'."
+            f"columns with a glob, such as {option(rating='Q*')}."
         )
-    names = tuple(asked or choose("question", "--rating", several, (), survey.table.name))
+    names = tuple(named or choose("question", "rating", several, (), survey.table.name))
     table, items = _item_columns(survey, names)
     texts = texts_of(items)
     table = turn_respondents(table, texts, survey.raters, kept, list(texts.values()) if texts_are_ids else ())
@@ -78,7 +74,7 @@ def _item_columns(survey: Survey, names: Sequence[str]) -> tuple[Table, list[str
     for name in names:
         plain = matching(name, table.columns)
         if name in survey.grids or not plain:
-            grids = choose("question", "--rating", survey.grids, [name], table.name)
+            grids = choose("question", "rating", survey.grids, [name], table.name)
             columns += [column for grid in grids for column in survey.grids[grid]]
             continue
         answers = [each for each in plain if each not in survey.bookkeeping and each != SECONDS]

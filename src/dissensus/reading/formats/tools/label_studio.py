@@ -7,10 +7,18 @@ from dissensus.core.schema import Columns
 from dissensus.reading import hints
 from dissensus.reading.cells.nested import decoded
 from dissensus.reading.containers.table import Table, filled, matching
-from dissensus.reading.formats.export import Export, Format, mapping, objects
-from dissensus.reading.formats.tools.answers import ANSWER, expanded, questions_of, with_records
+from dissensus.reading.formats.export import (
+    ANSWER,
+    Asked,
+    Export,
+    Format,
+    expanded,
+    mapping,
+    objects,
+    questions_of,
+    with_records,
+)
 from dissensus.reading.layouts.votes import AMBIGUOUS, one_answer
-from dissensus.reading.request import Request
 
 _BOOKKEEPING = (
     "id",
@@ -45,8 +53,8 @@ def is_planned(table: Table) -> bool:
     return bool(len(table)) and all(set(_PLANNED) <= set(mapping(cell)) for cell in decoded(table, "data"))
 
 
-def _open(table: Table, request: Request) -> Export:
-    return _open_tasks(table) if _is_nested(table) else _open_flat(table, request)
+def _open(table: Table, asked: Asked) -> Export:
+    return _open_tasks(table) if _is_nested(table) else _open_flat(table, asked)
 
 
 def _open_tasks(table: Table) -> Export:
@@ -98,7 +106,7 @@ def _annotation(annotation: dict[str, Any]) -> dict[str, Any]:
     return record
 
 
-def _open_flat(table: Table, request: Request) -> Export:
+def _open_flat(table: Table, asked: Asked) -> Export:
     """Nothing marks a column as data or as a control, but only data is the same on all of a task's rows."""
     ours = ("item", "additional", "rated_by") if is_planned(table) else ("item",)
     own = [
@@ -106,9 +114,9 @@ def _open_flat(table: Table, request: Request) -> Export:
     ]
     tasks = table["id"].n_unique()
     steady = [name for name in own if table["id"].to_frame().with_columns(table[name]).n_unique() == tasks]
-    asked = [name for each in request.questions for name in matching(each, own)]
-    fields = tuple(name for name in steady if name not in asked)
-    texts = [name for each in request.flags.text or ("text", "context") for name in matching(each, own)]
+    named = [name for each in asked.questions for name in matching(each, own)]
+    fields = tuple(name for name in steady if name not in named)
+    texts = [name for each in asked.flags.text or ("text", "context") for name in matching(each, own)]
     # JSON-MIN has the task's data before its id.
     order = table.columns.index
     is_in_order = table.unit == "record" and order(table.require("id")) < order(table.require("annotator"))
@@ -118,7 +126,7 @@ def _open_flat(table: Table, request: Request) -> Export:
     controls = [
         name
         for name in own
-        if name not in texts and (name in asked or name not in data or name not in steady)
+        if name not in texts and (name in named or name not in data or name not in steady)
     ]
     table = table.adding({f"{ANSWER}{name}": list(map(_label, decoded(table, name))) for name in controls})
     fields = tuple(dict.fromkeys((*texts, *fields)))

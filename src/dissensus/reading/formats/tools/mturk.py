@@ -13,10 +13,20 @@ from dissensus.core.arrays import Bools
 from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import decoded
 from dissensus.reading.containers.table import Table, filled, matching
-from dissensus.reading.formats.export import Export, Format, Question, mapping, objects, reasons
-from dissensus.reading.formats.tools.answers import ANSWER, SECONDS, per_rating, with_records
+from dissensus.reading.formats.export import (
+    ANSWER,
+    SECONDS,
+    Asked,
+    Export,
+    Format,
+    Question,
+    mapping,
+    objects,
+    per_rating,
+    reasons,
+    with_records,
+)
 from dissensus.reading.layouts.by_level import ticked
-from dissensus.reading.request import Request
 
 _NUMBERED = re.compile(r"(.*?)[_.-]?([0-9]+)")
 _RADIO = re.compile(
@@ -35,7 +45,7 @@ def _prefixed(table: Table, prefix: str) -> dict[str, str]:
     }
 
 
-def _open(table: Table, request: Request) -> Export:
+def _open(table: Table, asked: Asked) -> Export:
     if packed := table.find("Answer.taskAnswers"):
         table = with_records(table, [_unpack(cell) for cell in decoded(table, packed)])
     answers = {name: column for name, column in _prefixed(table, "Answer.").items() if column != packed}
@@ -44,7 +54,7 @@ def _open(table: Table, request: Request) -> Export:
     columns = Columns(item=("HITId",), rater="WorkerId", layout="long")
     export = Export(table, columns, tuple(fields.values()), questions)
     # `--criteria 'tone*'` means the question `tone`, and not its numbered parts.
-    named = request.flags.rating or [name for name in request.questions if not set(name) & set("*?[")]
+    named = asked.flags.rating or [name for name in asked.questions if not set(name) & set("*?[")]
     if not any(matching(name, [*questions, *answers.values()]) for name in named):
         export = _an_item_a_row(export, fields)
     if work_time := table.find("WorkTimeInSeconds"):

@@ -9,14 +9,22 @@ from collections import Counter, defaultdict
 from pathlib import PurePath
 from typing import Any
 
+from dissensus.core.messages import FILE, option
 from dissensus.core.scale import as_number, level_key
 from dissensus.core.schema import Columns
-from dissensus.reading.cells.nested import as_cell, decoded
-from dissensus.reading.containers.table import Table
-from dissensus.reading.formats.export import Export, Format, Question, mapping, reasons
-from dissensus.reading.formats.tools.answers import ANSWER, SECONDS
+from dissensus.reading.cells.nested import decoded
+from dissensus.reading.containers.table import Table, as_cell
+from dissensus.reading.formats.export import (
+    ANSWER,
+    SECONDS,
+    Asked,
+    Export,
+    Format,
+    Question,
+    mapping,
+    reasons,
+)
 from dissensus.reading.layouts.votes import VOID, one_answer
-from dissensus.reading.request import Request
 
 Labels = dict[str, str]
 
@@ -48,7 +56,7 @@ def _recognises(table: Table) -> bool:
     )
 
 
-def _open(table: Table, request: Request) -> Export:
+def _open(table: Table, asked: Asked) -> Export:
     columns = Columns(item=("instance_id",), rater="user_id", layout="long")
     questions: dict[str, Question] = {}
     by_schema = _labels_by_schema(table)
@@ -64,13 +72,13 @@ def _open(table: Table, request: Request) -> Export:
             questions[schema] = Question(f"{ANSWER}{schema}")
     if _is_version_1(table):
         return _version_1(table, questions)
-    if request.texts is None and not table.has("text"):
+    if asked.texts is None and not table.has("text"):
         table = table.noting(
-            "Potato does not export the texts. Give the project's input file as --texts FILE."
+            f"Potato does not export the texts. Give the project's input file as {option(texts=FILE)}."
         )
     # Potato marks the models and tools among its raters. Under --judge their answers are verdicts.
     origins = table.get("annotator_origin").str.replace(r'(?s)^\{.*"kind": *"(\w+)".*', "$1")
-    void = None if request.judges else "given by " + reasons(origins, ["human"])
+    void = None if asked.judges else "given by " + reasons(origins, ["human"])
     return Export(table, columns, (), questions, void=void)
 
 

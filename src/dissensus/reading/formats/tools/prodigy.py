@@ -4,24 +4,22 @@ from functools import cache
 from typing import Any
 
 from dissensus.core.schema import Columns
-from dissensus.reading.cells.nested import as_cell, decoded
-from dissensus.reading.containers.table import Table
-from dissensus.reading.formats.export import Export, Format, Question, objects
-from dissensus.reading.formats.tools.answers import ANSWER, with_records
+from dissensus.reading.cells.nested import decoded
+from dissensus.reading.containers.table import Table, as_cell
+from dissensus.reading.formats.export import ANSWER, Asked, Export, Format, Question, objects, with_records
 from dissensus.reading.layouts.votes import VOID, one_answer
-from dissensus.reading.request import Request
 
 _BINARY = ("reject", "accept")
 _NOT_TEXT = ("options", "accept", "answer", "label", "config", "meta", "spans", "tokens")
 
 
-def _open(table: Table, request: Request) -> Export:
+def _open(table: Table, asked: Asked) -> Export:
     def column(name: str) -> list[Any]:
         return decoded(table, name) if table.has(name) else [None] * len(table)
 
     @cache
     def worded(question: str, texts: tuple[str, ...]) -> bool:
-        scale = request.about(question).known_scale
+        scale = asked.scale_of(question)
         return scale is not None and all(scale.find(text) is not None for text in texts)
 
     questions: dict[tuple[str | None, tuple[str, ...]], str] = {}

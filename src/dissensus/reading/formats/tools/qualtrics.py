@@ -9,11 +9,9 @@ import polars as pl
 
 from dissensus.reading.cells.strings import shared_start
 from dissensus.reading.containers.table import Table, filled
-from dissensus.reading.formats.export import Export, Format
-from dissensus.reading.formats.tools.answers import SECONDS, per_rating
+from dissensus.reading.formats.export import SECONDS, Asked, Export, Format, per_rating
+from dissensus.reading.formats.respondents import by_row
 from dissensus.reading.formats.tools.grids import Survey, turn
-from dissensus.reading.layouts.by_rater import by_row
-from dissensus.reading.request import Request
 
 # A status is a sum of flags: 1 for a preview, 2 for a test, 8 for spam.
 _UNREAL_FLAGS = 1 | 2 | 8
@@ -46,7 +44,7 @@ def _import_ids(table: Table) -> dict[str, str]:
     return {name: found[1] for name, cell in cells if (found := _IMPORT_ID.match(cell or ""))}
 
 
-def _open(table: Table, request: Request) -> Export:
+def _open(table: Table, asked: Asked) -> Export:
     wording = {
         name: (cell or "").strip().removesuffix(" - Selected Choice")
         for name, cell in zip(table.columns, table.frame.row(0), strict=True)
@@ -74,12 +72,10 @@ def _open(table: Table, request: Request) -> Export:
         answers = np.sum([filled(table[name]).to_numpy() for name in items], axis=0)
         table = table.adding({SECONDS: per_rating(table[duration], answers)})
     response_ids = [name for name in wording if ids.get(name) == "_recordId" or wording[name] == "ResponseID"]
-    rater = request.flags.rater or table.find("ResponseId", *response_ids)
+    rater = asked.flags.rater or table.find("ResponseId", *response_ids)
     raters = table[rater] if rater else by_row(table)
     survey = Survey("qualtrics", table, rater, raters, grids, aliases, bookkeeping, frozenset(typed | ticks))
-    return turn(
-        survey, request, lambda names: _without_shared_wording({name: wording[name] for name in names})
-    )
+    return turn(survey, asked, lambda names: _without_shared_wording({name: wording[name] for name in names}))
 
 
 def _bookkeeping(ids: Mapping[str, str], wording: Mapping[str, str]) -> frozenset[str]:

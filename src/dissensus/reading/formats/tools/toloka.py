@@ -6,16 +6,14 @@ from dissensus.core.schema import Columns
 from dissensus.reading.cells.strings import distinct
 from dissensus.reading.cells.times import iso_seconds
 from dissensus.reading.containers.table import Table, filled, matching
-from dissensus.reading.formats.export import Export, Format, Question, reasons
-from dissensus.reading.formats.tools.answers import SECONDS, per_rating
-from dissensus.reading.request import Request
+from dissensus.reading.formats.export import SECONDS, Asked, Export, Format, Question, per_rating, reasons
 
 _WORKER = "ASSIGNMENT:worker_id"
 _PAGE = "ASSIGNMENT:assignment_id"
 _TIMES = ("ASSIGNMENT:started", "ASSIGNMENT:submitted")
 
 
-def _open(table: Table, request: Request) -> Export:
+def _open(table: Table, asked: Asked) -> Export:
     if table.has(*_TIMES, _PAGE):
         started, submitted = (iso_seconds(table[name]) for name in _TIMES)
         pages, _ = distinct(table[_PAGE])
