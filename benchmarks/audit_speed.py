@@ -12,9 +12,9 @@ import polars as pl
 from measure import DISSENSUS, best_seconds, print_table, run
 
 import dissensus
+from dissensus.stats.agreement.coefficients import agreement
+from dissensus.stats.agreement.panels import Panels
 from dissensus.stats.patterns import Patterns
-from dissensus.stats.raters.agreement import agreement
-from dissensus.stats.raters.panels import Panels
 
 # It prints the time of the call alone, without Python's start, the imports or the reading of the file.
 CROWD_KIT = """

@@ -46,3 +46,7 @@ def long_form(steps, **columns):
     item, rater = np.nonzero(steps >= 0)
     frame = pl.DataFrame({"item": item + 1, "rater": rater + 1, "rating": steps[item, rater]})
     return frame.with_columns(**{name: pl.lit(value) for name, value in columns.items()})
+
+
+def width(estimate):
+    return estimate.high - estimate.low

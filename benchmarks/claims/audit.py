@@ -10,14 +10,15 @@ from scipy.stats import spearmanr
 
 from claims import GRID, coverage, false_alarm, power, trial
 from claims.world import simulate
+from dissensus.core.design import Design
 from dissensus.core.items import Items
 from dissensus.core.ratings import Raters, Ratings
 from dissensus.core.scale import Scale
 from dissensus.jobs.audit.result import Audit
 from dissensus.jobs.audit.run import audit_raters
 from dissensus.jobs.audit.tables import TITLES
+from dissensus.stats.agreement.uncertainty import rank_correlation
 from dissensus.stats.patterns import Patterns
-from dissensus.stats.raters.uncertainty import rank_correlation
 from dissensus.stats.scoring.ceiling import NO_CEILING
 
 # The defaults of `simulate`.
@@ -39,15 +40,15 @@ def audited(frame, design, group=(), *, by=None, nominal=False, repeats=None):
     ratings = Ratings(
         Scale(tuple(range(design.levels)), ordered=not nominal),
         Items(
-            pl.DataFrame({"item": (ids // 10).astype(str)}),
-            parts=by and pl.Series(by, (ids % 10).astype(str)),
+            pl.DataFrame({"item": (ids // 10).astype(str), "text": "", "context": ""}),
+            design=Design(by and pl.Series(by, (ids % 10).astype(str))),
         ),
         table.with_columns(frame.select("^seconds$")),
         Raters(tuple(names.tolist()), {name: tuple(frame[name][first].cast(str)) for name in group}),
         table.clear() if repeats is None else table.with_columns(step=repeats),
     )
     fields = audit_raters(ratings, Patterns.of(ratings.counts), group)
-    return Audit(ratings, items=ratings.items, splits=None, ceiling=NO_CEILING, warnings=(), **fields)
+    return Audit(ratings, items=ratings.items, splits=None, ceiling=NO_CEILING, **fields)
 
 
 def says(audit, words):
@@ -144,10 +145,7 @@ def equal_raters(design, rng):
     )
     yield false_alarm("A rater rates higher or lower", not says(result, "No rater clearly"))
     raters = result.raters
-    for name, title, true in (
-        ("strictness", "gap to co-raters", 0),
-        ("agreement", "agreement", truth["pair"]),
-    ):
+    for name, title, true in (("agreement", "agreement", truth["pair"]),):
         covered = (raters[f"{name}_low"] <= true) & (raters[f"{name}_high"] >= true)
         yield coverage(f"A rater's {title} (other items)", covered.mean(), 0.95)
     noise = np.sqrt((raters["noise"] ** 2).mean())

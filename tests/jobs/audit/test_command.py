@@ -111,7 +111,7 @@ def test_a_nominal_scale_has_no_ordered_figures(audit, tmp_path):
     assert result["most_polarising"][0]["item"] == "i1"
     columns = {*pl.read_csv(outputs[1]).columns, *pl.read_csv(outputs[3]).columns}
     assert {"entropy_estimate", "agreement"} <= columns
-    assert not {"mean", "variance", "opposition", "strictness", "noise"} & columns
+    assert not {"mean", "variance", "opposition", "offset", "noise"} & columns
 
 
 def test_a_large_split_panel_outranks_a_small_one_that_looks_worse():
@@ -158,7 +158,7 @@ def test_redact_leaves_no_text_or_id_in_any_output(cli, tmp_path):
     assert all("SECRET" in output for output in shown)
     assert not any("SECRET" in output for output in hidden)
     assert json.loads(hidden[0])["alpha"] == json.loads(shown[0])["alpha"]
-    assert json.loads(hidden[0])["strictest"].startswith("Rater ")
+    assert json.loads(hidden[0])["concerns"][0]["rater"].startswith("Rater ")
     assert "SECRET" not in dissensus.to_html(dissensus.audit(source, group="team"), redact=True)
 
 
@@ -179,7 +179,7 @@ def test_bad_outputs_are_refused_before_reading(cli, tmp_path, monkeypatch, flag
 
 
 def test_groups_need_known_raters():
-    with pytest.raises(dissensus.DissensusError, match="--rater"):
+    with pytest.raises(dissensus.DissensusError, match="rater="):
         dissensus.audit(study().rename({"rater": "age"}), group="age")
 
 

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from matrices import crowd, long_form
+from matrices import crowd, long_form, width
 from scipy.stats import spearmanr
 
 import dissensus
@@ -24,7 +24,7 @@ def test_a_second_round_is_no_repeat_and_each_part_is_as_if_alone(rounds):
     assert (result["items"], result["ratings"], result["consistency"]) == (300, 1200, None)
     alone = [dissensus.audit(each).to_dict() for each in rounds]
     assert [[row["alpha"], row["low"], row["high"]] for row in result["by"]["table"]] == [
-        [each["alpha"]["ordinal"], *each["alpha_interval"]["ordinal"]] for each in alone
+        pytest.approx(list(each["agreement"]["ordinal_alpha"].values())) for each in alone
     ]
     (found,) = result["by"]["differences"]
     assert (found["first"], found["second"], found["shared_items"]) == ("before", "after", 150)
@@ -39,7 +39,7 @@ def test_the_same_items_make_a_paired_comparison_and_no_more_items_overall(round
     assert "Agreement differs by 'round'" in repr(paired)
     assert "No difference by 'round' is beyond chance" in repr(apart)
     assert paired.alpha == apart.alpha
-    widths = [np.ptp(each.agreement.interval("ordinal")) for each in (paired, apart)]
+    widths = [width(each.agreement.coefficients["ordinal"]) for each in (paired, apart)]
     assert widths[0] / widths[1] == pytest.approx(2**0.5, abs=0.1)
     assert paired.items["part"].value_counts()["count"].to_list() == [150, 150]
 
@@ -49,7 +49,7 @@ def test_parts_too_small_or_too_few_are_named_as_such(rounds):
         dissensus.audit(rounds[0], by="round")
     result = dissensus.audit(pl.concat([rounds[0], rounds[1].head(12)]), by="round")
     assert "cannot be compared by 'round'" in repr(result)
-    assert "Agreement by" in dissensus.to_html(result)
+    assert "By round" in dissensus.to_html(result)
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +82,7 @@ def test_each_criterion_is_as_if_alone_in_every_output(criteria, cli, tmp_path):
     expected = spearmanr(*(steps[:50].mean(axis=1) for steps in criteria.values())).statistic
     assert (correlation["items"], correlation["mean"]) == (50, pytest.approx(expected))
     printed, page = cli("audit", source).out, paths[2].read_text()
-    assert printed.index("Pair agreement") < printed.index("clear and kind") < printed.index("== clear ==")
+    assert printed.index("Pair agreement") < printed.index("clear and kind") < printed.index("\nclear\n")
     assert page.index("Unanimous") < page.index("clear and kind") < page.index('id="criterion-2-items"')
 
 

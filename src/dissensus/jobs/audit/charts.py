@@ -6,37 +6,34 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from dissensus.jobs.audit.result import Audit
+from dissensus.jobs.audit.measures import Measures
 from dissensus.jobs.audit.tables import TITLES
 from dissensus.render.blocks import Chart
 from dissensus.render.charts import COLOURS, GREY, label, new_axes
-from dissensus.stats.raters.agreement import main_alpha
+from dissensus.render.forest import draw_intervals, new_forest
+from dissensus.stats.agreement.coefficients import main_alpha
 
 _MOST_NAMED = 30
 _MOST_POINTS = 2000
 
-Estimate = tuple[str, float, float | None, float | None]
+Row = tuple[str, float, float | None, float | None]
 
 
-def audit_charts(result: Audit) -> list[Chart]:
+def audit_charts(result: Measures) -> list[Chart]:
     found = (draw(result) for draw in (_levels, _agreement, _items, _raters, _parts))
     return [chart for chart in found if chart]
 
 
-def forest(rows: Sequence[Estimate], measure: str) -> Figure:
+def forest(rows: Sequence[Row], measure: str) -> Figure:
     """A named row for each estimate, with its interval."""
-    figure, axes = new_axes(0.9 + 0.24 * len(rows))
-    names, *figures = zip(*rows, strict=True)
-    values, lows, highs = np.array(figures, dtype=float)
-    axes.hlines(range(len(rows)), lows, highs, color=COLOURS[0])
-    axes.plot(values, range(len(rows)), "o", color=COLOURS[0], markersize=4)
+    figure, axes = new_forest([row[0] for row in rows])
+    draw_intervals(axes, [row[1:] for row in rows], COLOURS[0], measure)
     axes.axvline(0, color=GREY, linewidth=1)
-    axes.set_yticks(range(len(rows)), [label(name) for name in names])
-    axes.set(xlabel=measure, ylim=(len(rows) - 0.5, -0.5))
+    axes.set(xlabel=measure)
     return figure
 
 
-def _levels(result: Audit) -> Chart:
+def _levels(result: Measures) -> Chart:
     scale, totals = result.ratings.scale, result.ratings.counts.sum(axis=0)
     if scale.ordered and len(scale) > _MOST_NAMED / 2:
         figure, axes = new_axes(2.4)
@@ -52,15 +49,15 @@ def _levels(result: Audit) -> Chart:
     return Chart("levels", "Ratings by level", "How often each level was chosen.", figure)
 
 
-def _agreement(result: Audit) -> Chart | None:
+def _agreement(result: Measures) -> Chart | None:
     found = result.agreement.coefficients.items()
-    if not (rows := [(TITLES[name], each.value, each.low, each.high) for name, each in found if each]):
+    if not (rows := [(TITLES[name], *each.to_dict().values()) for name, each in found if each]):
         return None
     caption = "Each coefficient of agreement, with its 95% interval."
     return Chart("agreement", "Agreement", caption, forest(rows, "Value, 95% interval"))
 
 
-def _items(result: Audit) -> Chart | None:
+def _items(result: Measures) -> Chart | None:
     items, ordered = result.items.filter(pl.col("n") > 1), result.ratings.scale.ordered
     if items.is_empty():
         return None
@@ -77,7 +74,7 @@ def _items(result: Audit) -> Chart | None:
     return Chart("items", "Items by mean and variance", "As observed. A larger dot holds more items.", figure)
 
 
-def _raters(result: Audit) -> Chart | None:
+def _raters(result: Measures) -> Chart | None:
     ordered = result.ratings.scale.ordered
     name, measure = (
         ("offset", "Steps above the typical rater") if ordered else ("agreement", "Same as co-raters")
@@ -98,7 +95,7 @@ def _raters(result: Audit) -> Chart | None:
     return Chart("raters", "Raters", f"{measure}, with 95% intervals.", figure)
 
 
-def _parts(result: Audit) -> Chart | None:
+def _parts(result: Measures) -> Chart | None:
     if result.parts is None or (known := result.parts.table.drop_nulls("alpha")).is_empty():
         return None
     measure = f"{main_alpha(result.ratings.scale).capitalize()} alpha, 95% interval"

@@ -1,28 +1,38 @@
 """What `audit` returns for several criteria: each one's own audit, and how they compare."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from dissensus.core.criteria import Criteria, stack
+from dissensus.core.criteria import stack
+from dissensus.core.estimate import Estimate
 from dissensus.core.messages import listed
-from dissensus.jobs.audit.redaction import redact
 from dissensus.jobs.audit.result import Audit
-from dissensus.stats.raters.agreement import main_alpha
-from dissensus.stats.raters.uncertainty import Coefficient, rank_correlation
+from dissensus.jobs.audit.tables import correlations_table, criteria_table
+from dissensus.render.blocks import Block, Chart, Heading, Note, OnPage, Widget
+from dissensus.render.numbers import fixed
+from dissensus.render.result import Results
+from dissensus.stats.agreement.coefficients import main_alpha
+from dissensus.stats.agreement.uncertainty import rank_correlation
 
-_MEASURES = ("mean", "disagreement")
+_ALPHA = (
+    "Alpha is ordinal unless it says otherwise, with its 95% interval. It is 1 for perfect agreement and 0 "
+    "for chance. Each criterion's section says whether its interval allows for other raters too."
+)
+_CORRELATION = (
+    "Spearman's correlation over items, with a 95% interval that allows for other items. Criteria whose "
+    "means correlate near 1 may be asking one question twice. Where disagreement correlates, the same items "
+    "divide raters on both."
+)
 
 
-class Audits(Criteria[Audit]):
+class Audits(Results[Audit]):
     """Maps each criterion's name to its audit."""
-
-    drawn_by = "jobs.audit.criteria_page"
-
-    def __repr__(self) -> str:
-        return f"{self.summary}\n\n{super().__repr__()}"
 
     def to_polars(self) -> pl.DataFrame:
         """A row for each item and criterion: the table of `--items`."""
@@ -33,7 +43,7 @@ class Audits(Criteria[Audit]):
         """A row for each rater and criterion: the table of `--raters`."""
         return stack({name: self[name].raters for name in self})
 
-    @cached_property
+    @property
     def comparison(self) -> pl.DataFrame:
         """A row a criterion."""
         figures = dict.fromkeys(("alpha", "low", "high", "pair_agreement", "unanimous"), pl.Float64)
@@ -51,28 +61,35 @@ class Audits(Criteria[Audit]):
         for first, second in combinations(self, 2):
             both = measured[first].join(measured[second], on=["item", "part"], nulls_equal=True)
             row: dict[str, Any] = {"first": first, "second": second, "items": both.height}
-            for name in _MEASURES:
+            for name in ("mean", "disagreement"):
                 known = both.drop_nulls([name, f"{name}_right"])
-                found = rank_correlation(known[name], known[f"{name}_right"], known["item"].n_unique())
-                row |= _figures(found, name, f"{name}_")
+                found = rank_correlation(known[name], known[f"{name}_right"], known["cluster"].n_unique())
+                figures = (found or Estimate(np.nan)).to_dict().values()
+                row |= zip((name, f"{name}_low", f"{name}_high"), figures, strict=True)
             rows.append(row)
         return pl.DataFrame(rows, schema_overrides=dict.fromkeys(list(rows[0])[3:], pl.Float64))
 
     @property
-    def summary(self) -> str:
+    def answer(self) -> str:
         known = self.comparison.drop_nulls("alpha").sort("alpha", maintain_order=True)
         if known.height < 2:
             return f"Agreement can be measured on {known.height} of the {len(self)} criteria."
-        ends = (f"{row['alpha']:z.2f} on {listed([row['criterion']])}" for row in known[[0, -1]].to_dicts())
+        ends = (f"{fixed(row['alpha'])} on {listed([row['criterion']])}" for row in known[[0, -1]].to_dicts())
         return f"Over {len(self)} criteria, alpha runs from {' to '.join(ends)}."
 
-    @property
-    def is_redacted(self) -> bool:
-        return all(audit.is_redacted for audit in self.values())
+    def blocks(self) -> Iterator[Block]:
+        yield criteria_table(self.comparison)
+        yield OnPage(lambda: [Note(_ALPHA), Heading("How the criteria correlate"), Note(_CORRELATION)])
+        yield correlations_table(self.correlations)
+        yield Widget("dissensus.jobs.audit", "contents.html", {"names": list(self)})
 
-    def redacted(self) -> "Audits":
-        """An item or a rater has the same alias on every criterion."""
-        return Audits(dict(zip(self, redact(list(self.values())), strict=True)))
+    def charts(self) -> Iterator[Chart]:
+        from dissensus.jobs.audit.charts import forest
+
+        if rows := self.comparison.drop_nulls("alpha").select("criterion", "alpha", "low", "high").rows():
+            yield Chart("criteria", "Agreement by criterion", "", forest(rows, "Alpha, 95% interval"))
+        for name, each in self.items():
+            yield from (replace(chart, name=f"{name}/{chart.name}") for chart in each.charts())
 
     def to_dict(self) -> dict[str, Any]:
         tables = {"comparison": self.comparison.to_dicts(), "correlations": self.correlations.to_dicts()}
@@ -86,23 +103,21 @@ def _in_brief(name: str, audit: Audit) -> dict[str, Any]:
         "items": audit.items.height,
         "ratings": audit.ratings.table.height,
         "kind": kind,
-        **_figures(agreement.coefficients[kind], "alpha"),
+        **agreement.figures(kind, "alpha"),
         "pair_agreement": agreement.value("pair"),
         "unanimous": audit.splits and audit.splits.unanimous / agreement.items,
         "concerns": audit.raters["concern"].count(),
     }
 
 
-def _figures(found: Coefficient | None, name: str, prefix: str = "") -> dict[str, float | None]:
-    values = (found.value, found.low, found.high) if found else (None,) * 3
-    return dict(zip((name, f"{prefix}low", f"{prefix}high"), values, strict=True))
-
-
 def _measures(audit: Audit) -> pl.DataFrame:
-    ordered = audit.ratings.scale.ordered
+    clusters = audit.ratings.units.design.cluster
     return audit.items.select(
         "item",
         part=pl.col("part") if audit.parts else pl.lit(None, pl.String),
-        mean=pl.col("mean") if ordered else pl.lit(None, pl.Float64),
-        disagreement=pl.when(pl.col("n") > 1).then("variance" if ordered else "entropy"),
+        cluster=pl.col("item")
+        if clusters is None
+        else pl.lit(clusters).cast(pl.String).fill_null(pl.col("item")),
+        mean=pl.col("mean") if audit.ratings.scale.ordered else pl.lit(None, pl.Float64),
+        disagreement=pl.when(pl.col("n") > 1).then(audit.spread),
     )

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from markupsafe import Markup
 
-from dissensus.jobs.audit.result import Audit
+from dissensus.jobs.audit.measures import Measures
 from dissensus.render.numbers import clip
 
 _ITEM_BYTES = 3_400_000
@@ -40,7 +40,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
+class LiveTable:
     """`data` is JSON for audit.js. `unsearched` says what of the whole table it lacks, if anything."""
 
     data: Markup
@@ -48,10 +48,10 @@ class Table:
     unsearched: str
 
 
-def item_table(result: Audit, room: float) -> Table:
+def item_table(result: Measures, room: float) -> LiveTable:
     """Items with equal counts have equal figures, which the page holds once."""
     items, scale, budget = result.items, result.ratings.scale, int(room * _ITEM_BYTES)
-    split, spread = ("opposition", "variance") if scale.ordered else ("entropy", "entropy")
+    split, spread = result.split, result.spread
     columns = [
         Column("Item", "item", "item"),
         Column("Ratings", "n", "counts"),
@@ -90,7 +90,7 @@ def item_table(result: Audit, room: float) -> Table:
     return _table(columns, head, rows, number, " and ".join(lacks))
 
 
-def rater_table(result: Audit, room: float) -> Table:
+def rater_table(result: Measures, room: float) -> LiveTable:
     raters, ordered, budget = result.raters, result.ratings.scale.ordered, room * _RATER_BYTES
     groups = [name for name in raters.columns if name == "group" or name.startswith("group_")]
     columns = [
@@ -181,10 +181,10 @@ def _table(
     rows: Iterable[str],
     figures: Iterable[str],
     unsearched: str,
-) -> Table:
+) -> LiveTable:
     described = [asdict(column) | {"ends": column.ends} for column in columns]
     opening = _json(head | {"columns": described, "unsearched": unsearched})[:-1]
-    return Table(
+    return LiveTable(
         Markup(f'{opening},"figures":[{",".join(figures)}],"rows":[{",".join(rows)}]}}'), columns, unsearched
     )
 

@@ -1,97 +1,126 @@
-"""The audit's page."""
+"""What only the audit's page shows."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
 import polars as pl
 
-from dissensus.core.messages import counted
-from dissensus.core.ratings import Ratings
-from dissensus.jobs.audit import bars as audit_bars
-from dissensus.jobs.audit import tables
-from dissensus.jobs.audit.findings import alpha_notes, why_others_differ
+from dissensus.core.arrays import Floats
+from dissensus.core.messages import option
+from dissensus.jobs.audit.findings import why_others_differ
 from dissensus.jobs.audit.live_tables import item_table, rater_table
+from dissensus.jobs.audit.measures import Measures
 from dissensus.jobs.audit.rater_findings import reason, significance
-from dissensus.jobs.audit.result import Audit
-from dissensus.jobs.audit.sentences import variance_unit
+from dissensus.jobs.audit.tables import variance_unit
 from dissensus.reading import receipt_lines
-from dissensus.render.blocks import Cell
-from dissensus.render.frame import Page
-from dissensus.render.numbers import clip, data_facts, fixed
+from dissensus.render.blocks import Block, Cell, Heading, Note, Table, Widget
+from dissensus.render.numbers import clip, fixed, whole
+from dissensus.stats.raters.groups import Groups
 from dissensus.stats.scoring.metrics import HIGHER_IS_BETTER, TITLES
 
-if TYPE_CHECKING:
-    from dissensus.render.blocks import Chart
-
 _EXAMPLES = 6
+_BINS = 20
 _RECEIPT_LINES = 60
+_ASSETS = ("levels.js", "audit.css", "audit.js")
+_ALPHA = (
+    "Krippendorff's alpha is 1 for perfect agreement and 0 for chance. Nominal alpha treats every "
+    "disagreement alike; ordinal and interval alpha weigh it by distance. Krippendorff asks for 0.8 before "
+    "relying on single ratings, and 0.667 for tentative conclusions. Where the question is a matter of "
+    "judgement, a lower alpha need not mean poor work."
+)
+_PARTS = (
+    "Each part by itself, with 95% intervals. Ratings are compared only within a part, here and above. Alpha "
+    "also falls where a part's items are more alike, so read it beside pair agreement. Each interval stands "
+    "alone; “beyond chance” allows for the number of differences."
+)
 
 
-def page(result: Audit, *, redact: bool = False) -> Page:
-    """With `redact`, it holds no text, no id and no name of a file or column."""
-    result = result.redacted() if redact else result
-    ratings, scale, agreement = result.ratings, result.ratings.scale, result.agreement
-    answer, *findings = result.findings
-    polarising, agreed = _examples(result)
-    absent = [topic for topic, cards in (("polarising", polarising), ("agreed", agreed)) if not cards]
-    context = {
-        "audit": result,
-        "scale": scale,
-        "worded": "worded" * (max(map(len, scale.levels)) > 4 or len(scale) > 14),
-        "opening": answer.detail,
-        "findings": [replace(each, topic="items") if each.topic in absent else each for each in findings],
-        "totals": ratings.counts.sum(axis=0).tolist(),
-        "histograms": audit_bars.histograms(result),
-        "variance_unit": variance_unit(scale),
-        "polarising": polarising,
-        "agreed": agreed,
-        "out_of_order": _out_of_order(result),
-        "item_table": item_table,
-        "rater_table": rater_table,
-        "room": 1.0,
-        "tables": tables,
-        "alpha_notes": alpha_notes(agreement, scale),
-        "why_others_differ": why_others_differ(agreement, scale),
-        "concerns": [(each.rater, reason(each)) for each in result.concerns],
-        "significance": significance(result),
-        "group_rows": audit_bars.group_rows,
-        "ceiling": _ceiling(result),
-        "receipt": _receipt(ratings),
-    }
-    facts = data_facts(ratings) | {"Raters": _raters(result)}
-    assets = ("levels.js", "audit.css", "audit.js")
-    return Page("Rating audit", answer.headline, facts, "audit.html", context, assets)
+@dataclass(frozen=True)
+class Histogram:
+    """Boxes, which reflow on a phone. `bars` holds each one's description and count."""
+
+    title: str
+    caption: str
+    bars: list[tuple[str, int]]
+    ends: list[str]
 
 
-def charts(result: Audit) -> "list[Chart]":
-    from dissensus.jobs.audit.charts import audit_charts
+@dataclass(frozen=True)
+class Sections:
+    """In the three places that the summary's tables leave. `room` is a share of the page's size."""
 
-    return audit_charts(result)
+    audit: Measures
+    room: float
+
+    def items(self) -> Iterator[Block]:
+        audit, scale = self.audit, self.audit.ratings.scale
+        polarising, agreed = _examples(audit)
+        yield self._widget(
+            "items.html",
+            worded="worded" * (max(map(len, scale.levels)) > 4 or len(scale) > 14),
+            totals=audit.ratings.counts.sum(axis=0).tolist(),
+            histograms=list(_histograms(audit)),
+            polarising=polarising,
+            agreed=agreed,
+            out_of_order=_out_of_order(audit),
+            table=item_table(audit, self.room),
+            variance_unit=variance_unit(scale),
+        )
+        yield Heading("Agreement", "agreement")
+
+    def agreement(self) -> Iterator[Block]:
+        audit = self.audit
+        yield Note(_ALPHA)
+        if audit.alpha["nominal"] is not None:
+            yield Note(why_others_differ(audit.agreement, audit.ratings.scale))
+        if parts := audit.parts:
+            yield Heading(f"By {parts.column}", "parts")
+            yield Note(_PARTS + f" Items in no part: {whole(parts.unassigned)}." * bool(parts.unassigned))
+
+    def raters(self) -> Iterator[Block]:
+        audit, ceiling = self.audit, self.audit.ceiling
+        yield self._widget(
+            "raters.html",
+            concerns=[(each.rater, reason(each)) for each in audit.concerns],
+            table=rater_table(audit, self.room) if audit.raters.height else None,
+            significance=significance(audit),
+            group_rows=_group_rows,
+        )
+        yield Heading("The best that a model could score", "ceiling")
+        if ceiling.scores:
+            yield (
+                "A model that knew every item perfectly would still miss, because the panels that judge it "
+                "are small samples. These would be its scores, with the ranges that the ratings leave open."
+            )
+            yield _ceiling(audit)
+            yield Note(ceiling.assumption)
+        yield ceiling.warning
+        yield self._widget("receipt.html", receipt=_receipt(audit))
+
+    def _widget(self, template: str, **context: object) -> Widget:
+        shared = {"audit": self.audit, "scale": self.audit.ratings.scale, "option": option}
+        return Widget("dissensus.jobs.audit", template, shared | context, _ASSETS)
 
 
-def _raters(result: Audit) -> str:
-    fewest, most = result.items.select(pl.min("n"), most=pl.max("n")).row(0)
-    panel = f"{most:,} an item" if fewest == most else f"{fewest:,} to {most:,} an item"
-    return f"{counted(result.raters.height, 'rater') if result.raters.height else 'Anonymous'}, {panel}"
-
-
-def _ceiling(result: Audit) -> list[list[str | Cell]]:
-    ranges = {
-        name: " to ".join(fixed(end, 3) for end in ends) for name, ends in result.ceiling.ranges.items()
-    }
-    return [
+def _ceiling(audit: Measures) -> Table:
+    scores, ranges = audit.ceiling.scores, audit.ceiling.ranges
+    rows: list[list[str | Cell]] = [
         [
             TITLES[name],
-            Cell(fixed(score, 3), ranges.get(name, "")),
+            Cell(fixed(score, 3), " to ".join(fixed(end, 3) for end in ranges.get(name, ()))),
             "higher" if name in HIGHER_IS_BETTER else "lower",
         ]
-        for name, score in result.ceiling.scores.items()
+        for name, score in scores.items()
     ]
+    return Table(["Metric", "Noise ceiling", "Better is"], rows)
 
 
-def _receipt(ratings: Ratings) -> list[tuple[str, str]]:
+def _receipt(audit: Measures) -> list[tuple[str, str]]:
     """Each line's label, which is its first word, and the rest."""
+    ratings = audit.ratings
     # The sender's folders are no business of the page's readers.
     files = tuple(Path(name).name for name in ratings.receipt.files)
     lines = receipt_lines(replace(ratings, receipt=replace(ratings.receipt, files=files)))
@@ -100,31 +129,62 @@ def _receipt(ratings: Ratings) -> list[tuple[str, str]]:
     return [(label.capitalize(), clip(rest.strip(), 1000)) for label, _, rest in parts] + cut
 
 
-def _measures(result: Audit) -> tuple[str, str]:
-    """What makes an item polarising, and what makes it agreed."""
-    return ("opposition", "variance") if result.ratings.scale.ordered else ("entropy", "entropy")
+def _histograms(audit: Measures) -> Iterator[Histogram]:
+    scale = audit.ratings.scale
+    if scale.ordered and len(scale) > 1:
+        means, values = audit.items["mean"].to_numpy(), scale.values
+        bars = _bars(means, values.min(), values.max(), (len(scale) - 1) * audit.ratings.panel_size)
+        ends = [_with_number(scale.levels[step], values[step]) for step in (values.argmin(), values.argmax())]
+        yield Histogram("Items by mean rating", f"The average item is at {fixed(means.mean())}.", bars, ends)
+    spread = audit.items.filter(pl.col("n") > 1)[audit.spread].to_numpy()
+    if len(spread) and spread.max() > 0:
+        caption = (
+            f"Observed: {fixed(spread.mean())} {'squared steps' if scale.ordered else 'nats'} on average."
+        )
+        bars = _bars(spread, 0, spread.max(), min(_BINS, 2 * len(np.unique(spread))))
+        yield Histogram(f"Items by {audit.spread}", caption, bars, ["0", fixed(spread.max())])
 
 
-def _examples(result: Audit) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+def _with_number(level: str, value: float) -> str:
+    return level if level == f"{value:.12g}" else f"{clip(level, 40)} ({value:g})"
+
+
+def _bars(values: Floats, low: float, high: float, steps: int) -> list[tuple[str, int]]:
+    """A bin is a whole number of the range's `steps`, or evenly spaced values would look like a comb."""
+    step, per_bin = (high - low) / steps, -(-steps // _BINS)
+    bins = np.rint((values - low) / step).astype(int) // per_bin
+    counts = np.bincount(bins, minlength=steps // per_bin + 1)
+    return [(f"From {low + at * per_bin * step:.3g}", int(count)) for at, count in enumerate(counts)]
+
+
+def _group_rows(groups: Groups) -> list[dict[str, Any]]:
+    """Each group, with its gap and the shuffles' range as percentages across a shared axis."""
+    rows = groups.table.to_dicts()
+    marks = ("gap", "chance_low", "chance_high")
+    reach = max((abs(row[mark] or 0) for row in rows for mark in marks), default=0) * 1.08 or 1
+    return [row | {f"{mark}_at": 50 + 50 * (row[mark] or 0) / reach for mark in marks} for row in rows]
+
+
+def _examples(audit: Measures) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """The most polarising and the most agreed items. Their ratings must bear that out, so none is both."""
-    split, spread = _measures(result)
+    split, spread = audit.split, audit.spread
     paired = pl.col(spread).filter(pl.col("n") > 1)
     average, low = paired.mean(), pl.max_horizontal(paired.quantile(0.1), paired.bottom_k(_EXAMPLES).max())
     divided = (pl.col(split) > 0) & (pl.col(spread) >= average - 1e-9)
     calm = (pl.col(spread) == 0) | ((pl.col(spread) < average - 1e-9) & (pl.col(spread) <= low))
-    polarising = replace(result, items=result.items.filter(divided)).most_polarising(_EXAMPLES)
-    agreed = replace(result, items=result.items.filter(calm)).most_agreed(_EXAMPLES)
-    return _cards(result, polarising, split), _cards(result, agreed, spread)
+    polarising = replace(audit, items=audit.items.filter(divided)).most_polarising(_EXAMPLES)
+    agreed = replace(audit, items=audit.items.filter(calm)).most_agreed(_EXAMPLES)
+    return _cards(audit, polarising, split), _cards(audit, agreed, spread)
 
 
-def _cards(result: Audit, items: pl.DataFrame, measure: str) -> list[dict[str, Any]]:
+def _cards(audit: Measures, items: pl.DataFrame, measure: str) -> list[dict[str, Any]]:
     return [
         {
             "item": clip(row["item"], 80),
             "part": clip(row.get("part") or "", 80),
             "text": clip(row["text"], 320),
             "context": clip(row.get("context", ""), 160),
-            "counts": [row[f"n_{level}"] for level in result.ratings.scale.levels],
+            "counts": [row[f"n_{level}"] for level in audit.ratings.scale.levels],
             "measure": measure,
             "observed": row[measure],
         }
@@ -133,10 +193,9 @@ def _cards(result: Audit, items: pl.DataFrame, measure: str) -> list[dict[str, A
     ]
 
 
-def _out_of_order(result: Audit) -> bool:
+def _out_of_order(audit: Measures) -> bool:
     """Does the first item outrank one whose panel is as large, and more evenly split?"""
-    split, _ = _measures(result)
-    if (first := result.most_polarising(1)).is_empty():
+    if (first := audit.most_polarising(1)).is_empty():
         return False
-    rivals = result.items.filter(pl.col("n") >= first["n"][0], pl.col(split) > first[split][0] + 1e-9)
-    return not rivals.is_empty()
+    more_even = pl.col(audit.split) > first[audit.split][0] + 1e-9
+    return not audit.items.filter(pl.col("n") >= first["n"][0], more_even).is_empty()

@@ -3,23 +3,21 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 from scipy.special import ndtri
 
-from dissensus.core.messages import counted, listed
+from dissensus.core.messages import counted, listed, option
 from dissensus.core.scale import Scale
-from dissensus.jobs.audit.sentences import Finding, steps
+from dissensus.jobs.audit.measures import Measures
+from dissensus.jobs.audit.tables import steps
+from dissensus.render.blocks import Finding
 from dissensus.stats.raters.concerns import Concern
 from dissensus.stats.raters.groups import Groups
 from dissensus.stats.raters.profiles import gap_that_matters
 
-if TYPE_CHECKING:
-    from dissensus.jobs.audit.result import Audit
-
 _SIGNIFICANT = 0.05
-_SIDES = {"strict": "higher", "lenient": "lower"}
 _KINDS = {
     "constant": "One answer throughout",
     "unrelated": "Answers unrelated to the items",
@@ -29,7 +27,7 @@ _KINDS = {
 }
 
 
-def rater_findings(audit: "Audit") -> Iterator[Finding]:
+def rater_findings(audit: Measures) -> Iterator[Finding]:
     for part in (_concerns, _bloc, _leaning, _repeats):
         yield from part(audit)
     for column, groups in audit.groups.items():
@@ -62,17 +60,15 @@ def concern_column(concerns: Iterable[Concern]) -> pl.Expr:
     return pl.col("rater").replace_strict(joined, default=None, return_dtype=pl.String).alias("concern")
 
 
-def furthest(raters: pl.DataFrame, leaning: str) -> dict[str, Any]:
+def _furthest(raters: pl.DataFrame, leaning: str) -> dict[str, Any]:
     """The rater whose whole interval is furthest to one side, so that a few lucky ratings do not win.
 
     Their gap is beyond chance, but may be too small to count as a leaning.
     """
-    if "leaning" not in raters.columns:
-        return {}
-    near_end = -pl.col("offset_low") if leaning == "strict" else pl.col("offset_high")
+    near_end = -pl.col("offset_low") if leaning == "higher" else pl.col("offset_high")
     error = (pl.col("offset_high") - pl.col("offset_low")) / 4
     clear = (
-        pl.col("offset") * (1 if leaning == "strict" else -1)
+        pl.col("offset") * (1 if leaning == "higher" else -1)
         > -ndtri(_SIGNIFICANT / 5 / max(raters.height, 1)) * error
     )
     leans = pl.col("leaning").eq_missing(leaning)
@@ -80,12 +76,12 @@ def furthest(raters: pl.DataFrame, leaning: str) -> dict[str, Any]:
     return chosen.row(0, named=True) if chosen.height else {}
 
 
-def significance(audit: "Audit") -> float:
+def significance(audit: Measures) -> float:
     """Each rater attribute is asked two questions, and a false alarm on any of them is one too many."""
     return _SIGNIFICANT / (2 * max(1, len(audit.groups)))
 
 
-def _concerns(audit: "Audit") -> Iterator[Finding]:
+def _concerns(audit: Measures) -> Iterator[Finding]:
     if not (named := audit.raters["concern"].count()):
         return
     sentences = [
@@ -94,27 +90,27 @@ def _concerns(audit: "Audit") -> Iterator[Finding]:
         if (names := [each.rater for each in audit.concerns if each.kind == kind])
     ]
     yield Finding(
-        "concerns",
         f"The work of {named:,} of {counted(audit.raters.height, 'rater')} needs a look.",
-        " ".join([*sentences, "Their ratings still count; --drop-rater leaves a rater out."]),
+        " ".join([*sentences, f"Their ratings still count; `{option('drop_rater')}` leaves a rater out."]),
+        "concerns",
     )
 
 
-def _bloc(audit: "Audit") -> Iterator[Finding]:
+def _bloc(audit: Measures) -> Iterator[Finding]:
     if len(audit.bloc) > 1:
         yield Finding(
-            "raters",
             f"About {len(audit.bloc):,} raters see some items differently from the rest.",
             f"They agree with each other: a view, and no fault. Among them: {listed(audit.bloc[:5])}.",
+            "raters",
         )
 
 
-def _leaning(audit: "Audit") -> Iterator[Finding]:
+def _leaning(audit: Measures) -> Iterator[Finding]:
     raters, scale = audit.raters, audit.ratings.scale
     if "leaning" not in raters.columns or not (judged := raters["offset_low"].count()):
         return
     least, leaning = gap_that_matters(audit.ratings.counts), raters["leaning"].count()
-    ends = {side: row for name, side in _SIDES.items() if (row := furthest(raters, name))}
+    ends = {side: row for side in ("higher", "lower") if (row := _furthest(raters, side))}
     if leaning:
         named = {side: row for side, row in ends.items() if row["leaning"]}
         sentences = [
@@ -124,21 +120,21 @@ def _leaning(audit: "Audit") -> Iterator[Finding]:
         ]
         who = f"{leaning:,} of {judged:,} raters {'rates' if leaning == 1 else 'rate'}"
         detail = " ".join([*sentences, f"Gaps under {steps(least, scale)} are not counted."])
-        yield Finding("raters", f"{who} {' or '.join(named)} than most.", detail)
+        yield Finding(f"{who} {' or '.join(named)} than most.", detail, "raters")
         return
     detail = f"Of {counted(judged, 'rater')}, none is shown to be {steps(least, scale)} from the typical one."
     if len(ends) == 2 and (apart := ends["higher"]["offset"] - ends["lower"]["offset"]) >= least:
         higher, lower = (listed([row["rater"]]) for row in ends.values())
         yield Finding(
-            "raters",
             f"{higher} rates {steps(apart, scale)} higher than {lower}.",
             f"They are at the two ends. {detail}",
+            "raters",
         )
     elif audit.alpha["nominal"] is not None:
-        yield Finding("raters", "No rater clearly rates much higher or lower than the others.", detail)
+        yield Finding("No rater clearly rates much higher or lower than the others.", detail, "raters")
 
 
-def _repeats(audit: "Audit") -> Iterator[Finding]:
+def _repeats(audit: Measures) -> Iterator[Finding]:
     if (repeats := audit.consistency) is None:
         return
     detail = f"That rests on {counted(repeats.repeated, 'repeat')} ({repeats.low:.0%} to {repeats.high:.0%})."
@@ -146,28 +142,28 @@ def _repeats(audit: "Audit") -> Iterator[Finding]:
         detail += f" On those items they matched their co-raters {repeats.with_others:.0%} of the time"
         detail += ", so part of the disagreement is a steady difference of view." if repeats.steady else "."
     headline = f"Shown an item again, raters gave the same answer {repeats.with_self:.0%} of the time."
-    yield Finding("raters", headline, detail)
+    yield Finding(headline, detail, "raters")
 
 
 def _groups(column: str, groups: Groups, scale: Scale, level: float) -> Finding:
     column = listed([column])
     if groups.between is None:
         return Finding(
-            "groups", f"The groups of {column} cannot be compared.", "No item was rated by two of them."
+            f"The groups of {column} cannot be compared.", "No item was rated by two of them.", "groups"
         )
     apart = groups.table.filter(pl.col("p_value") <= level).sort("p_value", maintain_order=True)
     sentences = [_group_gap(row, scale) for row in apart.head(3).iter_rows(named=True)]
     if groups.p_closer is not None and groups.p_closer <= level:
         sentences.append(f"Raters of one group see the same items more alike (p = {groups.p_closer:.3f}).")
     if sentences:
-        return Finding("groups", f"The groups of {column} differ by more than chance.", " ".join(sentences))
+        return Finding(f"The groups of {column} differ by more than chance.", " ".join(sentences), "groups")
     smallest = min(p for p in (*groups.table["p_value"], groups.p_closer, 1.0) if p is not None)
     return Finding(
-        "groups",
         f"No difference between the groups of {column} is beyond chance.",
         f"Against labels shuffled among the {groups.table['raters'].sum():,} raters, the smallest p is "
         f"{smallest:.3f}, and this many tests call for {level:.2g}. "
         "A real difference can hide in a small group.",
+        "groups",
     )
 
 

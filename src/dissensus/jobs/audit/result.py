@@ -1,107 +1,76 @@
 """What `audit` returns."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 
-from dissensus.core.ratings import Ratings
-from dissensus.core.reported import Reported
-from dissensus.jobs.audit import findings as audit_findings
-from dissensus.jobs.audit.rater_findings import furthest, reason
-from dissensus.jobs.audit.redaction import redact
-from dissensus.jobs.audit.sentences import Finding
-from dissensus.stats.raters.agreement import KINDS, OTHERS, Agreement
-from dissensus.stats.raters.concerns import Concern
+from dissensus.core.messages import counted
+from dissensus.core.redaction import SMALLEST_NAMED_GROUP, Aliases
+from dissensus.jobs.audit import tables
+from dissensus.jobs.audit.findings import alpha_notes, findings
+from dissensus.jobs.audit.measures import Measures
+from dissensus.jobs.audit.rater_findings import concern_column, reason
+from dissensus.render.blocks import Block, Chart, Finding, OnPage
+from dissensus.render.result import Result
+from dissensus.stats.agreement.coefficients import KINDS
+from dissensus.stats.agreement.parts import Parts
 from dissensus.stats.raters.groups import Groups
-from dissensus.stats.raters.parts import Parts
-from dissensus.stats.raters.profiles import Consistency
-from dissensus.stats.scoring.ceiling import Ceiling
 
-
-@dataclass(frozen=True)
-class Splits:
-    """How far the panels can be taken at their word.
-
-    Attributes:
-        unanimous_would_differ: On the unanimous items, the chance that two new raters differ.
-        look_polarised: Items with an observed opposition of 0.5 or more; None on a nominal scale.
-        of_which_real: How many of those are expected to reach 0.5 among all raters.
-        hidden: How many of the other items are.
-        at_least_real: A 95% lower bound on the two together, which assumes nothing of how items vary.
-    """
-
-    unanimous: int
-    unanimous_would_differ: float | None
-    look_polarised: int | None
-    of_which_real: float | None
-    hidden: float | None
-    at_least_real: int | None
+_KEYS = {kind: f"{kind}_alpha" for kind in KINDS} | {"pair": "pair_agreement"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Audit(Reported):
-    """Print it for the findings.
+class Audit(Measures, Result):
+    """Print it for the findings. `room` is its share of the size that a page may have."""
 
-    Attributes:
-        items: A row a rated item, in input order: the table of `--items`.
-        raters: A row a known rater: the table of `--raters`.
-        bloc: Raters who depart from the rest together, and so hold a view.
-        groups: By the column of each rater attribute.
-    """
+    title = "Rating audit"
 
-    drawn_by = "jobs.audit.page"
-
-    ratings: Ratings
-    agreement: Agreement
-    items: pl.DataFrame
-    raters: pl.DataFrame
-    splits: Splits | None
-    consistency: Consistency | None
-    concerns: tuple[Concern, ...]
-    bloc: tuple[str, ...]
-    groups: dict[str, Groups]
-    parts: Parts | None
-    ceiling: Ceiling
-    warnings: tuple[str, ...]
-    is_redacted: bool = False
-
-    def __repr__(self) -> str:
-        return "\n".join([f"Audit of {self.ratings!r}", *(f"- {finding}" for finding in self.findings)])
-
-    @property
-    def alpha(self) -> dict[str, float | None]:
-        """Krippendorff's alpha: `nominal`, `ordinal` and `interval`; None where it is undefined."""
-        return self.agreement.alpha
+    room: float = field(default=1.0, kw_only=True)
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return audit_findings.findings(self)
+        return findings(self)
 
-    def most_polarising(self, count: int = 10) -> pl.DataFrame:
-        """Items on which raters differed, by estimated opposition or, on a nominal scale, entropy."""
-        measure = "opposition" if self.ratings.scale.ordered else "entropy"
-        return self._first(count, pl.col("minority_share") > 0, -pl.col(f"{measure}_estimate"))
+    @property
+    def answer(self) -> Finding:
+        return self.findings[0]
 
-    def most_agreed(self, count: int = 10) -> pl.DataFrame:
-        """Items with two ratings or more, by lowest estimated variance or, on a nominal scale, entropy."""
-        measure = "variance" if self.ratings.scale.ordered else "entropy"
-        return self._first(count, pl.col("n") > 1, pl.col(f"{measure}_estimate"))
+    def facts(self) -> Mapping[str, str]:
+        fewest, most = self.items.select(pl.min("n"), most=pl.max("n")).row(0)
+        panel = f"{most:,} an item" if fewest == most else f"{fewest:,} to {most:,} an item"
+        raters = counted(self.raters.height, "rater") if self.raters.height else "Anonymous"
+        return {**super().facts(), "Raters": f"{raters}, {panel}"}
 
-    def redacted(self) -> "Audit":
-        """A copy without texts, ids, or the names of files and columns. Items are numbered at random."""
-        return redact([self])[0]
+    def blocks(self) -> Iterator[Block]:
+        def sections(name: str) -> OnPage:
+            def make() -> Iterable[Block]:
+                from dissensus.jobs.audit.page import Sections
 
-    def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
-        agreement, scale = self.agreement, self.ratings.scale
-        groups = {
-            column: vars(each) | {"column": column, "table": each.table.to_dicts()}
-            for column, each in self.groups.items()
-        }
-        others = {name: agreement.coefficients[name] for name in OTHERS}
-        sizes = self.items["n"]
+                return getattr(Sections(self, self.room), name)()  # type: ignore[no-any-return]
+
+            return OnPage(make)
+
+        yield from self.findings[1:]
+        yield sections("items")
+        if self.alpha["nominal"] is not None:
+            yield tables.agreement_table(self.agreement)
+            yield from alpha_notes(self.agreement, self.ratings.scale)
+            yield tables.variance_unit(self.ratings.scale) if tables.step_size(self.ratings.scale) else None
+        yield sections("agreement")
+        if self.parts:
+            yield from tables.parts_tables(self.parts)
+        yield sections("raters")
+
+    def charts(self) -> list[Chart]:
+        from dissensus.jobs.audit.charts import audit_charts
+
+        return audit_charts(self)
+
+    def figures(self) -> dict[str, Any]:
+        agreement, scale, sizes = self.agreement, self.ratings.scale, self.items["n"]
         return {
             "items": self.items.height,
             "raters": self.raters.height,
@@ -113,35 +82,77 @@ class Audit(Reported):
             "panel_size": {"min": sizes.min(), "median": sizes.median(), "max": sizes.max()},
             "paired_items": agreement.items,
             "alpha": dict(agreement.alpha),
-            "alpha_interval": {kind: agreement.interval(kind) for kind in KINDS},
-            "alpha_notes": audit_findings.alpha_notes(agreement, scale),
+            "alpha_notes": alpha_notes(agreement, scale),
             "pair_agreement": agreement.value("pair"),
-            "pair_agreement_interval": agreement.interval("pair"),
             "chance_agreement": agreement.chance,
-            "agreement": {name: each and asdict(each) for name, each in others.items()},
+            "agreement": {
+                _KEYS.get(name, name): each and each.to_dict()
+                for name, each in agreement.coefficients.items()
+            },
             "intervals_allow_for": ["items", *["raters"] * agreement.of_raters],
-            "alpha_with_same_raters": agreement.same_raters and asdict(agreement.same_raters),
-            "by": self.parts and {name: _plain(value) for name, value in vars(self.parts).items()},
+            "alpha_with_same_raters": agreement.same_raters and agreement.same_raters.to_dict(),
+            "by": self.parts and _plain(self.parts),
             "splits": self.splits and asdict(self.splits),
             "most_polarising": self.most_polarising().to_dicts(),
-            "strictest": furthest(self.raters, "strict").get("rater"),
-            "most_lenient": furthest(self.raters, "lenient").get("rater"),
             "concerns": [
                 {"rater": each.rater, "kind": each.kind, "concern": reason(each)} for each in self.concerns
             ],
             "bloc": list(self.bloc),
             "consistency": self.consistency and asdict(self.consistency),
-            "groups": next(reversed(groups.values()), None),
-            "groups_by_column": groups,
+            "groups_by_column": {name: _plain(each) | {"column": name} for name, each in self.groups.items()},
             "ceiling": self.ceiling.to_dict(),
             "findings": [str(finding) for finding in self.findings],
-            "warnings": list(self.warnings),
         }
 
-    def _first(self, count: int, among: pl.Expr, order: pl.Expr) -> pl.DataFrame:
-        position = self.items.select(pl.arg_where(among).sort_by(order.filter(among), maintain_order=True))
-        return self.items[position.to_series().head(count)]
+    def hiding(self, aliases: Aliases) -> Self:
+        hidden, place, order = super().hiding(aliases), aliases.raters, aliases.order(self.items["item"])
+        items = self.items.drop("context", strict=False).with_columns(*hidden.ratings.items[["item", "text"]])
+        if self.parts:
+            items = items.with_columns(aliases.of_groups(items["part"]))
+        concerns = tuple(
+            replace(
+                each,
+                rater=aliases.rater(each.rater),
+                other=aliases.rater(each.other or "") if each.kind == "copying" else each.other,
+            )
+            for each in sorted(self.concerns, key=lambda each: place[each.rater])
+        )
+        raters = (
+            self.raters.drop("group", *(f"group_{column}" for column in self.groups), strict=False)
+            .sort(pl.col("rater").replace_strict(place, return_dtype=pl.Int64))
+            .with_columns(pl.col("rater").replace({rater: aliases.rater(rater) for rater in place}))
+        )
+        return replace(
+            hidden,
+            ratings=hidden.ratings.take(order),
+            items=items[order],
+            raters=raters.with_columns(concern_column(concerns)),
+            concerns=concerns,
+            bloc=tuple(map(aliases.rater, sorted(self.bloc, key=place.__getitem__))),
+            groups={
+                f"Attribute {at}": _hidden_groups(each) for at, each in enumerate(self.groups.values(), 1)
+            },
+            parts=self.parts and _hidden_parts(self.parts, aliases),
+        )
 
 
-def _plain(value: object) -> object:
-    return value.to_dicts() if isinstance(value, pl.DataFrame) else value
+def _plain(figures: object) -> dict[str, Any]:
+    return {
+        name: value.to_dicts() if isinstance(value, pl.DataFrame) else value
+        for name, value in vars(figures).items()
+    }
+
+
+def _hidden_groups(groups: Groups) -> Groups:
+    small = pl.when(pl.col("raters") < SMALLEST_NAMED_GROUP)
+    alias = small.then(pl.format("Group {}", pl.int_range(1, pl.len() + 1))).otherwise("group")
+    return replace(groups, table=groups.table.with_columns(group=alias))
+
+
+def _hidden_parts(parts: Parts, aliases: Aliases) -> Parts:
+    tables = {
+        name: table.with_columns(pl.col("^(part|first|second)$").replace(aliases.groups))
+        for name, table in vars(parts).items()
+        if isinstance(table, pl.DataFrame)
+    }
+    return replace(parts, column="Part", **tables)

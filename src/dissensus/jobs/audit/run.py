@@ -9,33 +9,38 @@ import polars as pl
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.criteria import Criteria
 from dissensus.core.errors import DissensusError, warn
+from dissensus.core.messages import option
 from dissensus.core.options import ReadOptions, Source
 from dissensus.core.ratings import Ratings
 from dissensus.jobs.audit.criteria import Audits
+from dissensus.jobs.audit.measures import Splits
 from dissensus.jobs.audit.rater_findings import concern_column
-from dissensus.jobs.audit.result import Audit, Splits
+from dissensus.jobs.audit.result import Audit
 from dissensus.reading import read_criteria
+from dissensus.render.result import reported
+from dissensus.stats.agreement.coefficients import agreement
+from dissensus.stats.agreement.panels import Panels
+from dissensus.stats.agreement.parts import compare_parts
+from dissensus.stats.agreement.uncertainty import Sample
 from dissensus.stats.dirichlet import items
 from dissensus.stats.dirichlet.polarisation import fewest_real_splits
 from dissensus.stats.dirichlet.population import fit_population
 from dissensus.stats.patterns import Patterns
-from dissensus.stats.raters.agreement import agreement
 from dissensus.stats.raters.co_ratings import CoRatings
 from dissensus.stats.raters.concerns import concerns
 from dissensus.stats.raters.groups import compare_groups
 from dissensus.stats.raters.offsets import shrunken_offsets
 from dissensus.stats.raters.pairs import Pairs
-from dissensus.stats.raters.panels import Panels
-from dissensus.stats.raters.parts import compare_parts
 from dissensus.stats.raters.profiles import consistency, profiles
-from dissensus.stats.raters.uncertainty import Sample
 from dissensus.stats.scoring.ceiling import NO_CEILING, ceiling_of
 from dissensus.stats.shares import POLARISED
+from dissensus.stats.variance import codes
 
 _SEED = 0
 _ENOUGH_ITEMS = 50
 
 
+@reported
 def audit(
     source: "Source | Ratings | Criteria[Ratings]",
     *,
@@ -60,12 +65,13 @@ def audit(
     """
     groups = [group] if isinstance(group, str) else list(dict.fromkeys(group or ()))
     study = read_criteria(source, options, groups=groups, by=by)
-    return Audits(study.map(lambda ratings: _audit(ratings, groups))).unwrapped()
+    return Audits(study.map(lambda ratings: _audit(ratings, groups, 1 / len(study)))).unwrapped()
 
 
-def _audit(ratings: Ratings, groups: Sequence[str]) -> Audit:
+def _audit(ratings: Ratings, groups: Sequence[str], room: float) -> Audit:
     if not len(ratings):
-        raise DissensusError("There are no ratings to audit. Check --rating, --missing and --min-ratings.")
+        checks = f"{option('rating')}, {option('missing')} and {option('min_ratings')}"
+        raise DissensusError(f"There are no ratings to audit. Check {checks}.")
     scale, patterns = ratings.scale, Patterns.of(ratings.counts)
     about_raters = audit_raters(ratings, patterns, groups or list(ratings.people.attributes))
 
@@ -75,28 +81,21 @@ def _audit(ratings: Ratings, groups: Sequence[str]) -> Audit:
         estimates = items.estimate_items(prior, patterns.counts, scale, items.measures_of(scale), seed=_SEED)
         ceiling = ceiling_of(patterns, prior, scale, _SEED)
 
-    result = Audit(
+    _warn_of_design(patterns, about_raters["raters"])
+    return Audit(
         ratings=ratings,
         items=_item_table(ratings, patterns, estimates),
         splits=None if estimates is None else _splits(ratings, patterns, estimates),
         ceiling=ceiling,
-        warnings=_warnings(patterns, about_raters["raters"]),
+        room=room,
         **about_raters,
     )
-    for message in result.warnings:
-        warn(message)
-    return result
 
 
 def audit_raters(ratings: Ratings, patterns: Patterns, groups: Sequence[str] = ()) -> dict[str, Any]:
     """The fields of an `Audit` that need no estimate of the items."""
-    co, paired = CoRatings.of(ratings), patterns.sizes[patterns.of_item] > 1
-    parts, sample = None, Sample(int(paired.sum()), co)
-    if ratings.units.design.group is not None:
-        # One item's rounds are no more independent than its ratings.
-        ids = ratings.items["item"].rank("dense").to_numpy().astype(np.intp)
-        parts = compare_parts(ratings, ratings.units.design.group, ids)
-        sample = Sample(len(np.unique(ids[paired])), co, ids)
+    co, by = CoRatings.of(ratings, _clusters(ratings)), ratings.units.design.group
+    parts = None if by is None or co.clusters is None else compare_parts(ratings, by, co.clusters)
     pairs, offsets = Pairs.of(co, _SEED), shrunken_offsets(co) if ratings.scale.ordered else None
     found, bloc = concerns(ratings, co, pairs, offsets)
     table = profiles(ratings, co, offsets)
@@ -104,7 +103,7 @@ def audit_raters(ratings: Ratings, patterns: Patterns, groups: Sequence[str] = (
         name = "group" if len(groups) == 1 else f"group_{column}"
         table.insert_column(place, pl.Series(name, ratings.people.attributes[column], dtype=pl.String))
     return {
-        "agreement": agreement(Panels(patterns, ratings.scale, sample), pairs),
+        "agreement": agreement(Panels(patterns, ratings.scale, Sample.of(co)), pairs),
         "raters": table.filter(pl.col("n") > 0).with_columns(concern_column(found)),
         "concerns": tuple(found),
         "bloc": tuple(bloc),
@@ -112,6 +111,16 @@ def audit_raters(ratings: Ratings, patterns: Patterns, groups: Sequence[str] = (
         "groups": {column: compare_groups(ratings, column, co, _SEED) for column in groups},
         "parts": parts,
     }
+
+
+def _clusters(ratings: Ratings) -> Ints | None:
+    """Numbers for the items that were drawn together. One id in several parts is one draw too."""
+    design = ratings.units.design
+    if design.cluster is not None:
+        return codes(ratings.units.clusters)
+    if design.group is None:
+        return None
+    return ratings.items["item"].rank("dense").to_numpy().astype(np.intp) - 1
 
 
 def _item_table(ratings: Ratings, patterns: Patterns, estimates: items.ItemEstimates | None) -> pl.DataFrame:
@@ -147,20 +156,16 @@ def _splits(ratings: Ratings, patterns: Patterns, estimates: items.ItemEstimates
     )
 
 
-def _warnings(patterns: Patterns, raters: pl.DataFrame) -> tuple[str, ...]:
+def _warn_of_design(patterns: Patterns, raters: pl.DataFrame) -> None:
     paired = np.repeat(patterns.sizes, patterns.frequency * (patterns.sizes > 1))
-    found = []
     if 0 < len(paired) < _ENOUGH_ITEMS:
-        found.append(
-            f"Fewer than {_ENOUGH_ITEMS} items have two ratings, so the estimates and intervals are rough."
-        )
+        warn(f"Fewer than {_ENOUGH_ITEMS} items have two ratings, so the estimates and intervals are rough.")
     elif len(paired) and (panel := int(np.median(paired))) < 4:
-        found.append(
+        warn(
             f"With {panel} ratings on a typical item, the estimates lean on the other items, and their 90% "
             "intervals can be too narrow. Five ratings on a few hundred items would firm them up."
         )
     if (pools := raters["pool"].drop_nulls().n_unique()) > 1:
-        found.append(
+        warn(
             f"The raters form {pools:,} pools that share no item. Raters can be compared only within a pool."
         )
-    return tuple(found)

@@ -1,15 +1,16 @@
-"""An audit's small tables, as text."""
+"""An audit's small tables, and the units of its figures."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import polars as pl
 
-from dissensus.jobs.audit.sentences import TextTable, between, with_interval
-from dissensus.stats.raters.agreement import KINDS, OTHERS, Agreement
-from dissensus.stats.raters.parts import Parts
-
-if TYPE_CHECKING:
-    from dissensus.jobs.audit.criteria import Audits
+from dissensus.core.estimate import Estimate
+from dissensus.core.scale import Scale
+from dissensus.render.blocks import Cell, Table
+from dissensus.render.numbers import fixed, percent, span, whole
+from dissensus.stats.agreement.coefficients import KINDS, Agreement
+from dissensus.stats.agreement.parts import Parts
 
 TITLES = {kind: f"Alpha, {kind}" for kind in KINDS} | {
     "pair": "Pair agreement",
@@ -23,91 +24,102 @@ TITLES = {kind: f"Alpha, {kind}" for kind in KINDS} | {
 _MOST_ROWS = 15
 
 
-def alpha_table(agreement: Agreement) -> TextTable:
-    return _coefficients("Agreement", agreement, [*KINDS, "pair"])
+def step_size(scale: Scale) -> float | None:
+    """A step in the scale's own numbers, where they are evenly spaced and it is not 1."""
+    sizes = {round(abs(float(size)), 9) for size in scale.values[1:] - scale.values[:-1]}
+    return sizes.pop() if scale.ordered and len(sizes) == 1 and sizes != {1} else None
 
 
-def others_table(agreement: Agreement) -> TextTable:
-    return _coefficients(
-        "Other coefficients", agreement, [name for name in OTHERS if agreement.coefficients[name]]
+def steps(number: float, scale: Scale) -> str:
+    if len(scale) == 2:
+        return f"{whole(100 * number)} percentage points"
+    size = step_size(scale)
+    return f"{fixed(number)} steps" + (f" ({number * size:.3g} on the scale)" if size else "")
+
+
+def variance_unit(scale: Scale) -> str:
+    unit = "Variance is in squared steps, and a step is the distance between neighbouring levels"
+    size = step_size(scale)
+    return unit + (f": here {size:g}, so multiply by {size**2:g} for the scale's own units." if size else ".")
+
+
+def estimate_in(row: dict[str, Any], name: str, prefix: str = "") -> Estimate | None:
+    ends = {"value": row[name], "low": row[f"{prefix}low"], "high": row[f"{prefix}high"]}
+    return None if row[name] is None else Estimate.from_dict(ends)
+
+
+def agreement_table(agreement: Agreement) -> Table:
+    def row(name: str, found: Estimate) -> list[str]:
+        form: Callable[[float], str] = (lambda x: percent(x, 1)) if name == "pair" else lambda x: fixed(x, 3)
+        return [TITLES[name], form(found.value), span(found, form)]
+
+    rows = [row(name, found) for name, found in agreement.coefficients.items() if found]
+    return Table(["Agreement", "Value", "95% interval"], rows)
+
+
+def parts_tables(parts: Parts) -> Iterator[Table]:
+    """Each part, then their differences: all of them or, of many, the clearest."""
+    yield Table(
+        [parts.column, "Items", "Raters", "Alpha", "Pair agreement"],
+        [
+            [
+                row["part"],
+                whole(row["items"]),
+                whole(row["raters"] or None),
+                Cell.of(estimate_in(row, "alpha")),
+                percent(row["pair_agreement"]),
+            ]
+            for row in parts.table.to_dicts()
+        ],
+    )
+    found = parts.differences
+    if found.height > _MOST_ROWS:
+        found = found.sort("beyond_chance", pl.col("difference").abs(), descending=True).head(_MOST_ROWS)
+    yield Table(
+        ["Parts", "Difference in alpha", "Beyond chance", "Items in both", "Allows for other"],
+        [
+            [
+                f"{row['second']} less {row['first']}",
+                Cell.of(estimate_in(row, "difference")),
+                "yes" if row["beyond_chance"] else "no",
+                whole(row["shared_items"]),
+                "items, raters" if row["of_raters"] else "items",
+            ]
+            for row in found.to_dicts()
+        ],
+        more=parts.differences.height - found.height,
     )
 
 
-def parts_table(parts: Parts) -> TextTable:
-    rows = [
+def criteria_table(comparison: pl.DataFrame) -> Table:
+    return Table(
+        ["Criterion", "Items", "Ratings", "Alpha", "Pair agreement", "Unanimous", "Raters to look at"],
         [
-            row["part"],
-            f"{row['items']:,}",
-            f"{row['raters']:,}" if row["raters"] else "",
-            with_interval(row["alpha"], row["low"], row["high"]),
-            _percent(row["pair_agreement"]),
-        ]
-        for row in parts.table.iter_rows(named=True)
-    ]
-    return TextTable([parts.column, "Items", "Raters", "Alpha", "Pair agreement"], rows)
-
-
-def differences_table(parts: Parts) -> TextTable:
-    """All of them or, of many, the clearest."""
-    differences = parts.differences
-    if many := differences.height > _MOST_ROWS:
-        clearest = differences.sort("beyond_chance", pl.col("difference").abs(), descending=True)
-        differences = clearest.head(_MOST_ROWS)
-    rows = [
-        [
-            f"{row['second']} less {row['first']}",
-            with_interval(row["difference"], row["low"], row["high"]),
-            "yes" if row["beyond_chance"] else "no",
-            f"{row['shared_items']:,}",
-            "items, raters" if row["of_raters"] else "items",
-        ]
-        for row in differences.iter_rows(named=True)
-    ]
-    title = f"Largest {_MOST_ROWS} of {parts.differences.height:,}" if many else "Parts"
-    return TextTable(
-        [title, "Difference in alpha", "Beyond chance", "Items in both", "Allows for other"], rows
+            [
+                row["criterion"] + " (nominal)" * (row["kind"] == "nominal"),
+                whole(row["items"]),
+                whole(row["ratings"]),
+                Cell.of(estimate_in(row, "alpha")),
+                percent(row["pair_agreement"]),
+                percent(row["unanimous"]),
+                whole(row["concerns"]),
+            ]
+            for row in comparison.to_dicts()
+        ],
     )
 
 
-def criteria_table(audits: "Audits") -> TextTable:
-    rows = [
-        [
-            row["criterion"],
-            f"{row['items']:,}",
-            f"{row['ratings']:,}",
-            with_interval(row["alpha"], row["low"], row["high"]) + ", nominal" * (row["kind"] == "nominal"),
-            _percent(row["pair_agreement"]),
-            _percent(row["unanimous"]),
-            f"{row['concerns']:,}",
-        ]
-        for row in audits.comparison.iter_rows(named=True)
-    ]
-    headers = ["Criterion", "Items", "Ratings", "Alpha", "Pair agreement", "Unanimous", "Raters to look at"]
-    return TextTable(headers, rows)
-
-
-def correlations_table(audits: "Audits") -> TextTable:
+def correlations_table(correlations: pl.DataFrame) -> Table:
     """The strongest first."""
-    measures, every = ("mean", "disagreement"), audits.correlations
-    strongest = every.sort(pl.col(measures).abs(), descending=True, nulls_last=True, maintain_order=True)
-    rows = [
-        [f"{row['first']} and {row['second']}", f"{row['items']:,}"]
-        + [with_interval(row[name], row[f"{name}_low"], row[f"{name}_high"]) for name in measures]
-        for row in strongest.head(_MOST_ROWS).iter_rows(named=True)
+    measures = ("mean", "disagreement")
+    ranked = correlations.sort(pl.col(measures).abs(), descending=True, nulls_last=True, maintain_order=True)
+    rows: list[list[str | Cell]] = [
+        [
+            f"{row['first']} and {row['second']}",
+            whole(row["items"]),
+            *(Cell.of(estimate_in(row, name, f"{name}_")) for name in measures),
+        ]
+        for row in ranked.head(_MOST_ROWS).to_dicts()
     ]
-    title = f"Strongest {_MOST_ROWS} of {every.height:,}" if every.height > _MOST_ROWS else "Rank correlation"
-    return TextTable([title, "Items in both", "Of mean ratings", "Of disagreement"], rows)
-
-
-def _coefficients(title: str, agreement: Agreement, names: list[str]) -> TextTable:
-    def row(name: str) -> list[str]:
-        found, style = agreement.coefficients[name], ".1%" if name == "pair" else ".3f"
-        if found is None:
-            return [TITLES[name], "undefined", ""]
-        return [TITLES[name], f"{found.value:z{style}}", between(found.low, found.high, style)]
-
-    return TextTable([title, "Value", "95% interval"], list(map(row, names)))
-
-
-def _percent(share: float | None) -> str:
-    return "" if share is None else f"{share:.0%}"
+    headers = ["Rank correlation", "Items in both", "Of mean ratings", "Of disagreement"]
+    return Table(headers, rows, more=ranked.height - len(rows))

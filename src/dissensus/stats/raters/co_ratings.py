@@ -22,6 +22,7 @@ class CoRatings:
         counts: Items by levels, of all ratings, the anonymous ones included.
         row: Where the rating stands in the study's table.
         others: How many other ratings its item has.
+        clusters: Each item's, numbered from 0. None where each was drawn alone.
     """
 
     raters: int
@@ -31,19 +32,25 @@ class CoRatings:
     rater: Ints
     step: Ints
     others: Ints
+    clusters: Ints | None = None
 
     @classmethod
-    def of(cls, ratings: Ratings) -> Self:
+    def of(cls, ratings: Ratings, clusters: Ints | None = None) -> Self:
         item = ratings.item_index.astype(np.intp)
         others = np.bincount(item)[item] - 1
         row = np.flatnonzero((ratings.rater_index >= 0) & (others > 0))
         row = row[np.argsort(item[row], kind="stable")]
         rater, step = (values[row].astype(np.intp) for values in (ratings.rater_index, ratings.steps))
-        return cls(len(ratings.raters), ratings.counts, row, item[row], rater, step, others[row])
+        return cls(len(ratings.raters), ratings.counts, row, item[row], rater, step, others[row], clusters)
 
     @property
     def levels(self) -> int:
         return self.counts.shape[1]
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """Each item's number of ratings."""
+        return self.counts @ np.ones(self.levels, int)
 
     @cached_property
     def shared(self) -> Floats:
@@ -71,6 +78,20 @@ class CoRatings:
     def mean(self, values: Floats | Ints) -> Floats:
         """For each rater; 0 for one without rows."""
         return self.total(values) / np.maximum(self.shared, 1)
+
+    def by_cell(self, values: Floats) -> Floats:
+        """The sums over each rater's rows in each cluster."""
+        return values if self.clusters is None else np.bincount(self._cells[1], values)
+
+    def squares(self, values: Floats) -> Floats:
+        """For each rater, the summed squares of their cells: the variance of their total."""
+        rater = self.rater if self.clusters is None else self._cells[0] % self.raters
+        return np.bincount(rater, self.by_cell(values) ** 2, self.raters).astype(float)
+
+    @cached_property
+    def _cells(self) -> tuple[Ints, Ints]:
+        assert self.clusters is not None
+        return np.unique(self.clusters[self.item] * self.raters + self.rater, return_inverse=True)
 
     def beside(self, values: Floats) -> Floats:
         """For each row, the sum over the other rows of its item."""

@@ -9,7 +9,7 @@ from scipy.sparse import csc_array, csr_array
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.errors import DissensusError
-from dissensus.core.messages import listed
+from dissensus.core.messages import listed, option
 from dissensus.core.ratings import Ratings
 from dissensus.stats.raters.co_ratings import CoRatings
 from dissensus.stats.raters.pairs import meetings
@@ -47,7 +47,7 @@ def compare_groups(ratings: Ratings, column: str, co: CoRatings, seed: int) -> G
     names = sorted({label for label in labels if label is not None})
     if not 2 <= len(names) <= MOST_GROUPS:
         raise DissensusError(
-            f"--group needs from 2 to {MOST_GROUPS} groups of raters, and {listed([column])} holds "
+            f"{option('group')} needs from 2 to {MOST_GROUPS} groups of raters, and {listed([column])} holds "
             f"{len(names):,}{': ' if names else ''}{listed(names, 5)}. Name a rater attribute with a few "
             "values, such as an age band."
         )

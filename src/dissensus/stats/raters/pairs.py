@@ -1,4 +1,4 @@
-"""Two raters at a time, on the items that both rated: Cohen's kappa, and who may be copying whom."""
+"""Two raters at a time, on the items that both rated, and who may be copying whom."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,8 +9,6 @@ from scipy.special import bdtr
 
 from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.stats.raters.co_ratings import CoRatings
-from dissensus.stats.raters.panels import distances
-from dissensus.stats.raters.uncertainty import Influence
 
 # On fewer shared items a kappa is biased, and two raters can match throughout by luck.
 FEWEST_SHARED = 20
@@ -87,31 +85,6 @@ class Pairs:
 
     def mean(self, values: Floats | Bools) -> Floats:
         return np.bincount(self.pair, values) / self.shared
-
-
-def cohen_kappa(pairs: Pairs, ordered: bool) -> tuple[float, Influence] | None:
-    """The mean of the pairs' kappas (Light, 1971), each weighing as many items as it shares.
-
-    A pair's kappa is 1 - D / E, with E from each rater's own shares (Cohen, 1960) and, on an ordered scale,
-    squared distances (Cohen, 1968). None where such pairs hold under half of all meetings.
-    """
-    co, pair = pairs.co, pairs.pair
-    distance = distances(np.arange(co.levels, dtype=float) if ordered else None, co.levels)
-    x, y = co.step[pairs.first], co.step[pairs.second]
-    to_first, to_second = (shares @ distance for shares in pairs.shares)
-    expected, apart = (to_first * pairs.shares[1]).sum(axis=1), distance[x, y]
-    weight = pairs.shared * (expected > 0)
-    if pairs.coverage < 0.5 or not weight.any():
-        return None
-    expected = np.where(expected > 0, expected, np.inf)
-    ratio = pairs.mean(apart) / expected
-    mean = np.average(ratio, weights=weight)
-    by_chance = to_second[pair, x] + to_first[pair, y]
-    terms = (ratio[pair] * by_chance - apart) / expected[pair] + ((mean - 2 * ratio) * (weight > 0))[pair]
-    terms /= weight.sum()
-    by_rating = sum(np.bincount(rows, terms, len(co.row)) for rows in (pairs.first, pairs.second))
-    by_item = np.bincount(co.item[pairs.first], terms, len(co.counts))
-    return float(1 - mean), Influence(np.asarray(by_item, float), np.asarray(by_rating))
 
 
 def copying(pairs: Pairs) -> tuple[Ints, Floats, Floats]:

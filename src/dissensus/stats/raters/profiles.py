@@ -9,8 +9,10 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtri, stdtr, stdtrit
 
-from dissensus.core.arrays import Bools, Floats, Ints
+from dissensus.core.arrays import Floats, Ints
 from dissensus.core.ratings import Ratings
+from dissensus.stats.intervals import wilson
+from dissensus.stats.multiplicity import adjusted
 from dissensus.stats.raters.co_ratings import CoRatings
 from dissensus.stats.raters.offsets import from_the_median
 from dissensus.stats.shares import shares_of, variance
@@ -18,7 +20,6 @@ from dissensus.stats.shares import shares_of, variance
 FEWEST_FOR_INTERVAL = 3
 FEWEST_FOR_NOISE = 8
 
-_Z = 1.959964
 # A rater's spread is blended with this many ratings of everyone's, so that a lucky run is not certainty.
 _BORROWED = 3
 _FALSE_DISCOVERIES = 0.05
@@ -95,47 +96,30 @@ def consistency(ratings: Ratings, co: CoRatings) -> Consistency | None:
     by_item, by_repeat = np.bincount(repeats["item"].to_numpy(), same - same.mean()), same - same.mean()
     # Repeats of one item are alike, and so count for fewer: the design effect.
     effective = len(same) / max(1, float(by_item @ by_item) / max(float(by_repeat @ by_repeat), 1e-9))
-    share = _share("", np.array([same.mean() * effective]), np.array([effective]))
-    value, low, high = (float(each[0]) for each in share.values())
+    value, low, high = map(float, (same.mean(), *wilson(same.mean(), effective)))
     return Consistency(repeats.height, value, low, high, float(alike.mean()) if len(alike) else None)
 
 
 def _share(name: str, hits: Floats | Ints, trials: Floats | Ints) -> dict[str, Floats]:
-    """With Wilson's interval, which errs on the wide side where a trial can be a partial hit."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        share = hits / trials
-        centre = (hits + _Z**2 / 2) / (trials + _Z**2)
-        half = _Z * np.sqrt(trials * share * (1 - share) + _Z**2 / 4) / (trials + _Z**2)
-    return {
-        name: share,
-        f"{name}_low": (centre - half).clip(0, 1),
-        f"{name}_high": (centre + half).clip(0, 1),
-    }
+    share = hits / np.where(trials > 0, trials, np.nan)
+    return dict(zip((name, f"{name}_low", f"{name}_high"), (share, *wilson(share, trials)), strict=True))
 
 
 def _leaning(co: CoRatings, offsets: Floats) -> dict[str, Floats | pl.Series]:
-    """`strictness` is the mean number of steps above the co-raters, and `offset` above the typical rater."""
-    gap, degrees, span = co.step - co.others_mean, np.maximum(co.shared - 1, 0), co.levels - 1
-
-    def mean_and_error(values: Floats) -> tuple[Floats, Floats]:
-        mean = co.total(values) / co.shared
-        squares = np.nan_to_num(np.maximum(co.total(values**2) - co.shared * mean**2, 0))
-        error = np.sqrt(_blended(squares, degrees) / co.shared)
-        return mean, np.where(co.shared < FEWEST_FOR_INTERVAL, np.nan, error)
-
-    def with_interval(name: str, mean: Floats, error: Floats) -> dict[str, Floats]:
-        half = stdtrit(degrees + _BORROWED, 0.975) * error
-        ends = {f"{name}_low": np.maximum(mean - half, -span), f"{name}_high": np.minimum(mean + half, span)}
-        return {name: mean.clip(-span, span)} | ends
-
-    fair_gap = gap + co.beside(offsets[co.rater]) / co.others
-    offset, error = from_the_median(*mean_and_error(fair_gap), co.pools)
-    beyond_chance = _discoveries(2 * stdtr(degrees + _BORROWED, -np.abs(offset / error)))
+    """`offset` is the mean number of steps above the typical rater."""
+    gap = co.step - co.others_mean + co.beside(offsets[co.rater]) / co.others
+    mean, degrees, span = co.total(gap) / co.shared, np.maximum(co.shared - 1, 0), co.levels - 1
+    error = np.sqrt(_blended(co.squares(gap - mean[co.rater]), degrees) / co.shared)
+    offset, error = from_the_median(mean, np.where(co.shared < FEWEST_FOR_INTERVAL, np.nan, error), co.pools)
+    # Among thousands of raters, hundreds would pass a plain test by luck.
+    beyond_chance = adjusted(2 * stdtr(degrees + _BORROWED, -np.abs(offset / error))) <= _FALSE_DISCOVERIES
     leans = beyond_chance & (np.abs(offset) >= gap_that_matters(co.counts))
+    half = stdtrit(degrees + _BORROWED, 0.975) * error
     return {
-        **with_interval("strictness", *mean_and_error(gap)),
-        "leaning": pl.Series([None, "strict", "lenient"]).gather(leans * np.where(offset > 0, 1, 2)),
-        **with_interval("offset", offset, error),
+        "leaning": pl.Series([None, "higher", "lower"]).gather(leans * np.where(offset > 0, 1, 2)),
+        "offset": offset.clip(-span, span),
+        "offset_low": np.maximum(offset - half, -span),
+        "offset_high": np.minimum(offset + half, span),
     }
 
 
@@ -170,13 +154,3 @@ def _noise(co: CoRatings, shared: Floats) -> dict[str, Floats]:
 
 def _blended(squares: Floats, degrees: Floats) -> Floats:
     return (squares + _BORROWED * squares.sum() / degrees.sum()) / (degrees + _BORROWED)
-
-
-def _discoveries(p_values: Floats) -> Bools:
-    """Benjamini and Hochberg's rule: among thousands of raters, hundreds would pass a plain test by luck.
-
-    scipy.stats has it too, but takes a second to import, which the audit does without.
-    """
-    tested = np.sort(p_values[~np.isnan(p_values)])
-    passing = tested[tested <= _FALSE_DISCOVERIES * np.arange(1, len(tested) + 1) / len(tested)]
-    return p_values <= passing.max(initial=-1.0)

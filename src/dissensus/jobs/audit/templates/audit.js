@@ -40,7 +40,7 @@ function offsetCell(row, column) {
   }
   if (row.offset !== null) axis.append(element("i", { className: "dot", style: `left: ${at(row.offset)}%` }));
   const value = element("div", { className: "value" }, ...withInterval(signed)(row, column));
-  if (row.leaning) value.prepend(element("b", { className: row.leaning }, row.leaning === "strict" ? "higher " : "lower "));
+  if (row.leaning) value.prepend(element("b", { className: row.leaning }, `${row.leaning} `));
   return [element("div", { className: "plotted" }, axis, value)];
 }
 

@@ -6,17 +6,18 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
-from matrices import about_raters, crowd, from_matrix
+from matrices import about_raters, crowd, from_matrix, width
 
 import dissensus
+from dissensus.core.estimate import Estimate
 from dissensus.core.scale import Scale
 from dissensus.jobs.audit.findings import alpha_notes
+from dissensus.stats.agreement.coefficients import KINDS, OTHERS, agreement, cohen_kappa
+from dissensus.stats.agreement.panels import Panels
+from dissensus.stats.agreement.uncertainty import Sample
 from dissensus.stats.patterns import Patterns
-from dissensus.stats.raters.agreement import KINDS, OTHERS, agreement
 from dissensus.stats.raters.co_ratings import CoRatings
-from dissensus.stats.raters.pairs import Pairs, cohen_kappa, meetings
-from dissensus.stats.raters.panels import Panels
-from dissensus.stats.raters.uncertainty import Sample
+from dissensus.stats.raters.pairs import Pairs, meetings
 
 tables = arrays(
     np.int64, array_shapes(min_dims=2, max_dims=2, min_side=2, max_side=12), elements=st.integers(0, 300)
@@ -57,7 +58,7 @@ def test_every_rating_weighs_the_same_in_pair_agreement():
 def test_a_nominal_scale_has_only_nominal_alpha():
     result = measure([[2, 0, 0], [0, 1, 1], [0, 0, 2]] * 5, ordered=False)
     assert [result.alpha[kind] is None for kind in KINDS] == [False, True, True]
-    assert [result.interval(kind) is None for kind in KINDS] == [False, True, True]
+    assert [result.coefficients[kind] is None for kind in KINDS] == [False, True, True]
 
 
 COMPLETE = (
@@ -92,8 +93,8 @@ def test_the_other_coefficients_equal_irrcac_and_pingouin(rows, ordered, expecte
 def test_an_interval_over_items_is_as_wide_as_irrcacs():
     found = about_raters(matrix(GAPPED))["agreement"]
     assert not found.of_raters
-    assert np.ptp(found.interval("fleiss_kappa")) == pytest.approx(0.46735 - 0.12075, rel=0.15)
-    assert np.ptp(found.interval("gwet_ac1")) == pytest.approx(0.46507 - 0.1335, rel=0.15)
+    assert width(found.coefficients["fleiss_kappa"]) == pytest.approx(0.46735 - 0.12075, rel=0.15)
+    assert width(found.coefficients["gwet_ac1"]) == pytest.approx(0.46507 - 0.1335, rel=0.15)
 
 
 def linearised(steps):
@@ -123,13 +124,13 @@ def test_unequal_raters_widen_the_interval_and_it_says_so():
     )
     for found, low, high in ((equal, 1, 1.5), (unequal, 3, 20)):
         same = found.same_raters
-        assert low <= np.ptp(found.interval("ordinal")) / (same.high - same.low) < high
+        assert low <= width(found.coefficients["ordinal"]) / (same.high - same.low) < high
     assert "other raters like these" in alpha_notes(unequal, Scale((1, 2)))[-1]
     assert "these same raters" in alpha_notes(about_raters(crowd(40, 3))["agreement"], Scale((1, 2)))[-1]
 
 
 def test_on_a_slider_alpha_lies_within_its_interval():
-    found = measure(dissensus.read(Path(__file__).parent / "cases/slider.csv").counts)
+    found = measure(dissensus.read(Path(__file__).parent / "slider.csv").counts)
     assert all(each.low < each.value < each.high for each in found.coefficients.values() if each)
 
 
@@ -137,11 +138,11 @@ def test_on_a_slider_alpha_lies_within_its_interval():
 def test_every_interval_holds_its_value(counts, limit):
     for each in filter(None, measure(np.tile(counts % limit, (5, 1))).coefficients.values()):
         assert each.value <= 1
-        assert each.low is None or each.low <= each.value <= each.high <= 1
+        assert not each.has_interval or each.low <= each.value <= each.high <= 1
 
 
 def test_perfect_agreement_on_a_few_items_is_no_certainty():
-    assert measure([[2, 0], [0, 2]] * 10).interval("pair") == pytest.approx([1 - 3.7 / 20, 1])
+    assert measure([[2, 0], [0, 2]] * 10).coefficients["pair"] == Estimate(1, pytest.approx(1 - 3.7 / 20), 1)
 
 
 def test_cohens_kappa_is_withheld_where_few_pairs_share_items():

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from dissensus.core.estimate import Estimate
 from dissensus.core.scale import Scale
-from dissensus.stats.raters.pairs import Pairs, cohen_kappa
-from dissensus.stats.raters.panels import Panels
-from dissensus.stats.raters.uncertainty import Coefficient, Influence, Sample
+from dissensus.stats.agreement.panels import Panels, distances
+from dissensus.stats.agreement.uncertainty import Influence, Sample
+from dissensus.stats.raters.pairs import Pairs
 
 KINDS = ("nominal", "ordinal", "interval")
 OTHERS = ("fleiss_kappa", "gwet_ac1", "gwet_ac2", "cohen_kappa", "icc_single", "icc_average")
@@ -29,11 +32,11 @@ class Agreement:
         same_raters: The scale's main alpha, with the interval that allows for other items alone.
     """
 
-    coefficients: dict[str, Coefficient | None]
+    coefficients: dict[str, Estimate | None]
     chance: float | None
     items: int
     of_raters: bool = False
-    same_raters: Coefficient | None = None
+    same_raters: Estimate | None = None
 
     @property
     def alpha(self) -> dict[str, float | None]:
@@ -43,9 +46,10 @@ class Agreement:
         found = self.coefficients[name]
         return found.value if found else None
 
-    def interval(self, name: str) -> list[float] | None:
-        found = self.coefficients[name]
-        return None if found is None or found.low is None or found.high is None else [found.low, found.high]
+    def figures(self, name: str, key: str) -> dict[str, float | None]:
+        """For a table's row: the value under `key`, then `low` and `high`."""
+        ends = (self.coefficients[name] or Estimate(np.nan)).to_dict()
+        return {key: ends.pop("value"), **ends}
 
 
 def main_alpha(scale: Scale) -> str:
@@ -55,8 +59,8 @@ def main_alpha(scale: Scale) -> str:
 def agreement(panels: Panels, pairs: Pairs | None = None, *, others: bool = True) -> Agreement:
     """Cohen's kappa takes `pairs`; the rest need only counts."""
     sample = panels.sample
-    found: dict[str, Coefficient | None] = dict.fromkeys((*KINDS, "pair", *OTHERS * others))
-    if not sample.items:
+    found: dict[str, Estimate | None] = dict.fromkeys((*KINDS, "pair", *OTHERS * others))
+    if not sample.draws:
         return Agreement(found, None, 0)
     chance, same_raters = panels.chance(), None
     for name, value, influence in _linearised(panels, pairs, others):
@@ -68,15 +72,38 @@ def agreement(panels: Panels, pairs: Pairs | None = None, *, others: bool = True
     return Agreement(found, round(chance, 12), int(panels.paired.sum()), sample.of_raters, same_raters)
 
 
-def _with_interval(
-    name: str, value: float, influence: Influence, sample: Sample, chance: float
-) -> Coefficient:
+def cohen_kappa(pairs: Pairs, ordered: bool) -> tuple[float, Influence] | None:
+    """The mean of the pairs' kappas (Light, 1971), each weighing as many items as it shares.
+
+    A pair's kappa is 1 - D / E, with E from each rater's own shares (Cohen, 1960) and, on an ordered scale,
+    squared distances (Cohen, 1968). None where such pairs hold under half of all meetings.
+    """
+    co, pair = pairs.co, pairs.pair
+    distance = distances(np.arange(co.levels, dtype=float) if ordered else None, co.levels)
+    x, y = co.step[pairs.first], co.step[pairs.second]
+    to_first, to_second = (shares @ distance for shares in pairs.shares)
+    expected, apart = (to_first * pairs.shares[1]).sum(axis=1), distance[x, y]
+    weight = pairs.shared * (expected > 0)
+    if pairs.coverage < 0.5 or not weight.any():
+        return None
+    expected = np.where(expected > 0, expected, np.inf)
+    ratio = pairs.mean(apart) / expected
+    mean = np.average(ratio, weights=weight)
+    by_chance = to_second[pair, x] + to_first[pair, y]
+    terms = (ratio[pair] * by_chance - apart) / expected[pair] + ((mean - 2 * ratio) * (weight > 0))[pair]
+    terms /= weight.sum()
+    by_rating = sum(np.bincount(rows, terms, len(co.row)) for rows in (pairs.first, pairs.second))
+    by_item = np.bincount(co.item[pairs.first], terms, len(co.counts))
+    return float(1 - mean), Influence(np.asarray(by_item, float), np.asarray(by_rating))
+
+
+def _with_interval(name: str, value: float, influence: Influence, sample: Sample, chance: float) -> Estimate:
     # Rounding removes the last digits' error, so that exact agreement is 1 and chance agreement 0.
-    found = sample.coefficient(round(value, 12) + 0.0, influence, 0.0 if name == "pair" else -1.0)
+    found = sample.estimate(round(value, 12) + 0.0, influence, 0.0 if name == "pair" else -1.0)
     if found.low != 1:
         return found
     by_chance = 1.0 if name in ("pair", "gwet_ac1", "gwet_ac2") else 1 - chance
-    return replace(found, low=max(-1.0, 1 - _UNSEEN / sample.items / by_chance))
+    return replace(found, low=max(-1.0, 1 - _UNSEEN / sample.draws / by_chance))
 
 
 def _linearised(panels: Panels, pairs: Pairs | None, others: bool) -> Iterator[tuple[str, float, Influence]]:
@@ -98,7 +125,7 @@ def _linearised(panels: Panels, pairs: Pairs | None, others: bool) -> Iterator[t
         yield "icc_single", *panels.intraclass_correlation()
 
 
-def _of_the_mean(single: Coefficient, size: float) -> Coefficient | None:
+def _of_the_mean(single: Estimate, size: float) -> Estimate | None:
     """Spearman and Brown's k r / (1 + (k - 1) r). It has no lower limit, so an interval stops at -1."""
 
     def lifted(value: float) -> float:
@@ -107,6 +134,6 @@ def _of_the_mean(single: Coefficient, size: float) -> Coefficient | None:
     if 1 + (size - 1) * single.value < 1e-9:
         return None
     value = lifted(single.value)
-    if single.low is None or single.high is None:
-        return Coefficient(value)
-    return Coefficient(value, min(value, max(-1.0, lifted(single.low))), lifted(single.high))
+    if not single.has_interval:
+        return Estimate(value)
+    return Estimate(value, min(value, max(-1.0, lifted(single.low))), lifted(single.high))

@@ -12,8 +12,8 @@ from scipy.sparse import csr_array
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.scale import Scale
+from dissensus.stats.agreement.uncertainty import Influence, Sample
 from dissensus.stats.patterns import Patterns
-from dissensus.stats.raters.uncertainty import Influence, Sample
 
 # From panels' sizes to their weights in a mean.
 Weight = Callable[[Floats], Floats]

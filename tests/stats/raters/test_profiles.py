@@ -8,7 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from matrices import about_raters, coded, crowd, from_matrix, long_form
-from scipy.stats import binomtest, false_discovery_control, linregress
+from scipy.stats import binomtest, linregress
 
 import dissensus
 from dissensus.core.errors import DissensusError, DissensusWarning
@@ -24,13 +24,12 @@ def profile(ratings):
     return raters.profiles(ratings, co, shrunken_offsets(co))
 
 
-def test_strictness_and_agreement_by_hand():
+def test_agreement_by_hand():
     table = profile(from_matrix([[3, 1, 1], [4, 2, -1], [2, 2, 0], [-1, -1, 4]]))
-    assert table["strictness"].to_list() == pytest.approx([(2 + 2 + 1) / 3, (-1 - 2 + 1) / 3, (-1 - 2) / 2])
     assert table["agreement"].to_list() == pytest.approx([0.5 / 3, 1 / 3, 0.5 / 2])
     assert table["n"].to_list() == [3, 3, 3]
     assert table["n_shared"].to_list() == [3, 3, 2]
-    assert table["strictness_low"].is_null().to_list() == [False, False, True]
+    assert table["offset_low"].is_null().to_list() == [False, False, True]
     assert table["noise"].is_null().all()
 
 
@@ -49,8 +48,8 @@ def test_strict_opposed_and_careless_raters_are_told_apart():
     steps[:, 2] = np.random.default_rng(1).integers(5, size=200)
     result = dissensus.audit(from_matrix(steps))
     strict, opposed, careless = result.raters.head(3).to_dicts()
-    assert result.to_dict()["strictest"] == "r0"
-    assert strict["strictness"] == pytest.approx(0.9, abs=0.15)
+    assert strict["leaning"] == "higher"
+    assert strict["offset"] == pytest.approx(0.9, abs=0.15)
     assert max(strict["noise_high"], opposed["noise_high"]) < 0.75 < 1.1 < careless["noise_low"]
     assert strict["concern"] is None
     assert "backwards, or an opposite view" in opposed["concern"]
@@ -58,28 +57,24 @@ def test_strict_opposed_and_careless_raters_are_told_apart():
 
 
 def test_one_lower_rater_does_not_make_the_others_higher():
-    result = dissensus.audit(Path(__file__).parent / "cases/one-lower-rater.csv", layout="wide")
-    assert result.raters.drop_nulls("leaning").select("rater", "leaning").rows() == [("low", "lenient")]
-    assert result.raters["offset"][:4].abs().max() < 0.1 < result.raters["strictness"][:4].min()
-    assert (result.to_dict()["strictest"], result.to_dict()["most_lenient"]) == (None, "low")
+    result = dissensus.audit(Path(__file__).parent / "one-lower-rater.csv", layout="wide")
+    assert result.raters.drop_nulls("leaning").select("rater", "leaning").rows() == [("low", "lower")]
+    assert result.raters["offset"][:4].abs().max() < 0.1
     assert "'low' rates lower than the typical rater by 0.85 steps" in repr(result)
-    assert "lenient" not in repr(result)
 
 
 def test_an_offset_allows_for_who_the_co_raters_were():
     steps = crowd(600, 7, shift=np.array([0, 0, 0, 0, 0, -1, -1]))
     steps[:200, 1:5] = steps[200:, 5:] = steps[400:, 0] = -1
     table = about_raters(steps)["raters"]
-    assert table["strictness"][0] > 0.35
     assert abs(table["offset"][0]) < 0.1
-    assert table["leaning"].to_list() == [None] * 5 + ["lenient"] * 2
+    assert table["leaning"].to_list() == [None] * 5 + ["lower"] * 2
 
 
 def test_a_gap_beyond_chance_may_be_too_small_to_mention():
     result = dissensus.audit(from_matrix(crowd(2000, 5, shift=0.15 * np.eye(5)[0])))
     assert result.raters["offset_low"][0] > 0
     assert result.raters["leaning"].count() == 0
-    assert result.to_dict()["strictest"] == "r0"
     assert "r0" not in repr(result)
 
 
@@ -91,14 +86,9 @@ def test_intervals_cover_and_nobody_is_singled_out_by_luck(each):
     rows = np.column_stack([np.repeat(np.arange(len(steps)), 5), who.ravel(), steps.ravel()])
     ratings = replace(from_matrix(steps), table=coded(rows), people=Raters(tuple(map(str, range(people)))))
     table, true_noise = profile(ratings), profile(from_matrix(steps))["noise"].mean()
-    assert 0.93 <= ((table["strictness_low"] <= 0) & (table["strictness_high"] >= 0)).mean() <= 0.985
+    assert 0.93 <= ((table["offset_low"] <= 0) & (table["offset_high"] >= 0)).mean() <= 0.985
     assert 0.93 <= ((table["noise_low"] <= true_noise) & (table["noise_high"] >= true_noise)).mean() <= 0.995
     assert table["leaning"].count() == 0
-
-
-def test_discoveries_follow_benjamini_and_hochberg():
-    p_values = np.random.default_rng(0).random(200) ** 4
-    assert (raters._discoveries(p_values) == (false_discovery_control(p_values) <= 0.05)).all()
 
 
 def test_two_raters_far_apart_are_mentioned_though_neither_is_far_from_the_middle():
@@ -129,8 +119,8 @@ def test_raters_who_share_no_item_are_in_different_pools():
         table = dissensus.audit(from_matrix(two_pools())).raters
     assert "2 pools" in str(caught[-1].message)
     assert table["pool"].to_list() == [2, 2, 2, 1, 1, 1, 1, None]
-    assert table["strictness"].abs().max() < 0.2
-    assert table["strictness"][7] is None
+    assert table["offset"].abs().max() < 0.2
+    assert table["offset"][7] is None
 
 
 def grouped(steps, labels, **more):
@@ -183,7 +173,7 @@ def test_each_of_several_attributes_is_tested():
     assert "The groups of 'side' differ" in repr(both)
     assert "No difference between the groups of 'floor'" in repr(both)
     assert list(both.to_dict()["groups_by_column"]) == ["side", "floor"]
-    assert both.to_dict()["groups_by_column"]["floor"] == alone.to_dict()["groups"]
+    assert both.to_dict()["groups_by_column"]["floor"] == alone.to_dict()["groups_by_column"]["floor"]
     assert both.raters.columns[1:3] == ["group_side", "group_floor"]
     assert alone.raters.columns[1] == "group"
 

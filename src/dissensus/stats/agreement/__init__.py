@@ -1,0 +1,1 @@
+"""How well raters agree, over the whole study and in its parts."""

@@ -1,0 +1,123 @@
+"""Agreement in each part of a study, such as a batch or a round, and how the parts differ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from dissensus.core.arrays import Floats, Ints
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import listed, option
+from dissensus.core.ratings import Ratings
+from dissensus.stats.agreement.coefficients import agreement, main_alpha
+from dissensus.stats.agreement.panels import Panels
+from dissensus.stats.agreement.uncertainty import FEWEST_ITEMS, Influence, Sample
+from dissensus.stats.differences import differences
+from dissensus.stats.patterns import Patterns
+from dissensus.stats.raters.co_ratings import CoRatings
+from dissensus.stats.variance import Variance, codes
+
+MOST_PARTS = 50
+
+_DIFFERENCES = pl.Schema(
+    {"first": pl.String, "second": pl.String, "shared_items": pl.Int64}
+    | dict.fromkeys(("difference", "low", "high"), pl.Float64)
+    | dict.fromkeys(("beyond_chance", "of_raters"), pl.Boolean)
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """Alpha is ordinal or, on a nominal scale, nominal. `of_raters` marks an interval that allows for others.
+
+    Attributes:
+        table: A row a part, in the order of the input, with the figures that it alone would give.
+        differences: A row for every two parts that have intervals: the second's alpha less the first's, with
+            its 95% interval. `beyond_chance` allows for the number of rows.
+        unassigned: Items whose value is blank. They count only in the overall figures.
+    """
+
+    column: str
+    table: pl.DataFrame
+    differences: pl.DataFrame
+    unassigned: int
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """`ids` and `clusters` number its items as every other part does."""
+
+    name: str
+    co: CoRatings
+    ids: Ints
+    clusters: Ints
+    alpha: float
+    influence: Influence
+
+
+def compare_parts(ratings: Ratings, parts: pl.Series, clusters: Ints) -> Parts:
+    """`clusters` numbers the items, alike where one is in several parts."""
+    names = parts.drop_nulls().unique(maintain_order=True).to_list()
+    if not 2 <= len(names) <= MOST_PARTS:
+        raise DissensusError(
+            f"{option('by')} needs from 2 to {MOST_PARTS} parts, and {listed([parts.name])} holds "
+            f"{len(names):,}{': ' if names else ''}{listed(names, 5)}. Name a column with a few values, such "
+            "as a batch."
+        )
+    kind, rows, compared = main_alpha(ratings.scale), [], []
+    ids = ratings.items["item"].rank("dense").to_numpy()
+    for name in names:
+        chosen = (parts == name).fill_null(False).to_numpy()
+        part = ratings.take(chosen)
+        co = CoRatings.of(part, clusters[chosen])
+        panels = Panels(Patterns.of(part.counts), part.scale, Sample.of(co))
+        found = agreement(panels, others=False)
+        raters = np.count_nonzero(np.bincount(part.rater_index + 1)[1:])
+        rows.append(
+            {"part": name, "items": len(part), "ratings": part.table.height, "raters": raters}
+            | found.figures(kind, "alpha")
+            | {"pair_agreement": found.value("pair"), "of_raters": found.of_raters}
+        )
+        if found.value(kind) is not None and panels.sample.draws >= FEWEST_ITEMS:
+            compared.append(_Part(name, co, ids[chosen], clusters[chosen], *panels.alpha(kind)))
+    figures = dict.fromkeys(("alpha", "low", "high", "pair_agreement"), pl.Float64)
+    table = pl.DataFrame(rows, schema_overrides=figures)
+    return Parts(parts.name, table, _differences(compared), parts.null_count())
+
+
+def _differences(parts: Sequence[_Part]) -> pl.DataFrame:
+    """What two parts share, be it items or raters, cancels in their difference: the comparison is paired."""
+    if len(parts) < 2:
+        return pl.DataFrame(schema=_DIFFERENCES)
+    samples = [Sample.of(each.co) for each in parts]
+    first, second = np.triu_indices(len(parts), 1)
+    of_raters = np.array([each.of_raters for each in samples])
+    of_raters = of_raters[first] & of_raters[second]
+    by_cluster = _by_part([(each.clusters, each.influence.items) for each in parts])
+    by_rater = _by_part([(each.co.rater, each.influence.ratings) for each in parts])
+    cells = [each.clusters[each.co.item] * each.co.raters + each.co.rater for each in parts]
+    by_cell = _by_part([(own, each.influence.ratings) for own, each in zip(cells, parts, strict=True)])
+    draws, raters = np.array([(each.draws, each.raters) for each in samples]).T
+    alphas = np.array([each.alpha for each in parts])
+    wide, narrow = (
+        differences(alphas, Variance(by_cluster, draws, *terms, raters, squared=True), (second, first))
+        for terms in ((by_rater, by_cell), (None, None))
+    )
+    ends = {
+        name: np.where(of_raters, getattr(wide, name), getattr(narrow, name))
+        for name in ("low", "high", "freedom")
+    }
+    found = replace(wide, **ends, method="holm")
+    paired = _by_part([(each.ids, (each.co.sizes > 1) * 1.0) for each in parts]).minimum(1)
+    names, shared = pl.Series([each.name for each in parts]), (paired.T @ paired).toarray()[first, second]
+    columns = (names[first], names[second], shared, found.difference, found.low, found.high, found.clear)
+    return pl.DataFrame(dict(zip(_DIFFERENCES, (*columns, of_raters), strict=True))).cast(_DIFFERENCES)
+
+
+def _by_part(terms: Sequence[tuple[Ints, Floats]]) -> csr_array:
+    """A column a part, and a row for each number under which any has terms."""
+    numbers, values = (np.concatenate(each) for each in zip(*terms, strict=True))
+    part = np.repeat(np.arange(len(terms)), [len(own) for own, _ in terms])
+    return csr_array((values, (codes(numbers), part)), (max(len(numbers), 1), len(terms)))
