@@ -17,7 +17,7 @@ MATCHES_FIVE = {"amazon": 3, "dices": 1}
 def errors_of(replay):
     return {
         policy: {point.ratings: point.error.value for point in curve}
-        for policy, curve in replay.curves.items()
+        for policy, curve in replay.found.curves.items()
     }
 
 
@@ -56,11 +56,10 @@ def main():
         for cut in (None, 1):
             training = [folder / f"{part}.csv" for part in learnt]
             replay = dissensus.replay(folder / f"{replayed}.csv", training=training, cut=cut)
-            print(f"\n{name}: {replay.measure}\n")
-            print_table(*replay.error_table())
-            print()
-            print_table(*replay.saving_table())
-            print(f"\n{replay}")
+            print(f"\n{name}\n{replay}")
+            if cut:
+                recall = replay.recall_table()
+                print_table(recall.headers, recall.rows)
             errors.append(errors_of(replay))
         verdicts += [
             (name, wanted, "met" if met else "MISSED") for wanted, met in requirements(name, *errors)

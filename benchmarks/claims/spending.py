@@ -14,7 +14,7 @@ REPLAYED = tuple(Design(levels, 15, raters, 400) for levels in (2, 5, 11) for ra
 
 
 def _says(replay, words):
-    return any(words in line for line in replay.verdict())
+    return any(words in line for line in replay.conclusions())
 
 
 @trial(runs=48, quick=0, designs=REPLAYED)
@@ -35,7 +35,7 @@ def replay(design, rng):
         below = simulate(many, rng, noise=rng.choice([0.03, 0.3], many.items), item_spread=0.3).shares.cumsum(
             1
         )
-        error = next(point.error for point in found.curves["raw"] if point.ratings == 5)
+        error = next(point.error for point in found.found.curves["raw"] if point.ratings == 5)
         truth = (below * (1 - below)).sum(axis=1).mean() / 5
         yield coverage("replay: a policy's error (other items)", error.low <= truth <= error.high, 0.95)
 
@@ -47,7 +47,7 @@ def judges_save(design, rng):
         score = signal * world.positions + rng.normal(0, 0.08, design.items)
         verdicts = pl.DataFrame({"item": np.arange(design.items), "judge": "a", "score": score})
         found = dissensus.replay(world.frame, scale=world.scale, verdicts=verdicts, rounds=1)
-        yield outcome("replay: judges save ratings", found.inputs_save.low > 0)
+        yield outcome("replay: judges save ratings", found.found.inputs_save.low > 0)
 
 
 @trial(runs=72, quick=2, designs=GRID)

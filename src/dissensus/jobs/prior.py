@@ -1,6 +1,7 @@
 """What is believed of each item before its own ratings count, and how those count."""
 
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from dissensus.core.arrays import Floats, Ints
 from dissensus.core.criteria import Criteria
 from dissensus.core.cuts import Cut, cuts_for
 from dissensus.core.errors import DissensusError, warn
+from dissensus.core.messages import FILE, LEVEL, option
 from dissensus.core.options import PathArg, ReadOptions, Source
 from dissensus.core.predictions import Mixture
 from dissensus.core.progress import log, showing, track
@@ -20,11 +22,12 @@ from dissensus.models.registry import DEFAULT_METHOD
 from dissensus.models.sharing import sharing
 from dissensus.reading import read_criteria
 from dissensus.stats.dirichlet.population import fit_population
-from dissensus.stats.raters.panel_lean import Leans
+from dissensus.stats.spending.leans import Leans
 from dissensus.stats.spending.planning import Goal
 
 FEWEST_ITEMS_TO_LEARN = 20
 _ITEMS_AT_ONCE = 8192
+_HIGHEST_COST = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +52,9 @@ def open_inputs(
     if model is None:
         return read_criteria(source, options, keep_unrated=True, by=by), None
     if encoder:
-        raise DissensusError("A model brings its own encoder. Give --model or --encoder, not both.")
+        raise DissensusError(
+            f"A model brings its own encoder. Give {option('model')} or {option('encoder')}, not both."
+        )
     models = open_models(model)
     for each in models.values():
         each.method.require(Ability.POSTERIOR, "Weighing ratings against a model")
@@ -59,10 +64,18 @@ def open_inputs(
     return study, models
 
 
-def goals_for(study: Criteria[Ratings], cut: Cut) -> dict[str, Goal]:
+def goals_for(study: Criteria[Ratings], cut: Cut, miss_cost: float | None) -> dict[str, Goal]:
+    cost = 1.0 if miss_cost is None else miss_cost
+    if miss_cost is not None and cut is None:
+        raise DissensusError(f"{option('miss_cost')} is about a decision. Name one with {option(cut=LEVEL)}.")
+    if not isinstance(cost, Real) or not 1 / _HIGHEST_COST <= cost <= _HIGHEST_COST:
+        raise DissensusError(
+            f"{option('miss_cost')} is how many false alarms a miss costs: a number from "
+            f"{1 / _HIGHEST_COST} to {_HIGHEST_COST}, not {cost!r}."
+        )
     scales = {name: ratings.scale for name, ratings in study.items()}
     return {
-        name: Goal(scales[name].ordered, None if level is None else scales[name].cut_step(level))
+        name: Goal(scales[name].ordered, None if level is None else scales[name].cut_step(level), float(cost))
         for name, level in cuts_for(scales, cut).items()
     }
 
@@ -80,7 +93,7 @@ def weigh(
         if leans:
             log.info(
                 "Raters differ, so each item's ratings count in the light of who gave them. "
-                "--ignore-raters counts them as they stand."
+                f"{option(ignore_raters=True)} counts them as they stand."
             )
         counts = leans.as_pool(ratings, prior) if leans else ratings.counts
         return Evidence(ratings, prior, counts, (model or ratings).panel_size)
@@ -98,43 +111,53 @@ def learn_prior(ratings: Ratings, encoders: tuple[Encoder, ...], seed: int) -> M
     if len(ratings.scale) < 2:
         raise DissensusError(
             f"Every rating is {ratings.scale.levels[0]!r}, so the other levels are unknown. "
-            "List them all with --scale a,b,c."
+            f"List them all with {option(scale='a,b,c')}."
         )
     sizes, readable = ratings.counts.sum(axis=1), ratings.has_text or ratings.units.inputs
     if (rated := int((sizes > 0).sum())) < FEWEST_ITEMS_TO_LEARN:
         warn(
             f"Learning from this file takes {FEWEST_ITEMS_TO_LEARN} rated items, and it has {rated}. "
-            "Only the ratings are used, so the estimates are rough. Give --model, or rate more items first."
+            f"Only the ratings are used, so the estimates are rough. Give {option('model')}, or rate more "
+            "items first."
         )
         return fit_population(ratings.counts, ratings.scale)
     if (sizes > 1).sum() < FEWEST_ITEMS_TO_LEARN:
         warn(
             "Too few items have two ratings to show how far raters disagree, so the weight of a rating and "
-            "the intervals are guesses. Give --model, or rate some items again."
+            f"the intervals are guesses. Give {option('model')}, or rate some items again."
         )
-    distinct = len(np.unique(ratings.units.text_keys[sizes > 0])) if readable else 0
+    distinct = _distinct_rated(ratings) if readable else 0
     if distinct < FEWEST_ITEMS_TO_LEARN:
         warn(
             f"Learning from texts takes {FEWEST_ITEMS_TO_LEARN} different rated ones, and there are "
             f"{distinct}. No text is used: each item starts from how all the items were rated. If the items "
-            "do have texts, name them with --text or --texts."
+            f"do have texts, name them with {option('text')} or {option('texts')}."
         )
         return fit_population(ratings.counts, ratings.scale)
     log.info(f"Fitting the default model on {rated:,} rated items.")
     return predict_prior(fit_model(ratings.rated(), encoder=encoders, seed=seed), ratings)
 
 
+def reads_text(ratings: Ratings) -> bool:
+    """Whether `learn_prior` has enough texts to use them."""
+    return ratings.has_text and _distinct_rated(ratings) >= FEWEST_ITEMS_TO_LEARN
+
+
+def _distinct_rated(ratings: Ratings) -> int:
+    return len(np.unique(ratings.units.text_keys[ratings.counts.any(axis=1)]))
+
+
 def _check_suits(model: Model, ratings: Ratings) -> None:
     if model.schema.has_text and not ratings.has_text:
         raise DissensusError(
-            "The model predicts from texts, and these items have none. Name their column with --text, join "
-            "them with --texts FILE, or leave out --model."
+            "The model predicts from texts, and these items have none. Name their column with "
+            f"{option('text')}, join them with {option(texts=FILE)}, or leave out {option('model')}."
         )
     if model.schema.has_context and not ratings.has_context:
         # Without its context, an item that the model was trained on would pass for new, and count twice.
         raise DissensusError(
             "The model was trained with a context for each text, and these items have none. Name its column "
-            "with a second --text, or leave out --model."
+            f"second in {option('text')}, or leave out {option('model')}."
         )
 
 

@@ -100,7 +100,7 @@ def test_what_cannot_be_estimated_is_refused(model):
         dissensus.estimate(
             dissensus.read(study()), model=replace(model, schema=replace(model.schema, has_context=True))
         )
-    with pytest.raises(DissensusError, match="--scale"):
+    with pytest.raises(DissensusError, match="scale="):
         dissensus.estimate(ratings_from_counts([[3]] * 30))
 
 
@@ -124,7 +124,7 @@ def test_the_floor_and_the_cap_count_the_ratings_in_hand(model):
 
 
 @pytest.mark.parametrize(
-    ("cap", "spent", "cause"), [(3, 80, "--cap 3"), (1, 20, "--cap 1"), (None, 8000, "at most 200")]
+    ("cap", "spent", "cause"), [(3, 80, "cap=3"), (1, 20, "cap=1"), (None, 8000, "at most 200")]
 )
 def test_a_plan_says_why_it_leaves_budget(model, cap, spent, cause):
     with pytest.warns(DissensusWarning, match=cause):
@@ -139,6 +139,9 @@ def test_a_plan_says_why_it_leaves_budget(model, cap, spent, cause):
         (["--budget", 5, "--floor", 1], "takes 20 ratings"),
         (["--budget", 5, "--floor", 3, "--cap", 2], "above --cap"),
         (["--budget", 5, "--cut", 9], "not a level"),
+        (["--budget", 5, "--miss-cost", 3], "Name one with --cut LEVEL"),
+        (["--budget", 5, "--cut", 4, "--miss-cost", 0], "from 0.001 to 1000"),
+        (["--budget", 5, "--cut", 4, "--miss-cost", "nan"], "from 0.001 to 1000"),
         (["--budget", 5, "--encoder", "none"], "not both"),
         (["--budget", 5, "--label-studio", "tasks.csv"], ".json"),
     ],
@@ -167,6 +170,52 @@ def test_the_commands_write_their_files(cli, folder, tmp_path):
     assert json.loads(tasks.read_text()) == [
         {"data": row} for row in wanted["item", "text", "additional", "rated_by"].to_dicts()
     ]
+
+
+def test_labels_follow_the_cost_of_a_miss_and_mark_overturned_votes(model):
+    panels = {"kind": [1, 1, 1], "a kind note": [4], "cruel": [5, 5], "divisive": [1, 5], "a cruel note": []}
+    rows = pl.DataFrame({"text": list(panels), "ratings": list(panels.values())})
+    for cost in (0.01, 1, 30):
+        table = dissensus.estimate(rows, model=model, cut=4, miss_cost=cost).to_polars()
+        chance, yes = table["p_majority"].to_numpy(), (table["label"] == "yes").to_numpy()
+        assert set(table["label"]) == {"yes", "no"} and (yes == (chance >= 1 / (1 + cost))).all()
+        assert table["confidence"].to_numpy() == pytest.approx(np.where(yes, chance, 1 - chance))
+        # Neither a tie nor an unrated item has a vote to overturn.
+        assert table["recheck"].to_list() == [yes[0], not yes[1], not yes[2], False, False]
+    assert "recheck" not in dissensus.estimate(rows[-1:], model=model, cut=4).to_polars().columns
+
+
+def test_without_a_cut_the_label_is_the_likeliest_level(model):
+    panels = {"a kind note": [2], "a cruel note": [5, 5, 4], "a divisive note": [1, 5]}
+    found = dissensus.estimate(
+        pl.DataFrame({"text": list(panels), "ratings": list(panels.values())}), model=model
+    )
+    table = found.to_polars()
+    assert isinstance(found, dissensus.Predictions)
+    assert table["label", "recheck"].rows()[:2] == [("1", True), ("5", False)] and not table["recheck"][2]
+    assert table["confidence"][1] > 0.9 and 0.4 < table["confidence"][2] < 0.75
+    assert "kind" not in found.redacted().to_polars().write_csv()
+
+
+def test_the_summary_says_what_to_expect_with_its_caveats(cli, tmp_path):
+    study(60, 3).drop("text").write_csv(tmp_path / "in.csv")
+    command = "estimate", tmp_path / "in.csv", "--cut", 4, "-o", tmp_path / "out.csv"
+    found, table = json.loads(cli(*command, "--json").out), pl.read_csv(tmp_path / "out.csv")
+    yes = table.filter(label="yes")["p_majority"]
+    assert found["labels"]["yes"] == len(yes) and found["threshold"] == pytest.approx(yes.min())
+    assert found["expected"]["precision"] == pytest.approx(yes.mean())
+    assert found["expected"]["recall"] == pytest.approx(yes.sum() / table["p_majority"].sum())
+    printed = cli(*command).out
+    assert f"Expect {yes.mean():.0%} of them to be right" in printed and "give --miss-cost" in printed
+    assert "No text is used" in found["caveats"][0] and found["caveats"][0] in printed
+
+
+@pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
+def test_costly_misses_draw_ratings_to_the_items_that_lean_no():
+    ratings = ratings_from_counts([[3, 1], [1, 3]] * 4)
+    bought = [dissensus.plan(ratings, budget=12, cut=1, miss_cost=c).to_polars() for c in (5, 0.2)]
+    assert [each["additional"].gather_every(2).sum() for each in bought] == [12, 0]
+    assert "expected cost" in bought[0]["reason"][0]
 
 
 def two_criteria():

@@ -3,14 +3,13 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from samples import flat_prior, ratings_from_counts, study
+from samples import ratings_from_counts, study
 
 import dissensus
 from dissensus import DissensusError, DissensusWarning, Scale
-from dissensus.jobs.budget.replay_intervals import summarise
-from dissensus.jobs.budget.replay_result import Setup
-from dissensus.stats.spending.backtest import Backtest, Shuffle, ratings_to_match
+from dissensus.jobs.budget.replay_result import Replay, Setup
 from dissensus.stats.spending.planning import Goal
+from dissensus.stats.spending.savings import summarise
 
 
 @pytest.fixture(autouse=True)
@@ -18,67 +17,46 @@ def few_shuffles(monkeypatch):
     monkeypatch.setattr("dissensus.jobs.budget.replay._MOST_ORDERS", 3)
 
 
-def test_ratings_are_bought_without_replacement():
-    ratings = ratings_from_counts([[3, 0, 1]] * 2000 + [[0, 2, 0]])
-    shuffle = Shuffle(ratings, Goal(True), 4, np.random.default_rng(0))
-    bought = np.stack([each.counts for each in shuffle.bought])
-    assert bought[-1, [0, -1]].tolist() == [[3, 0, 1], [0, 2, 0]]
-    assert (np.diff(bought, axis=0) >= 0).all()
-    assert bought[1, :-1].mean(axis=0) == pytest.approx([0.75, 0, 0.25], abs=0.03)
-
-
-def test_the_error_of_raw_shares_is_their_sampling_variance():
-    rng = np.random.default_rng(0)
-    shuffle = Shuffle(ratings_from_counts(rng.multinomial(8, [0.5, 0.5], 20_000)), Goal(True), 5, rng)
-    assert [shuffle.raw(size).mean() for size in (1, 5)] == pytest.approx([1 / 4, 1 / 20], abs=0.005)
-
-
-def test_no_policy_sees_the_held_back_ratings():
-    # With fair coins for raters, only a leak could beat chance.
-    rng = np.random.default_rng(0)
-    shuffle = Shuffle(ratings_from_counts(rng.multinomial(9, [0.5, 0.5], 4000)), Goal(True, 1), 6, rng)
-    test = Backtest(shuffle, flat_prior(4000, 2))
-    errors = [shuffle.raw(5), test.even(2.5), test.planned(3, 1), test.planned(5, 3)]
-    assert np.mean(errors, axis=1) == pytest.approx([0.5] * 4, abs=0.03)
-
-
-@pytest.mark.parametrize(("target", "needed"), [(0.5, 0), (0.25, 0.75), (0.15, 2), (0.05, np.inf)])
-def test_ratings_to_match(target, needed):
-    assert ratings_to_match([0, 1, 3], np.array([0.4, 0.2, 0.1]), target) == pytest.approx(needed)
-
-
 def by_hand(constant):
-    def curve(*errors):
-        return {spent: np.full(50, error) for spent, error in zip((0, 1, 3, 5), errors, strict=True)}
+    """The vote stops at four ratings. Recall is one less half the error."""
 
-    setup = Setup("<b>", 1, 50, 1, on_sale=5, judges=5, panel=5, training_items=20, training_ratings=100)
-    errors = {
-        "constant": {0: np.full(50, constant)},
+    def curve(*errors):
+        outcomes = (np.tile([error, 2 - error, error], (50, 1)) for error in errors)
+        return dict(zip((0, 1, 3, 5), outcomes, strict=False))
+
+    setup = Setup("<b>", 1, 1, 50, 1, on_sale=5, judges=5, panel=5, training_items=20, training_ratings=50)
+    outcomes = {
+        "constant": curve(constant),
         "raw": curve(2, 1, 0.75, 0.5),
         "without_inputs": curve(1, 1, 0.5, 0.25),
         "even": curve(1, 0.75, 0.25, 0.125),
         "one_round": curve(1, 1, 1, 1),
     }
     ratings = dissensus.read(study(50).with_columns(length=1), feature="length")
-    return summarise(ratings, setup, errors, np.arange(50), seed=0)
+    found = summarise(outcomes, np.full(50, 4), 5, 50, np.arange(50), seed=0)
+    return Replay(ratings, Goal(True, 1), setup, "n-grams", found)
 
 
 def test_savings_by_hand():
     result = by_hand(constant=1.0)
-    assert result.saving_table()[1] == [
-        ["Estimate, even spending", "2.0 (2.0 to 2.0)", "60% (60% to 60%)", "20% (20% to 20%)", "34 items"],
-        ["Plan, one round", "no match", "no match", "no match", "never"],
+    assert [[str(cell).partition(" (")[0] for cell in row] for row in result.saving_table().rows] == [
+        ["Vote, until settled", "4.0", "75%", "", "", ""],
+        ["Estimate, even spending", "2.0", "75%", "50%", "25%", "25 items"],
+        ["Plan, one round", "no match", "", "no match", "no match", "never"],
     ]
-    assert "features save 2.0 (2.0 to 2.0) of 5 human ratings" in result.verdict()[1]
-    assert "one round is worse at 1 to 5 ratings" in result.verdict()[2]
+    saving, recall, inputs, planning = result.to_dict()["verdict"]
+    assert "once it is settled, 4.0 an item) at 2.0 ratings an item: a saving of 50% (50% to 50%)" in saving
+    assert "finds 75% (75% to 75%) of the items that are yes" in recall
+    assert "features save 2.0 (2.0 to 2.0) of 5 human ratings" in inputs
+    assert "one round is worse at 1 to 5 ratings" in planning
     assert "choose &lt;b&gt; or above" in dissensus.to_html(result)
     assert list(result.plot()) == ["errors", "planning"]
 
 
 def test_there_is_no_saving_against_a_panel_that_a_constant_matches():
     result = by_hand(constant=0.4)
-    assert result.verdict()[0].startswith("No saving can be given")
-    assert np.isnan(result.to_dict()["savings"]["even"]["saving"]["value"])
+    assert result.conclusions()[0].startswith("No saving can be given")
+    assert result.to_dict()["savings"]["even"]["saving"]["value"] is None
     assert "Training repaid" not in dissensus.to_html(result)
 
 
@@ -105,6 +83,20 @@ def test_decisions_on_small_panels_print_a_table(cli, tmp_path):
     assert "a majority of 3 ratings" in out and "Plan, one round" in out and "rounds" not in out
 
 
+def test_a_costly_miss_raises_recall():
+    rng = np.random.default_rng(0)
+    ratings = ratings_from_counts([rng.multinomial(15, [1 - p, p]) for p in rng.beta(2, 4, 300)], [""] * 300)
+    with pytest.warns(DissensusWarning, match="No text is used"):
+        plain, careful = (dissensus.replay(ratings, cut=1, rounds=1, miss_cost=c) for c in (None, 5))
+    recalls = [
+        each.to_polars().filter(policy="even", ratings=3)["recall"].item() for each in (plain, careful)
+    ]
+    assert recalls[1] > recalls[0] + 0.25
+    assert plain.to_dict()["reference"]["recall"] == careful.to_dict()["reference"]["recall"]
+    assert 3 < plain.to_dict()["reference"]["ratings"] < 4.125
+    assert "raise miss_cost=" in repr(plain) and "No text is used" in plain.to_dict()["caveats"][0]
+
+
 def test_replayed_items_are_kept_out_of_given_training():
     replayed = study(24, 8)
     training = pl.concat([replayed, study(36, 2, seed=1)])
@@ -117,7 +109,7 @@ def test_nominal_ratings_without_texts_replay_with_a_warning():
     counts = [[9, 1, 0], [0, 1, 9]] * 25
     ratings = ratings_from_counts(counts, [""] * 50, Scale(("a", "b", "c"), ordered=False))
     with pytest.warns(DissensusWarning, match="No text is used"):
-        curves = dissensus.replay(ratings, rounds=1).curves
+        curves = dissensus.replay(ratings, rounds=1).found.curves
     assert curves["even"][2].ratings == curves["raw"][0].ratings == 1
     assert curves["even"][2].error.value < curves["even"][0].error.value
 
@@ -134,5 +126,5 @@ def test_too_little_data_is_refused(items, panel, message):
 @pytest.mark.parametrize("cut", [None, 1])
 def test_identical_items_give_no_finding(cut):
     counts = np.random.default_rng(0).multinomial(15, [0.4, 0.3, 0.3], 200)
-    verdict = dissensus.replay(ratings_from_counts(counts, [""] * 200), cut=cut, rounds=2).verdict()
+    verdict = dissensus.replay(ratings_from_counts(counts, [""] * 200), cut=cut, rounds=2).conclusions()
     assert verdict[0].startswith("No saving can be given") and "planning is not judged" in verdict[-1]

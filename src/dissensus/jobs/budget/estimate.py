@@ -1,63 +1,154 @@
 """Each item's distribution, from what is known of it and the ratings that it has so far."""
 
-from typing import Unpack
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self, Unpack
 
+import numpy as np
 import polars as pl
 
 from dissensus.core.criteria import Criteria
 from dissensus.core.cuts import Cut
 from dissensus.core.errors import check_seed
+from dissensus.core.messages import counted, option
 from dissensus.core.options import PathArg, ReadOptions, Source
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
+from dissensus.core.redaction import Aliases
 from dissensus.jobs.prior import Evidence, goals_for, open_inputs, weigh
 from dissensus.models.fitting import EncoderArg
 from dissensus.models.model import Model, Models
+from dissensus.render.blocks import Block, Finding, Note
+from dissensus.render.numbers import percent, whole
+from dissensus.render.result import Result, reported
 from dissensus.stats.dirichlet.items import estimate_items
+from dissensus.stats.spending import labels
+from dissensus.stats.spending.planning import Goal
 
 _SUMMARIES = ("mean", "variance", "opposition")
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Estimates(Result, Predictions):
+    """Predictions that have seen the ratings, and what to expect of their labels.
+
+    Attributes:
+        decision: With a cut. `miss_cost` is None where its threshold is that of the best expected F1.
+    """
+
+    title = "Each item's label and distribution"
+
+    ratings: Ratings
+    cut: str | None
+    miss_cost: float | None
+    decision: labels.Decision | None
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\n{self.to_polars()}"
+
+    @property
+    def answer(self) -> Finding:
+        items, found = counted(len(self), "item"), self.decision
+        if found is None:
+            return Finding(
+                f"Labelled {items} with the level that most raters would choose.",
+                f"Expect {percent(self._accuracy)} of the labels to be the whole pool's commonest choice.",
+            )
+        headline = (
+            f"Labelled {found.labelled_yes:,} of {items} yes: most raters would choose {self.cut} or above."
+        )
+        truly = f"about {whole(found.expected_yes)} items that the whole pool would call yes"
+        if not found.labelled_yes:
+            return Finding(headline, f"That misses {truly}." if found.expected_yes >= 0.5 else "")
+        return Finding(
+            headline,
+            f"Expect {percent(found.precision)} of them to be right (precision), and to find "
+            f"{percent(found.recall)} of {truly} (recall).",
+        )
+
+    def blocks(self) -> Iterator[Block]:
+        if overturned := self._overturned:
+            yield f"For {counted(overturned, 'item')} the label overturns the item's own vote: see recheck."
+        if self.decision is None:
+            return
+        reason = (
+            f"which gives the best expected F1. To weigh a miss yourself, give {option('miss_cost')}"
+            if self.miss_cost is None
+            else f"since a miss costs {self.miss_cost:g} times a false alarm"
+        )
+        yield Note(f"The label is yes where p_majority reaches {self.decision.threshold:.3g}, {reason}.")
+
+    def figures(self) -> dict[str, Any]:
+        found = self.decision
+        return {
+            "items": len(self),
+            "cut": self.cut,
+            "miss_cost": self.miss_cost,
+            "threshold": found and found.threshold,
+            "labels": dict(self.items["label"].value_counts().sort("label").iter_rows()),
+            "recheck": self._overturned,
+            "expected": {
+                "accuracy": self._accuracy,
+                "precision": found and found.precision,
+                "recall": found and found.recall,
+            },
+        }
+
+    def hiding(self, aliases: Aliases) -> Self:
+        hidden = super().hiding(aliases)
+        return replace(hidden, items=self.items.with_columns(*hidden.ratings.items))
+
+    @property
+    def _accuracy(self) -> float:
+        return float(self.items["confidence"].to_numpy().mean())
+
+    @property
+    def _overturned(self) -> int:
+        return int(self.items["recheck"].sum()) if "recheck" in self.items.columns else 0
+
+
+@reported
 def estimate(
     source: "Source | Ratings | Criteria[Ratings]",
     *,
     model: Model | Models | PathArg | None = None,
     cut: Cut = None,
+    miss_cost: float | None = None,
     encoder: EncoderArg = None,
     ignore_raters: bool = False,
     seed: int = 0,
     **options: Unpack[ReadOptions],
-) -> Predictions | Criteria[Predictions]:
-    """Estimate the shares that each item would get from the whole pool of raters.
+) -> Estimates | Criteria[Estimates]:
+    """Estimate the shares that each item would get from the whole pool of raters, and label it.
 
     Args:
         source: Items with any number of ratings, none included.
         model: A model of the default method, or its folder. Without one, it is fitted on `source`.
         cut: A level, for `p_majority`: the chance that most raters choose it or a higher one.
+        miss_cost: How many false alarms a miss costs. Without it, `label` has the best expected F1.
         encoder: For the model that is fitted when none is given.
         ignore_raters: Count every rating as it stands, whoever gave it.
 
     Returns:
-        A row an item. Its table ends with `rated` (the number of ratings) and 90% intervals, such as
-        `low_mean` and `high_mean`. They are about the raters who were not asked.
+        Predictions, whose table ends with `label`, `confidence`, `recheck`, `rated` (the number of ratings)
+        and 90% intervals, such as `low_mean` and `high_mean`. They are about the raters who were not asked.
 
     >>> import dissensus, polars as pl
     >>> texts = [f"{word} reply {n}" for n in range(15) for word in ("kind", "cruel")] + ["cruel reply"]
     >>> ratings = pl.DataFrame({"text": texts, "ratings": [[0, 0, 0], [1, 1, 1]] * 15 + [[]]})
     >>> unrated = dissensus.estimate(ratings, encoder="none").to_polars().row(-1, named=True)
-    >>> unrated["rated"], unrated["p_1"] > 0.5
-    (0, True)
+    >>> unrated["rated"], unrated["label"]
+    (0, '1')
     """
     check_seed(seed)
     study, models = open_inputs(source, model, encoder, options)
-    goals = goals_for(study, cut)
+    goals = goals_for(study, cut, miss_cost)
     evidence = weigh(study, models, encoder, seed, ignore_raters)
-    return Criteria(
-        {name: _estimates(evidence[name], goals[name].cut_step, seed) for name in study}
-    ).unwrapped()
+    found = {name: _estimates(evidence[name], goals[name], miss_cost is not None, seed) for name in study}
+    return Criteria(found).unwrapped()
 
 
-def _estimates(evidence: Evidence, cut_step: int | None, seed: int) -> Predictions:
+def _estimates(evidence: Evidence, goal: Goal, has_cost: bool, seed: int) -> Estimates:
     ratings, scale = evidence.ratings, evidence.ratings.scale
     summaries = _SUMMARIES if scale.ordered else ()
     found = estimate_items(
@@ -66,7 +157,7 @@ def _estimates(evidence: Evidence, cut_step: int | None, seed: int) -> Predictio
         scale,
         [*scale.columns, *summaries],
         panel_size=evidence.panel_size,
-        cut_step=cut_step,
+        cut_step=goal.cut_step,
         seed=seed,
     )
     ends = [
@@ -75,9 +166,26 @@ def _estimates(evidence: Evidence, cut_step: int | None, seed: int) -> Predictio
         for column, end in ((1, "low"), (2, "high"))
     ]
     mean, variance, opposition = (found.measures[name][:, 0] if summaries else None for name in _SUMMARIES)
-    return Predictions(
+    if found.p_majority is None:
+        decision, steps = None, found.shares.argmax(axis=1)
+        label = pl.Series(scale.levels).gather(steps)
+        confidence = labels.p_commonest(evidence.prior, evidence.counts, scale, steps, seed)
+        recheck = ratings.counts[np.arange(len(steps)), steps] < ratings.counts.max(axis=1)
+    else:
+        decision = labels.Decision.of(found.p_majority, goal.threshold if has_cost else None)
+        yes = found.p_majority >= decision.threshold
+        label = pl.Series(["no", "yes"]).gather(yes.astype(int))
+        confidence = np.where(yes, found.p_majority, 1 - found.p_majority)
+        recheck = labels.vote_margin(ratings.counts, goal.cut_step) * np.where(yes, 1, -1) < 0
+    rated = ratings.counts.sum(axis=1)
+    items = ratings.items.with_columns(label=label, confidence=confidence, recheck=recheck, rated=rated)
+    return Estimates(
         scale,
-        ratings.items.with_columns(pl.Series("rated", ratings.counts.sum(axis=1)), *ends),
+        (items if rated.any() else items.drop("recheck")).with_columns(ends),
+        ratings=ratings,
+        cut=None if goal.cut_step is None else scale.levels[goal.cut_step],
+        miss_cost=goal.miss_cost if has_cost else None,
+        decision=decision,
         shares=found.shares,
         mean=mean,
         variance=variance,

@@ -1,6 +1,7 @@
 """The back-test: what `estimate` and `plan` would have saved on ratings that are already in."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Unpack
 
 import numpy as np
@@ -9,23 +10,24 @@ from dissensus.core.arrays import Floats, Ints
 from dissensus.core.criteria import Criteria
 from dissensus.core.cuts import Cut
 from dissensus.core.errors import DissensusError, check_seed, warn
-from dissensus.core.items import Items
+from dissensus.core.messages import option
 from dissensus.core.options import ReadOptions, Source
 from dissensus.core.predictions import Mixture
 from dissensus.core.progress import log, track
 from dissensus.core.ratings import Ratings
 from dissensus.encoders import Encoder
 from dissensus.jobs.budget.plan import require_whole
-from dissensus.jobs.budget.replay_intervals import summarise
-from dissensus.jobs.budget.replay_result import WITHOUT_INPUTS, Replay, Setup
-from dissensus.jobs.prior import FEWEST_ITEMS_TO_LEARN, encoders_for, goals_for, learn_prior
+from dissensus.jobs.budget.replay_result import Replay, Setup
+from dissensus.jobs.prior import FEWEST_ITEMS_TO_LEARN, encoders_for, goals_for, learn_prior, reads_text
 from dissensus.models.fitting import EncoderArg
 from dissensus.models.sharing import sharing
 from dissensus.reading import read_criteria
+from dissensus.render.result import reported
 from dissensus.stats.dirichlet.population import fit_population
-from dissensus.stats.raters.panel_lean import Leans
 from dissensus.stats.spending.backtest import Backtest, Shuffle, only, turns
+from dissensus.stats.spending.leans import Leans
 from dissensus.stats.spending.planning import Goal
+from dissensus.stats.spending.savings import WITHOUT_INPUTS, Outcomes, summarise
 from dissensus.stats.splits import split
 
 _FEWEST_ON_SALE, _MOST_ON_SALE = 4, 10
@@ -37,10 +39,12 @@ _MOST_ROUNDS = 20
 _SPENDING = (0, 0.5, 1, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 10)
 
 
+@reported
 def replay(
     source: "Source | Ratings | Criteria[Ratings]",
     *,
     cut: Cut = None,
+    miss_cost: float | None = None,
     rounds: int = 3,
     training: "Source | Ratings | Criteria[Ratings] | None" = None,
     encoder: EncoderArg = None,
@@ -54,6 +58,7 @@ def replay(
         source: Items with many ratings: seven at the least, and better twenty. With verdicts or features,
             three are enough to say what those save.
         cut: Judge the decision whether most raters choose this level or above, not the distributions.
+        miss_cost: How many false alarms a miss costs; one, unless it is given.
         rounds: Into how many equal parts the budget is cut, each planned after the last one's ratings are in.
         training: Other items for the model to learn from. Without them, half of `source` is set aside.
         ignore_raters: Count every rating as it stands, whoever gave it.
@@ -65,11 +70,11 @@ def replay(
     ['policy', 'ratings', 'error', 'low', 'high']
     """
     check_seed(seed)
-    require_whole("--rounds", rounds, 1)
+    require_whole("rounds", rounds, 1)
     if rounds > _MOST_ROUNDS:
-        raise DissensusError(f"--rounds takes at most {_MOST_ROUNDS}, not {rounds}.")
+        raise DissensusError(f"{option('rounds')} takes at most {_MOST_ROUNDS}, not {rounds}.")
     study = read_criteria(source, options)
-    goals, encoders = goals_for(study, cut), encoders_for(study, encoder)
+    goals, encoders = goals_for(study, cut, miss_cost), encoders_for(study, encoder)
     schemas = {name: ratings.schema for name, ratings in study.items()}
     given = {} if training is None else read_criteria(training, options, like=schemas)
     name_of = {ratings: name for name, ratings in study.items()}
@@ -113,13 +118,14 @@ def _replay(
     leans = None if ignore_raters else Leans.fit(known, prior)
     priors = {"even": prior[later]}
     if ratings.units.inputs:
-        bare = replace(known, units=Items(known.items))
+        bare = replace(known, units=replace(known.units, features={}, verdicts=()))
         alone = (
             learn_prior(bare, encoders, seed) if bare.has_text else fit_population(bare.counts, bare.scale)
         )
         priors[WITHOUT_INPUTS] = alone[later]
     setup = Setup(
         cut=None if goal.cut_step is None else ratings.scale.levels[goal.cut_step],
+        miss_cost=None if goal.cut_step is None else goal.miss_cost,
         rounds=rounds,
         items=len(replayed),
         orders=min(_MOST_ORDERS, _ITEMS_IN_ALL_ORDERS // len(replayed)),
@@ -130,8 +136,10 @@ def _replay(
         training_ratings=learnt.table.height,
         rater_leans=leans is not None,
     )
-    errors = _buy_back(priors, leans, both.take(later), learnt.counts, goal, setup, rng)
-    return summarise(ratings, setup, errors, replayed.units.clusters, seed)
+    outcomes, vote = _buy_back(priors, leans, both.take(later), learnt.counts, goal, setup, rng)
+    found = summarise(outcomes, vote, panel, learnt.table.height, replayed.units.clusters, seed)
+    model = " and ".join(Path(each.name).name for each in encoders if not each.is_none) or "n-grams"
+    return Replay(ratings, goal, setup, model if reads_text(known) else "", found)
 
 
 def _on_sale(ratings: Ratings) -> tuple[int, int]:
@@ -181,13 +189,15 @@ def _buy_back(
     goal: Goal,
     setup: Setup,
     rng: np.random.Generator,
-) -> dict[str, dict[float, Floats]]:
-    """By policy and by ratings spent an item: each item's error, averaged over the shuffles."""
+) -> tuple[Outcomes, Floats]:
+    """The outcomes, and the ratings that each item takes under the raw panel, averaged over the shuffles."""
     spending = sorted({setup.on_sale, *(spent for spent in _SPENDING if spent < setup.on_sale)})
-    errors: dict[str, dict[float, Floats]] = {}
+    outcomes: Outcomes = {}
+    taken = np.zeros(len(replayed))
     with track("Buying ratings back", setup.orders * len(spending)) as advance:
         for _ in range(setup.orders):
             shuffle = Shuffle(replayed, goal, setup.on_sale, rng)
+            taken += setup.panel if goal.cut_step is None else shuffle.ratings_to_settle(setup.panel)
             tests = {policy: Backtest(shuffle, prior, leans) for policy, prior in priors.items()}
             for spent in spending:
                 found = {policy: test.even(spent) for policy, test in tests.items()}
@@ -198,8 +208,8 @@ def _buy_back(
                     found["constant"] = shuffle.constant(training)
                 elif spent % 1 == 0:
                     found["raw"] = shuffle.raw(int(spent))
-                for policy, error in found.items():
-                    curve = errors.setdefault(policy, {})
-                    curve[spent] = curve.get(spent, 0.0) + error / setup.orders
+                for policy, outcome in found.items():
+                    curve = outcomes.setdefault(policy, {})
+                    curve[spent] = curve.get(spent, 0.0) + outcome / setup.orders
                 advance(1)
-    return errors
+    return outcomes, taken / setup.orders

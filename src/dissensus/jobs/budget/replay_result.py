@@ -1,20 +1,33 @@
-"""What a replay found: each policy's errors and what it saves, as tables and sentences."""
+"""What a replay found, in sentences, tables and charts."""
 
 import math
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 import polars as pl
 
 from dissensus.core.estimate import Estimate
+from dissensus.core.messages import option
 from dissensus.core.ratings import Ratings
-from dissensus.core.reported import Reported
+from dissensus.render.blocks import Block, Cell, Chart, Heading, Note, OnPage, Table
+from dissensus.render.numbers import fixed, percent, with_span
+from dissensus.render.result import Result
+from dissensus.stats.spending.planning import Goal
+from dissensus.stats.spending.savings import PLANS, WITHOUT_INPUTS, Findings, Point, Saving
 
-PLANS = ("one_round", "rounds")
-WITHOUT_INPUTS = "without_inputs"
 # As a share of the error that the ratings on sale remove. A smaller difference is not worth a sentence.
 _LEAST_DIFFERENCE = 0.005
+_STYLES = {
+    "raw": (6, "s"),
+    WITHOUT_INPUTS: (3, "v"),
+    "even": (0, "o"),
+    "one_round": (2, "^"),
+    "rounds": (1, "D"),
+}
+_tenths = partial(fixed, digits=1)
 
 
 @dataclass(frozen=True)
@@ -25,6 +38,7 @@ class Setup:
     """
 
     cut: str | None
+    miss_cost: float | None
     rounds: int
     items: int
     orders: int
@@ -36,181 +50,215 @@ class Setup:
     rater_leans: bool = False
 
 
-@dataclass(frozen=True)
-class Point:
-    """`over_even` is the error less that of even spending on the same items; below zero is better.
-
-    The plans' intervals for it hold at all their budgets at once.
-    """
-
-    ratings: float
-    error: Estimate
-    over_even: Estimate
-
-
-@dataclass(frozen=True)
-class Saving:
-    """What a policy needs to be as good as the raw panel. Where it never is, the figures are infinite.
-
-    They are NaN where the raw panel is not clearly better than a constant, so that matching it shows nothing.
-
-    Attributes:
-        ratings: Ratings an item.
-        saving: The share of the panel's ratings that is not bought.
-        saving_with_training: The same, charging all the training ratings to the replayed items.
-        break_even_items: How many items it takes for the ratings saved to repay the training.
-    """
-
-    ratings: Estimate
-    saving: Estimate
-    saving_with_training: Estimate
-    break_even_items: int | None
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Replay(Reported):
-    """Results by policy: `constant`, `raw`, `even`, `one_round` and, if there are several, `rounds`.
+class Replay(Result):
+    """`model` is what the model read texts with; empty if it read none."""
 
-    Attributes:
-        inputs_save: With verdicts or features, which the policy `without_inputs` ignores: how many fewer
-            ratings an item match its estimate from `setup.panel`. NaN where its ratings do not clearly help.
-        ratings_help: Whether all the ratings on sale clearly beat none. If not, a plan wins by wasting them.
-    """
-
-    drawn_by = "jobs.budget.replay_page"
+    title = "What fewer ratings would have given"
 
     ratings: Ratings
+    goal: Goal
     setup: Setup
-    curves: dict[str, list[Point]]
-    savings: dict[str, Saving]
-    inputs_save: Estimate | None
-    ratings_help: bool
-
-    def __repr__(self) -> str:
-        return "\n".join(self.verdict())
+    model: str
+    found: Findings
 
     @property
-    def measure(self) -> str:
-        return "Distribution error" if self.setup.cut is None else "Wrong decisions"
+    def answer(self) -> str:
+        return self.conclusions()[0]
+
+    def conclusions(self) -> list[str]:
+        """What estimating saves, what the inputs do, and whether planning adds."""
+        lines = [*self._of_estimating(), *self._of_recall(), *self._of_inputs()]
+        if not self.found.ratings_help:
+            return [
+                *lines,
+                "Buying ratings does not clearly lower the error here, so planning is not judged.",
+            ]
+        return lines + [self._against_even(policy) for policy in PLANS if policy in self.found.curves]
+
+    def facts(self) -> Mapping[str, str]:
+        read = [self.model] * bool(self.model) + [f"the {self._inputs}"] * bool(self._inputs)
+        cut = self.setup.cut
+        goal = (
+            f"Do most raters choose {cut} or above? A miss costs {self.goal.miss_cost:g} times a false alarm."
+        )
+        return {
+            **super().facts(),
+            "Goal": "Each item's distribution of ratings" if cut is None else goal,
+            "Model": f"mixture on {', with '.join(read)}" if read else "The ratings alone",
+            "Replayed": f"{self.setup.items:,} items",
+        }
+
+    def blocks(self) -> Iterator[Block]:
+        setup = self.setup
+        yield from self.conclusions()[1:]
+        yield OnPage(self._charts)
+        if self._has_savings:
+            yield Heading(f"What it takes to match {self._reference}")
+            yield self.saving_table()
+            yield Note(
+                f"Ranges are 95% intervals. The model learnt from {setup.training_ratings:,} ratings of "
+                f"{setup.training_items:,} other items. “With training” charges all of them to the replayed "
+                "items; the last column says how many items repay that cost."
+            )
+        yield Heading(f"{self.goal.measure.capitalize()}, by ratings spent")
+        yield self.error_table()
+        yield OnPage(self._details)
+
+    def error_table(self) -> Table:
+        form = partial(percent, digits=1) if self.goal.counts_mistakes else partial(fixed, digits=4)
+        return self._by_budget(lambda point: form(point.error.value))
+
+    def recall_table(self) -> Table:
+        return self._by_budget(lambda point: percent(point.recall and point.recall.value))
+
+    def saving_table(self) -> Table:
+        reference, with_recall = self.found.reference, self.found.reference.recall is not None
+        rows = [
+            [
+                self._title(policy),
+                _matched(each.ratings, _tenths),
+                *[Cell.of(each.recall, percent)] * with_recall,
+                _matched(each.saving, percent),
+                _matched(each.saving_with_training, percent),
+                "never" if each.break_even_items is None else f"{each.break_even_items:,} items",
+            ]
+            for policy, each in self.found.savings.items()
+        ]
+        vote = [
+            "Vote, until settled",
+            _tenths(reference.ratings),
+            Cell.of(reference.recall, percent),
+            "",
+            "",
+            "",
+        ]
+        headers = [
+            "Ratings an item",
+            *["Recall"] * with_recall,
+            "Saving",
+            "With training",
+            "Training repaid after",
+        ]
+        return Table(["Policy", *headers], [*[vote] * with_recall, *rows])  # type: ignore[list-item]
+
+    def to_polars(self) -> pl.DataFrame:
+        """A row for each policy and number of ratings an item."""
+        rows = [
+            {
+                "policy": policy,
+                "ratings": point.ratings,
+                "error": point.error.value,
+                "low": point.error.low,
+                "high": point.error.high,
+            }
+            | ({"recall": point.recall.value} if point.recall else {})
+            for policy, curve in self.found.curves.items()
+            for point in curve
+        ]
+        return pl.DataFrame(rows)
+
+    def figures(self) -> dict[str, Any]:
+        found = self.found
+        return {
+            "setup": asdict(self.setup),
+            "curves": {policy: list(map(_as_dict, curve)) for policy, curve in found.curves.items()},
+            "reference": _as_dict(found.reference),
+            "savings": {policy: _as_dict(saving) for policy, saving in found.savings.items()},
+            "inputs_save": found.inputs_save and found.inputs_save.to_dict(),
+            "verdict": self.conclusions(),
+        }
 
     @property
-    def reference(self) -> str:
+    def _reference(self) -> str:
         return (
             f"{'raw shares from' if self.setup.cut is None else 'a majority of'} {self.setup.panel} ratings"
         )
 
     @property
-    def inputs(self) -> str:
+    def _inputs(self) -> str:
         kinds = {"judges" if each.is_judge else "features" for each in self.ratings.units.inputs}
         return " and ".join(sorted(kinds, reverse=True))
 
     @property
-    def has_savings(self) -> bool:
-        return not math.isnan(self.savings["even"].ratings.value)
+    def _has_savings(self) -> bool:
+        return not math.isnan(self.found.savings["even"].ratings.value)
 
-    def title(self, policy: str) -> str:
+    def _title(self, policy: str) -> str:
         return {
             "constant": "Constant",
             "raw": "Raw shares" if self.setup.cut is None else "Majority vote",
-            WITHOUT_INPUTS: f"Estimate without the {self.inputs}",
+            WITHOUT_INPUTS: f"Estimate without the {self._inputs}",
             "even": "Estimate, even spending",
             "one_round": "Plan, one round",
             "rounds": f"Plan, {self.setup.rounds} rounds",
         }[policy]
 
-    def verdict(self) -> list[str]:
-        """The findings in sentences: what estimating saves, what the inputs do, and whether planning adds."""
-        lines = self._estimating() + ([] if self.inputs_save is None else [self._of_inputs(self.inputs_save)])
-        if not self.ratings_help:
-            return [
-                *lines,
-                "Buying ratings does not clearly lower the error here, so planning is not judged.",
-            ]
-        return lines + [self._against_even(policy) for policy in PLANS if policy in self.curves]
-
-    def error_table(self) -> tuple[list[str], list[list[str]]]:
-        style = ".4f" if self.setup.cut is None else ".1%"
-        cells = [{point.ratings: point.error.value for point in curve} for curve in self.curves.values()]
+    def _by_budget(self, figure: Callable[[Point], str]) -> Table:
+        curves = self.found.curves
+        cells = [{point.ratings: figure(point) for point in curve} for curve in curves.values()]
         rows = [
-            [
-                f"{point.ratings:g}",
-                *(f"{by[point.ratings]:{style}}" if point.ratings in by else "" for by in cells),
-            ]
-            for point in self.curves["even"]
+            [f"{n:g} an item", *(by.get(n, "") for by in cells)] for n in (p.ratings for p in curves["even"])
         ]
-        return ["Ratings an item", *map(self.title, self.curves)], rows
+        return Table(["Ratings", *map(self._title, curves)], rows)
 
-    def saving_table(self) -> tuple[list[str], list[list[str]]]:
-        rows = [
-            [
-                self.title(policy),
-                _spell(found.ratings, ".1f"),
-                _spell(found.saving, ".0%"),
-                _spell(found.saving_with_training, ".0%"),
-                "never" if found.break_even_items is None else f"{found.break_even_items:,} items",
-            ]
-            for policy, found in self.savings.items()
-        ]
-        return ["Policy", "Ratings an item", "Saving", "Saving with training", "Training repaid after"], rows
-
-    def to_polars(self) -> pl.DataFrame:
-        """A row for each policy and number of ratings an item."""
-        rows = [
-            (policy, point.ratings, point.error.value, point.error.low, point.error.high)
-            for policy, curve in self.curves.items()
-            for point in curve
-        ]
-        return pl.DataFrame(rows, schema=["policy", "ratings", "error", "low", "high"], orient="row")
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "setup": asdict(self.setup),
-            "curves": {policy: list(map(asdict, curve)) for policy, curve in self.curves.items()},
-            "savings": {policy: asdict(saving) for policy, saving in self.savings.items()},
-            "inputs_save": self.inputs_save and asdict(self.inputs_save),
-            "verdict": self.verdict(),
-        }
-
-    def _estimating(self) -> list[str]:
-        even = self.savings["even"]
-        if not self.has_savings:
-            lines = [
+    def _of_estimating(self) -> Iterator[str]:
+        curves, even, reference = self.found.curves, self.found.savings["even"], self._reference
+        if not self._has_savings:
+            yield (
                 "No saving can be given: on these items the constant, one answer for all, is not clearly "
-                f"worse than {self.reference}."
-            ]
-            if self.curves["constant"][0].over_even.low > 0:
-                lines.append("The model beats that constant before any rating is bought.")
-            return lines
+                f"worse than {reference}."
+            )
+            if curves["constant"][0].over_even.low > 0:
+                yield "The model beats that constant before any rating is bought."
+            return
+        if self.setup.cut is not None:
+            reference += f" (stopping once it is settled, {_tenths(self.found.reference.ratings)} an item)"
         if even.saving.low <= 0:
-            return [f"Estimating with even spending shows no clear saving against {self.reference}."]
-        lines = [
-            f"Estimating with even spending matches {self.reference} at {even.ratings.value:.1f} ratings "
-            f"an item: a saving of {_spell(even.saving, '.0%')}, before training."
-        ]
-        raw = {point.ratings: point.error.value for point in self.curves["raw"]}
-        fewest = min(spent for spent, error in raw.items() if error <= raw[self.setup.panel])
-        if fewest < self.setup.panel:
-            lines.append(f"Savings flatter here: with no model, a panel of {fewest:g} was already as good.")
-        return lines
-
-    def _of_inputs(self, saved: Estimate) -> str:
-        panel = self.setup.panel
-        if math.isnan(saved.value):
-            return f"What the {self.inputs} save cannot be told: without them, ratings do not clearly help."
-        if saved.low <= 0:
-            return f"The {self.inputs} show no clear saving of human ratings."
-        if saved.low >= panel:
-            return f"The {self.inputs} save at least {panel} human ratings an item."
-        return (
-            f"The {self.inputs} save {_spell(saved, '.1f')} of {panel} human ratings an item: "
-            f"{panel - saved.value:.1f} with them are as good as {panel} without."
+            yield f"Estimating with even spending shows no clear saving against {reference}."
+            return
+        yield (
+            f"Estimating with even spending matches {reference} at {_tenths(even.ratings.value)} ratings an "
+            f"item: a saving of {with_span(even.saving, percent)}, before training."
         )
+        as_good = (p.ratings for p in curves["raw"] if p.error.value <= self.found.reference.error.value)
+        if (fewest := min(as_good)) < self.setup.panel:
+            yield f"Savings flatter here: with no model, a panel of {fewest:g} was already as good."
+
+    def _of_recall(self) -> Iterator[str]:
+        """Few wrong decisions can hide many misses."""
+        vote, ours, budget = self.found.reference.recall, self.found.savings["even"].recall, "At that budget"
+        if ours is None or self.found.savings["even"].saving.low <= 0:
+            ours = next(p.recall for p in self.found.curves["even"] if p.ratings == self.setup.panel)
+            budget = f"From {self.setup.panel} ratings an item"
+        if vote and ours:
+            remedy = f" To find more, raise {option('miss_cost')}." * (ours.high < vote.value)
+            yield (
+                f"{budget}, estimating finds {with_span(ours, percent)} of the items that are yes, and "
+                f"{self._reference} finds {percent(vote.value)}.{remedy}"
+            )
+
+    def _of_inputs(self) -> Iterator[str]:
+        saved, panel, inputs = self.found.inputs_save, self.setup.panel, self._inputs
+        if saved is None:
+            return
+        if math.isnan(saved.value):
+            yield f"What the {inputs} save cannot be told: without them, ratings do not clearly help."
+        elif saved.low <= 0:
+            yield f"The {inputs} show no clear saving of human ratings."
+        elif saved.low >= panel:
+            yield f"The {inputs} save at least {panel} human ratings an item."
+        else:
+            yield (
+                f"The {inputs} save {with_span(saved, _tenths)} of {panel} human ratings an item: "
+                f"{_tenths(panel - saved.value)} with them are as good as {panel} without."
+            )
 
     def _against_even(self, policy: str) -> str:
-        first_point, last_point = self.curves["even"][0], self.curves["even"][-1]
-        least = _LEAST_DIFFERENCE * abs(first_point.error.value - last_point.error.value)
+        even = self.found.curves["even"]
+        least = _LEAST_DIFFERENCE * abs(even[0].error.value - even[-1].error.value)
         spans: dict[str, list[str]] = {}
-        for word, run in groupby(self.curves[policy], lambda point: _compared(point.over_even, least)):
+        for word, run in groupby(self.found.curves[policy], lambda point: _compared(point.over_even, least)):
             first, *others = (f"{point.ratings:g}" for point in run)
             if word:
                 spans.setdefault(word, []).append(f"{first} to {others[-1]}" if others else first)
@@ -219,6 +267,78 @@ class Replay(Reported):
         finding = f"{' and '.join(findings)} ratings an item" if findings else "not clearly better or worse"
         return f"Against even spending, planning in {rounds} is {finding}."
 
+    def _details(self) -> Iterator[Block]:
+        setup = self.setup
+        yield Note(
+            "The constant gives every item one answer. With no ratings, the estimate is the model's alone."
+        )
+        if self.found.reference.recall:
+            yield from (Heading("Recall, by ratings spent"), self.recall_table())
+        yield Heading("How this was measured")
+        leans = " So did the raters' leans, which every estimate allows for." * setup.rater_leans
+        yield (
+            f"The model learnt from at most {max(setup.panel, 3)} random ratings of each training item, and "
+            f"from no replayed item.{leans} Each replayed item's ratings were shuffled. A policy could buy "
+            f"the first {setup.on_sale}; the rest, typically {setup.judges}, were held back to judge by."
+        )
+        if setup.cut is not None:
+            yield (
+                "A decision is wrong if it differs from the held-back majority. Those ratings are a sample "
+                "too, so even a perfect decision is sometimes counted as wrong. A tied vote is no, which "
+                "helps even-numbered panels where no is the commoner answer."
+            )
+        else:
+            lone = " One rating does not show its noise, so every error is too high by the same amount."
+            yield (
+                "The error is the squared distance to the held-back shares (cumulative, on an ordered "
+                f"scale), less their own sampling noise.{lone * (setup.judges < 2)}"
+            )
+        yield (
+            f"The figures are means over {setup.orders} shuffles. The intervals are about other items: they "
+            "hold the raters, the model and the plans fixed."
+        )
+
+    def _charts(self) -> Iterator[Chart]:
+        """Every policy's error; then the plans against even spending: paired, and so less noisy."""
+        from dissensus.render.charts import COLOURS, new_axes
+
+        (errors_figure, errors), (gaps_figure, gaps) = new_axes(), new_axes()
+        unit = 100 if self.goal.counts_mistakes else 1
+        # The constant's error can be twenty times the others', which would flatten them.
+        for policy in (each for each in self.found.curves if each != "constant"):
+            curve, (colour, marker) = self.found.curves[policy], _STYLES[policy]
+            line: dict[str, Any] = {
+                "color": COLOURS[colour],
+                "marker": marker,
+                "ms": 4,
+                "label": self._title(policy),
+            }
+            spent = [point.ratings for point in curve]
+            errors.plot(spent, [unit * point.error.value for point in curve], **line)
+            if policy in PLANS:
+                over = [point.over_even for point in curve]
+                gaps.plot(spent, [unit * gap.value for gap in over], **line)
+                low, high = [unit * gap.low for gap in over], [unit * gap.high for gap in over]
+                gaps.fill_between(spent, low, high, color=COLOURS[colour], alpha=0.15, linewidth=0)
+        errors.axhline(unit * self.found.reference.error.value, color=COLOURS[6], linestyle=":")
+        errors.set_ylim(bottom=min(0, errors.get_ylim()[0]))
+        errors.set_ylabel(self.goal.measure.capitalize() + " (%)" * (unit > 1))
+        gaps.axhline(0, color=COLOURS[0])
+        gaps.set_ylabel("Plan less even spending" + " (points)" * (unit > 1))
+        for axes in (errors, gaps):
+            axes.set(xlabel="Ratings an item", xticks=range(self.setup.on_sale + 1))
+            axes.legend(frameon=False, fontsize="small")
+        yield Chart(
+            "errors", "Error against ratings spent", f"The dotted line is {self._reference}.", errors_figure
+        )
+        yield Chart(
+            "planning",
+            "Planning against even spending",
+            "Below zero is better. The 95% bands hold at all budgets at once; where one includes zero, these "
+            "items do not show a difference.",
+            gaps_figure,
+        )
+
 
 def _compared(gap: Estimate, least: float) -> str | None:
     if abs(gap.value) <= least:
@@ -226,8 +346,12 @@ def _compared(gap: Estimate, least: float) -> str | None:
     return "better" if gap.high < 0 else "worse" if gap.low > 0 else None
 
 
-def _spell(found: Estimate, style: str) -> str:
-    value, low, high = (
-        f"{x:z{style}}" if math.isfinite(x) else "no match" for x in (found.value, found.low, found.high)
-    )
-    return f"{value} ({low} to {high})" if math.isfinite(found.value) else value
+def _matched(found: Estimate, form: Callable[[float], str]) -> Cell:
+    low, high = (form(end) if math.isfinite(end) else "no match" for end in (found.low, found.high))
+    return Cell(form(found.value), f"{low} to {high}") if math.isfinite(found.value) else Cell("no match")
+
+
+def _as_dict(figures: Point | Saving) -> dict[str, Any]:
+    return {
+        name: each.to_dict() if isinstance(each, Estimate) else each for name, each in vars(figures).items()
+    }

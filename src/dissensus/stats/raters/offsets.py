@@ -27,15 +27,26 @@ def shrunken_offsets(co: CoRatings) -> Floats:
         return np.zeros(co.raters)
     starts = np.append(0, np.bincount(co.item).cumsum())
     rated = csr_array((np.ones(len(gap)), co.rater, starts), (len(starts) - 1, co.raters))
-    sizes, diagonal = (
-        np.maximum(co.counts[: len(starts) - 1].sum(axis=1), 1),
-        co.shared + noise / spread + 1e-3,
-    )
-    shape = (co.raters, co.raters)
-    system = LinearOperator(shape, lambda x: diagonal * x - (rated @ x / sizes) @ rated, dtype=float)
+    sizes = np.maximum(co.counts[: len(starts) - 1].sum(axis=1), 1)
+    return solve_offsets(rated, sizes, co.total(gap * co.others / (co.others + 1)), noise / spread + 1e-3)
+
+
+def solve_offsets(
+    rated: csr_array, sizes: Ints, gaps: Floats, penalty: float, slopes: Floats | float = 1.0
+) -> Floats:
+    """Henderson's equations for rating = item + slope * offset + noise, with the items as fixed effects.
+
+    Args:
+        rated: Items by raters: who rated which.
+        sizes: Each item's number of ratings.
+        gaps: Each rater's summed gaps to the items' means.
+        penalty: The noise's variance over the offsets'.
+        slopes: How far an offset moves each item's ratings.
+    """
+    shape, diagonal = (len(gaps), len(gaps)), (slopes * np.ones(len(sizes))) @ rated + penalty
+    system = LinearOperator(shape, lambda x: diagonal * x - (rated @ x * slopes / sizes) @ rated, dtype=float)
     scaling = LinearOperator(shape, lambda x: x / diagonal, dtype=float)
-    from_items = co.total(gap * co.others / (co.others + 1))
-    return cg(system, from_items, rtol=1e-4, maxiter=_MOST_ITERATIONS, M=scaling)[0]
+    return cg(system, gaps, rtol=1e-4, maxiter=_MOST_ITERATIONS, M=scaling)[0]
 
 
 def from_the_median(offsets: Floats, errors: Floats, pools: Ints) -> tuple[Floats, Floats]:

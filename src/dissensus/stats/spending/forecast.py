@@ -1,15 +1,36 @@
 """The error that an item can expect after 0, 1, 2... more ratings, given its mixture."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.special import betainc, betaln
 
-from dissensus.core.arrays import Floats
+from dissensus.core.arrays import Floats, Ints
+from dissensus.core.cores import thread_map
 from dissensus.core.predictions import Mixture
-from dissensus.stats.dirichlet.posterior import concentration, expected_shares
+from dissensus.stats.dirichlet.posterior import concentration, expected_shares, update
+from dissensus.stats.patterns import Patterns
 
 _FINEST = 8
+_CELLS_AT_ONCE = 200_000
+
+
+def of_posterior(
+    work: Callable[[Mixture], Floats], prior: Mixture, counts: Floats | Ints, cells: int = 1
+) -> Floats:
+    """`work`'s row for each item, in bounded memory: it may take `cells` for each.
+
+    Where the items share one prior, equal counts are worked out once.
+    """
+    of_item: Ints | slice = slice(None)
+    if prior.is_uniform:
+        patterns = Patterns.of(counts)
+        prior, counts, of_item = prior[: len(patterns.counts)], patterns.counts, patterns.of_item
+    components, levels = prior.alphas.shape[-2:]
+    rows = max(1, _CELLS_AT_ONCE // max(cells, levels * max(components, levels)))
+    parts = (slice(start, start + rows) for start in range(0, len(counts), rows))
+    done = thread_map(lambda part: work(update(prior[part], counts[part])), parts)
+    return np.concatenate(list(done))[of_item]
 
 
 def distribution_errors(belief: Mixture, ordered: bool, most: int) -> Floats:
@@ -48,28 +69,29 @@ def distribution_errors(belief: Mixture, ordered: bool, most: int) -> Floats:
     return now[:, None] / (1 + speed[:, None] * np.arange(most + 1))
 
 
-def decision_errors(belief: Mixture, cut_step: int, most: int) -> tuple[Floats, Floats]:
-    """Items by 0..`most` more ratings: the chance of then being wrong about the majority's side of the cut.
+def decision_errors(belief: Mixture, cut_step: int, most: int, miss_cost: float = 1) -> tuple[Floats, Floats]:
+    """Items by 0..`most` more ratings: the expected cost of then deciding the majority's side of the cut.
 
-    This is exact for a reader who notes only which side of the cut each new rating falls on. The present
-    chance of a yes falls out of the same costly sums, and is returned second.
+    A false alarm costs 1. This is exact for a reader who notes only which side of the cut each new rating
+    falls on. The present chance of a yes falls out of the same costly sums, and is returned second.
     """
-    lead = _lead_by_outcome(belief, cut_step, most)
-    yes = np.clip((1 + lead.sum(axis=0)) / 2, 0.0, 1.0)
+    lead = _lead_by_outcome(belief, cut_step, most, miss_cost)
+    yes = np.clip((1 + lead.sum(axis=0)) / (1 + miss_cost), 0.0, 1.0)
+    both_costs = 1 + (miss_cost - 1) * yes
     errors = np.empty((most + 1, len(belief)))
     for size in range(most, -1, -1):
-        errors[size] = (1 - np.abs(lead).sum(axis=0)) / 2
+        errors[size] = (both_costs - np.abs(lead).sum(axis=0)) / 2
         # Forgetting one rating at random gives the outcomes of a panel that is one smaller.
         high = np.arange(size)[:, None]
         lead = (lead[:-1] * (size - high) + lead[1:] * (high + 1)) / max(size, 1)
     return np.maximum(errors.T, 0.0), yes
 
 
-def _lead_by_outcome(belief: Mixture, cut_step: int, size: int) -> Floats:
-    """For j = 0..size, by items: P(j new ratings are high, and yes) - P(j are high, and no)."""
+def _lead_by_outcome(belief: Mixture, cut_step: int, size: int, miss_cost: float) -> Floats:
+    """For j = 0..size, by items: `miss_cost` P(j new ratings are high, and yes) - P(j are high, and no)."""
     is_above = np.arange(belief.alphas.shape[-1]) >= cut_step
     if belief.counts is None:
-        leads = _leads(belief.totals(is_above), belief.totals(~is_above), size)
+        leads = _leads(belief.totals(is_above), belief.totals(~is_above), size, miss_cost)
         return np.array([(belief.weights * lead).sum(axis=1) for lead in leads])
     # Items with the same tallies either side of the cut differ only in their weights. Fractions are rounded.
     tallies = np.round(_FINEST * (belief.counts @ is_above + 1j * (belief.counts @ ~is_above))) / _FINEST
@@ -78,12 +100,11 @@ def _lead_by_outcome(belief: Mixture, cut_step: int, size: int) -> Floats:
         distinct.real[:, None] + belief.alphas @ is_above,
         distinct.imag[:, None] + belief.alphas @ ~is_above,
     )
-    return np.array(
-        [np.einsum("nc,nc->n", belief.weights, lead[of_item]) for lead in _leads(above, below, size)]
-    )
+    leads = _leads(above, below, size, miss_cost)
+    return np.array([np.einsum("nc,nc->n", belief.weights, lead[of_item]) for lead in leads])
 
 
-def _leads(above: Floats, below: Floats, size: int) -> Iterator[Floats]:
+def _leads(above: Floats, below: Floats, size: int, miss_cost: float) -> Iterator[Floats]:
     """For each j in turn, the lead under every beta distribution."""
     log_beta = betaln(above, below + size)
     log_chance = log_beta - betaln(above, below)
@@ -92,7 +113,7 @@ def _leads(above: Floats, below: Floats, size: int) -> Iterator[Floats]:
     # Turning one low rating high adds a beta density to `yes`, so one incomplete beta serves every outcome.
     log_density = -(above + below - 1) * np.log(2) - log_beta
     for high in range(size + 1):
-        yield np.exp(log_chance) * (2 * yes - 1)
+        yield np.exp(log_chance) * ((1 + miss_cost) * yes - 1)
         if high < size:
             yes += np.exp(log_density) / above
             log_odds = np.log(above / (below - 1))

@@ -8,8 +8,7 @@ import numpy as np
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.cores import thread_map
 from dissensus.core.predictions import Mixture
-from dissensus.stats.spending.beliefs import of_posterior
-from dissensus.stats.spending.forecast import decision_errors, distribution_errors
+from dissensus.stats.spending.forecast import decision_errors, distribution_errors, of_posterior
 
 _CELLS_AT_ONCE = 200_000
 # Too small to outweigh a real gain; it spreads ratings evenly where none is expected to change anything.
@@ -18,21 +17,36 @@ _EVENNESS = 1e-7
 
 @dataclass(frozen=True)
 class Goal:
-    """The decision at `cut_step` or, without one, the whole distribution."""
+    """The decision at `cut_step`, a miss costing `miss_cost` false alarms; or else the whole distribution."""
 
     ordered: bool
     cut_step: int | None = None
+    miss_cost: float = 1.0
+
+    @property
+    def threshold(self) -> float:
+        """From this chance of a yes on, saying yes costs least."""
+        return 1 / (1 + self.miss_cost)
+
+    @property
+    def counts_mistakes(self) -> bool:
+        """Whether the error is a share of the items."""
+        return self.cut_step is not None and self.miss_cost == 1
+
+    @property
+    def measure(self) -> str:
+        if self.cut_step is None:
+            return "distribution error"
+        return "wrong decisions" if self.counts_mistakes else "cost an item, in false alarms"
 
     def forecast(self, prior: Mixture, counts: Floats | Ints, most: int) -> tuple[Floats, Floats | None]:
         """Items by 0..`most` more ratings: the expected error. With a cut, also the chance of a yes."""
         step = self.cut_step
         if step is None:
-            return of_posterior(
-                partial(distribution_errors, ordered=self.ordered, most=most), prior, counts
-            ), None
-        both = of_posterior(
-            lambda belief: np.column_stack(decision_errors(belief, step, most)), prior, counts
-        )
+            errors = partial(distribution_errors, ordered=self.ordered, most=most)
+            return of_posterior(errors, prior, counts), None
+        costs = partial(decision_errors, cut_step=step, most=most, miss_cost=self.miss_cost)
+        both = of_posterior(lambda belief: np.column_stack(costs(belief)), prior, counts)
         return both[:, :-1], both[:, -1]
 
 

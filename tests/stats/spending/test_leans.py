@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from samples import flat_prior
 
 import dissensus
-from dissensus.stats.raters import panel_lean
-from dissensus.stats.raters.panel_lean import Leans
+from dissensus.stats.spending import leans
+from dissensus.stats.spending.leans import Leans
 
 pytestmark = pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
 
@@ -25,13 +25,13 @@ def errors(world, **options):
 def test_a_rating_goes_to_its_quantiles_in_the_pool():
     # The panel's upper level holds the quantiles 0.2 to 1, and the pool's 0.6 to 1.
     panel, pool = np.array([[0.2, 0.8]] * 2), np.array([[0.6, 0.4]] * 2)
-    for move in (panel_lean._by_quantile, panel_lean._by_excess):
+    for move in (leans._by_quantile, leans._by_excess):
         assert np.diff(move(np.array([[0, 2], [3, 0]]), panel, pool)) == pytest.approx(
             np.array([[1, 1], [3, 0]])
         )
 
 
-@given(st.integers(0, 1000), st.sampled_from([panel_lean._by_quantile, panel_lean._by_excess]))
+@given(st.integers(0, 1000), st.sampled_from([leans._by_quantile, leans._by_excess]))
 def test_the_panels_expected_counts_become_the_pools(seed, move):
     panel, pool = np.random.default_rng(seed).dirichlet(np.ones(5), (2, 3))
     assert np.diff(move(4 * panel, panel, pool)) == pytest.approx(4 * pool)

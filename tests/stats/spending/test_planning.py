@@ -34,15 +34,17 @@ def test_a_flat_coin_has_the_textbook_errors():
     assert forecast.decision_errors(coin, 1, 3)[0][0] == pytest.approx([1 / 2, 1 / 4, 1 / 4, 3 / 16])
 
 
+@pytest.mark.parametrize("miss_cost", [1, 4, 0.3])
 @pytest.mark.parametrize("size", [0, 1, 4, 150])
-def test_decision_errors_match_a_sum_over_scipys_distributions(size):
+def test_decision_errors_match_a_sum_over_scipys_distributions(size, miss_cost):
     belief = random_mixture(np.random.default_rng(size), 5)
     above, below = belief.alphas[..., 1:].sum(axis=2), belief.alphas[..., 0]
     high = np.arange(size + 1)[:, None, None]
     outcome = belief.weights * stats.betabinom.pmf(high, size, above, below)
     no = stats.beta.cdf(0.5, above + high, below + size - high)
-    expected = np.minimum((outcome * no).sum(axis=2), (outcome * (1 - no)).sum(axis=2)).sum(axis=0)
-    errors, chance = forecast.decision_errors(belief, 1, size + 2)
+    false_alarms, misses = (outcome * no).sum(axis=2), (outcome * (1 - no)).sum(axis=2)
+    expected = np.minimum(false_alarms, miss_cost * misses).sum(axis=0)
+    errors, chance = forecast.decision_errors(belief, 1, size + 2, miss_cost)
     assert errors[:, size] == pytest.approx(expected, abs=1e-9)
     assert chance == pytest.approx(posterior.p_majority(belief, 1), abs=1e-9)
 

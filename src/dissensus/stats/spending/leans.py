@@ -10,14 +10,14 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import softmax
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.predictions import Mixture
 from dissensus.core.ratings import ANONYMOUS, Ratings
 from dissensus.stats.dirichlet.posterior import expected_shares
-from dissensus.stats.spending.beliefs import of_posterior
+from dissensus.stats.raters.offsets import solve_offsets
+from dissensus.stats.spending.forecast import of_posterior
 
 # Raters count as alike unless they differ by this many standard errors.
 _EVIDENCE = 2.0
@@ -87,14 +87,7 @@ def _shrunken(rated: sparse.csr_array, sizes: Ints, spreads: Floats, gaps: Float
     null = 2 * (noise**2 - np.bincount(raters, gaps**4, pool))[useful] / information[useful] ** 2
     if not useful.any() or excess.sum() <= _EVIDENCE * np.sqrt(max(null.sum(), _TINY)):
         return np.zeros(pool)
-    penalty = information.sum() / excess.sum()
-    diagonal = rated @ spreads + penalty
-
-    def product(leans: Floats) -> Floats:
-        return diagonal * leans - rated @ (spreads / sizes * (rated.T @ leans))
-
-    system = LinearOperator((pool, pool), product, dtype=float)
-    return cg(system, totals, M=sparse.diags_array(1 / (information + penalty)))[0]
+    return solve_offsets(rated.T, sizes, totals, information.sum() / excess.sum(), spreads)
 
 
 def _by_quantile(counts: Ints, panel: Floats, pool: Floats) -> Floats:
