@@ -19,6 +19,10 @@ from dissensus.core.verdicts import Verdicts
 ANONYMOUS = -1
 
 
+def _no_rows(*columns: str) -> pl.DataFrame:
+    return pl.DataFrame(schema=dict.fromkeys(columns, pl.Int32))
+
+
 @dataclass(frozen=True)
 class Raters:
     """The people who rated. `attributes` holds, by column, each one's value; None where it is blank."""
@@ -77,21 +81,24 @@ class Ratings:
         units: The items, in input order, with their inputs. An item may have no rating yet.
         table: A row a counted rating: `item` (a row of `units`), `rater` (a position in `people`, or -1),
             `step` (a position on the scale); `slot` where the file orders an item's anonymous ratings; and
-            `seconds` where it says how long each rating took.
+            `seconds` where it says how long each rating took. Pairs add `swapped`: the rater saw the sides
+            the other way round, and `step` has been turned to match. `time` is as the file spells it.
         people: Empty when the ratings are anonymous.
         repeats: Earlier ratings that a rater's last one replaced: `item`, `rater`, `step`.
         criterion: The question's name; empty where the study names none.
+        question: Where the criterion is one label of a question that allows several: that question.
+        controls: Answers to a tool's control tasks, which are no ratings: `rater`, `step` and `gold`.
     """
 
     scale: Scale
     units: Items
     table: pl.DataFrame
     people: Raters = field(default_factory=Raters)
-    repeats: pl.DataFrame = field(
-        default_factory=lambda: pl.DataFrame(schema=dict.fromkeys(("item", "rater", "step"), pl.Int32))
-    )
+    repeats: pl.DataFrame = field(default_factory=lambda: _no_rows("item", "rater", "step"))
     receipt: Receipt = field(default_factory=Receipt)
     criterion: str = ""
+    question: str = ""
+    controls: pl.DataFrame = field(default_factory=lambda: _no_rows("rater", "step", "gold"))
 
     def __len__(self) -> int:
         return len(self.units)
@@ -205,12 +212,20 @@ class Ratings:
         )
 
     def to_polars(self) -> pl.DataFrame:
-        """A row a rating: `item`, `text`, `context` and the part if there are any, `rater`, `rating`."""
+        """A row a rating: `item`, `text`, `context` and the design's columns, `rater`, `rating`.
+
+        A pair's sides and its vote are as the rater saw them.
+        """
         rows = self.table.sort("item", maintain_order=True)
         names = pl.Series("rater", [*self.raters, None], dtype=pl.String)
         levels = pl.Series("rating", self.scale.levels, dtype=pl.String)
         items = self.items if self.has_context else self.items.drop("context")
-        parts = self.units.design.group
-        if parts is not None and parts.name not in (*items.columns, "rater", "rating"):
-            items = items.with_columns(parts)
-        return items[rows["item"]].with_columns(names.gather(rows["rater"]), levels.gather(rows["step"]))
+        design = {each.name: each for each in self.units.design.columns.values()}
+        own = [each for name, each in design.items() if name not in (*items.columns, "rater", "rating")]
+        tidy, steps = items.with_columns(own)[rows["item"]], rows["step"]
+        first, second = self.units.design.first, self.units.design.second
+        if first is not None and second is not None and "swapped" in rows.columns:
+            swapped, one, other = rows["swapped"], first.gather(rows["item"]), second.gather(rows["item"])
+            steps = (len(self.scale) - 1 - steps).zip_with(swapped, steps)
+            tidy = tidy.with_columns(one.zip_with(~swapped, other), other.zip_with(~swapped, one))
+        return tidy.with_columns(names.gather(rows["rater"]), levels.gather(steps))

@@ -21,6 +21,9 @@ class Columns:
         criterion: The column that says which question a row answers.
         judges: The raters or columns of the ratings file that are machines.
         round_to: The step that ratings were rounded to.
+        pair: The two columns that name what a vote compares.
+        multiple: The criteria are the labels of a question that allows several.
+        repeats: Which of a rater's ratings of one item counts, where the user said.
     """
 
     text: tuple[str, ...] = ()
@@ -33,6 +36,10 @@ class Columns:
     criterion: str | None = None
     judges: tuple[str, ...] = ()
     round_to: float | None = None
+    cluster: str | None = None
+    pair: tuple[str, ...] = ()
+    multiple: bool = False
+    repeats: str | None = None
 
 
 @dataclass(frozen=True)
