@@ -12,9 +12,9 @@ from tiny_models import tiny_bert
 
 from dissensus import DissensusError, DissensusWarning
 from dissensus.encoders import Encoder, minilm
-from dissensus.encoders.cache import VectorCache, configured_cache
+from dissensus.encoders.cache import VectorCache, built_networks, configured_cache
 from dissensus.encoders.locate import MINILM, ONNX_MINILM, ONNX_MINILM_COMMIT, snapshot
-from dissensus.encoders.onnx import OnnxBackend
+from dissensus.encoders.onnx import OnnxBackend, Tokens
 
 FILE = "onnx/model_quantized.onnx"
 
@@ -34,10 +34,16 @@ def encoded(monkeypatch):
     return seen
 
 
+def as_stored(name, **more):
+    """As a model of format 2 names it, which ran on torch."""
+    return Encoder.from_dict({"name": name, "revision": None, **more})
+
+
 def test_onnx_agrees_with_sentence_transformers():
     texts = ["Well, that was rude.", "", "word " * 200, "word " * 300, "Ça va? 😀"]
     ours, theirs = (
-        Encoder(name).embed(texts) for name in (ONNX_MINILM, "sentence-transformers/all-MiniLM-L6-v2")
+        each.embed(texts)
+        for each in (Encoder(ONNX_MINILM), as_stored("sentence-transformers/all-MiniLM-L6-v2"))
     )
     assert (ours.vectors * theirs.vectors).sum(axis=1).min() > 0.9999
     assert (ours.inner * theirs.inner).sum(axis=1).min() > 0.9999
@@ -98,7 +104,7 @@ def test_no_network_is_a_clear_error(monkeypatch):
 
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *arguments, **options: None)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", unreachable)
-    with pytest.raises(DissensusError, match=r"network.*--encoder none"):
+    with pytest.raises(DissensusError, match=r"network.*encoder='none'"):
         Encoder(MINILM).embed(["a"])
 
 
@@ -146,17 +152,26 @@ def test_a_model_notices_an_encoder_that_computes_differently(monkeypatch):
     # Clipping the largest inputs does what a saturating kernel does to the largest sums.
     clipped = [[(low / 4, high / 4) for low, high in layer] for layer in minilm._RANGES]
     monkeypatch.setattr(minilm, "_RANGES", clipped)
+    monkeypatch.setenv("DISSENSUS_CACHE", "off")
     with pytest.raises(DissensusError, match="computes differently"):
         Encoder.from_dict(saved).embed(["here it is not"])
 
 
 def test_a_cache_that_lost_its_end_gives_the_same_vectors():
-    encoder, texts = Encoder(MINILM), [f"text {number}" for number in range(12)]
-    before = encoder.embed(texts)
-    file = configured_cache().file
-    file.write_bytes(file.read_bytes()[:-1500])
-    with pytest.warns(DissensusWarning, match=r"damaged|cache --clear"):
-        np.testing.assert_array_equal(encoder.embed(texts).inner, before.inner)
+    texts = [f"text {number}" for number in range(12)]
+    before = Encoder(MINILM).embed(texts)
+    for file in (configured_cache().file, *built_networks()):
+        file.write_bytes(file.read_bytes()[:-1500])
+    np.testing.assert_array_equal(Encoder(MINILM).embed(texts).inner, before.inner)
+
+
+def test_a_network_is_built_once_until_the_cache_is_cleared(cli, monkeypatch):
+    builds, build = [], minilm._build
+    monkeypatch.setattr(minilm, "_build", lambda: builds.append(1) or build())
+    Encoder(MINILM).embed(["a"]), Encoder("static").embed(["b"])
+    assert len(builds) == 1 and "1 built encoder" in cli("cache").out
+    cli("cache", "--clear")
+    assert not built_networks()
 
 
 def test_a_remembering_encoder_encodes_once_without_the_cache(encoded, monkeypatch):
@@ -178,24 +193,24 @@ def test_a_cached_model_does_not_ask_the_hub(monkeypatch):
 
     name, asked = "sentence-transformers/all-MiniLM-L6-v2", []
     monkeypatch.setenv("DISSENSUS_CACHE", "off")
-    online = Encoder(name)
+    online = as_stored(name)
     before = online.embed(["a"])
     huggingface_hub.close_session()
     monkeypatch.setattr(socket, "getaddrinfo", lambda *address, **_: asked.append(address) or 1 / 0)
-    np.testing.assert_array_equal(Encoder(name).embed(["a"]).vectors, before.vectors)
+    np.testing.assert_array_equal(as_stored(name).embed(["a"]).vectors, before.vectors)
     source = Source(name, online.revision)
     source.config(), source.tokenizer(), source.network(AutoModel)
     assert not asked
 
 
-def test_a_classifier_gives_its_logits_and_what_they_are_made_from(tmp_path):
+def test_a_stored_classifier_gives_its_logits_and_what_they_are_made_from(tmp_path):
     import torch
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
     folder, texts = tiny_bert(tmp_path / "bert"), ["a kind note", "a very very cruel reply", "a " * 300]
     network = AutoModelForSequenceClassification.from_pretrained(folder, num_labels=3).eval()
     network.save_pretrained(folder)
-    encoder = Encoder(str(folder))
+    encoder = as_stored(str(folder), classifier=True)
     ours = encoder.embed(texts)
     tokens = AutoTokenizer.from_pretrained(folder)(texts[0], return_tensors="pt")
     with torch.no_grad():
@@ -210,11 +225,11 @@ def test_a_classifier_gives_its_logits_and_what_they_are_made_from(tmp_path):
 
 def test_a_static_vector_is_the_mean_of_its_tokens_whatever_its_batch():
     texts = ["Well, that  was unspeakably rude.", "", "Ça va?\n😀 中文", "rude [SEP] that", "that " * 6000]
-    published, encoder = minilm.Published(), Encoder("static")
+    network, encoder = minilm.minilm(), Encoder("static")
     ours = encoder.embed(texts)
     for row, text in enumerate(texts[:4]):
-        ids = published.tokens([text.replace("SEP", "sep")])[0][0][1:-1]
-        total = published.embeddings("word")[ids].sum(axis=0)
+        ids = Tokens(network.tokenizer())([text.replace("SEP", "sep")])[0][0][1:-1]
+        total = network.vectors(ids).sum(axis=0)
         np.testing.assert_allclose(ours.vectors[row], total / max(np.linalg.norm(total), 1e-9), atol=1e-6)
         np.testing.assert_array_equal(encoder.embed([text]).vectors[0], ours.vectors[row])
     assert ours.truncated.tolist() == [False] * 4 + [True]

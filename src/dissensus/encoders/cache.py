@@ -10,7 +10,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from dissensus.core.errors import DissensusError, warn
+from dissensus.core.errors import DissensusError
+from dissensus.core.progress import log
 
 DEFAULT_MEGABYTES = 2000
 _KEYS_A_QUERY = 500
@@ -35,7 +36,9 @@ class VectorCache:
                 found.update(database.execute(f"SELECT key, value FROM vectors WHERE key IN ({marks})", part))
         whole = {key: value[4:] for key, value in found.items() if value == _sealed(key, (value or b"")[4:])}
         if len(whole) < len(found):
-            warn(f"{len(found) - len(whole):,} vectors in {self.file} are damaged, and are worked out again.")
+            log.info(
+                f"{len(found) - len(whole):,} vectors in {self.file} are damaged, and are worked out again."
+            )
         return whole
 
     def put(self, entries: Mapping[bytes, bytes]) -> None:
@@ -76,15 +79,31 @@ class VectorCache:
             yield database
 
 
-def configured_cache() -> VectorCache | None:
-    """`DISSENSUS_CACHE` names its folder, or is `off`; `DISSENSUS_CACHE_MB` bounds it."""
+def cache_folder() -> Path | None:
+    """`DISSENSUS_CACHE` names it, or is `off`."""
     folder = os.environ.get("DISSENSUS_CACHE") or user_cache_path("dissensus")
-    if str(folder).lower() == "off":
+    return None if str(folder).lower() == "off" else Path(folder).expanduser()
+
+
+def networks_folder() -> Path | None:
+    folder = cache_folder()
+    return folder and folder / "dissensus-networks"
+
+
+def built_networks() -> list[Path]:
+    """The newest first."""
+    folder = networks_folder()
+    return sorted(folder.glob("*.safetensors"), key=lambda file: -file.stat().st_mtime) if folder else []
+
+
+def configured_cache() -> VectorCache | None:
+    """`DISSENSUS_CACHE_MB` bounds it."""
+    if (folder := cache_folder()) is None:
         return None
     megabytes = os.environ.get("DISSENSUS_CACHE_MB") or str(DEFAULT_MEGABYTES)
     if not megabytes.isdecimal():
         raise DissensusError(f"DISSENSUS_CACHE_MB must be a whole number of megabytes, not {megabytes!r}.")
-    return VectorCache(Path(folder).expanduser() / "embeddings.sqlite", int(megabytes) * 1_000_000)
+    return VectorCache(folder / "embeddings.sqlite", int(megabytes) * 1_000_000)
 
 
 def _sealed(key: bytes, value: bytes) -> bytes:

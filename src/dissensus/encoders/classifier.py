@@ -7,6 +7,7 @@ import torch
 from transformers import AutoModelForSequenceClassification
 
 from dissensus.core.errors import DissensusError
+from dissensus.core.messages import option
 from dissensus.core.progress import Advance
 from dissensus.encoders.embedded import Embedded
 from dissensus.encoders.onnx import MAX_CHARACTERS, MAX_TOKENS
@@ -47,5 +48,5 @@ class ClassifierBackend:
     def _unsuitable(self) -> DissensusError:
         return DissensusError(
             f"The classifier {self.name!r} does not sum a text up in one vector, as those like BERT do. Run "
-            "it yourself, and pass its scores with --feature."
+            f"it yourself, and pass its scores with {option('feature')}."
         )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from dissensus.core.errors import DissensusError
+from dissensus.core.messages import Metavar, option
 from dissensus.core.progress import log
 
 ONNX_MINILM = "Xenova/all-MiniLM-L6-v2"
@@ -17,7 +18,16 @@ ONNX_MINILM_COMMIT = "751bff37182d3f1213fa05d7196b954e230abad9"
 # The encoders that dissensus makes itself, and their revisions. Saved models depend on the vectors: to
 # change those, add a name.
 NONE, STATIC, MINILM = "none", "static", "minilm"
-OWN_REVISIONS = {STATIC: ONNX_MINILM_COMMIT, MINILM: ONNX_MINILM_COMMIT}
+RELATED_CLASSIFIERS = {
+    "toxicity": ("unitary/toxic-bert", "4d6c22e74ba2fdd26bc4f7238f50766b045a0d94"),
+    "sentiment": (
+        "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+        "714eb0fa89d2f80546fda750413ed43d93601a13",
+    ),
+}
+OWN_REVISIONS = {STATIC: ONNX_MINILM_COMMIT, MINILM: ONNX_MINILM_COMMIT} | {
+    name: commit for name, (_, commit) in RELATED_CLASSIFIERS.items()
+}
 
 T = TypeVar("T")
 
@@ -28,7 +38,7 @@ _WEIGHTS_AND_SETTINGS = {".onnx", ".safetensors", ".bin", ".json", ".txt", ".mod
 def canonical_name(name: str) -> str:
     """A folder as an absolute path, so that a saved model finds it from anywhere."""
     folder = Path(name).expanduser()
-    if name.lower() in (NONE, STATIC, MINILM):
+    if name.lower() in (NONE, *OWN_REVISIONS):
         return name.lower()
     return str(folder.resolve()) if folder.is_dir() else name
 
@@ -75,18 +85,40 @@ def folder_revision(folder: Path) -> str:
 
 def snapshot(name: str, revision: str | None, files: tuple[str, ...]) -> Path:
     """The local folder, named by its commit, that holds `files`. Only missing ones touch the network."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
     for file in files:
         try:
-            found = try_to_load_from_cache(name, file, revision=revision)
-            if not isinstance(found, str):
-                log.info(f"Downloading {file} of {name}; this happens once.")
-                found = hf_hub_download(name, file, revision=revision)
+            folder = _fetch(name, revision, file).parents[file.count("/")]
         except Exception as error:  # The Hub client raises its HTTP library's errors as well as its own.
             raise unavailable(name, error) from None
-        folder = Path(found).parents[file.count("/")]
     return folder
+
+
+def optional_file(name: str, revision: str, file: str) -> Path | None:
+    """A file of a folder or of a model on the Hub, if it has one."""
+    if is_folder(name):
+        return Path(name, file) if Path(name, file).is_file() else None
+    from huggingface_hub.errors import EntryNotFoundError
+
+    try:
+        return _fetch(name, revision, file)
+    except (EntryNotFoundError, FileNotFoundError):
+        return None
+    except Exception as error:
+        raise unavailable(name, error) from None
+
+
+def _fetch(name: str, revision: str | None, file: str) -> Path:
+    import huggingface_hub as hub
+
+    found = hub.try_to_load_from_cache(name, file, revision=revision)
+    if isinstance(found, str):
+        return Path(found)
+    if found is not None:
+        raise FileNotFoundError(f"{name} has no {file}")
+    if file.endswith((".onnx", ".safetensors")):
+        size = hub.get_hf_file_metadata(hub.hf_hub_url(name, file, revision=revision)).size or 0
+        log.info(f"Downloading {name} from huggingface.co, {size / 1e6:,.0f} MB. This happens once.")
+    return Path(hub.hf_hub_download(name, file, revision=revision))
 
 
 def cache_first(load: Callable[..., T], name: str, revision: str | None, needed: str) -> T:
@@ -109,6 +141,6 @@ def unavailable(name: str, error: Exception) -> DissensusError:
     cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
     return DissensusError(
         f"Could not load the encoder {name!r}. Check its name, and the network: it is downloaded from "
-        "huggingface.co on first use. Offline, train with --encoder FOLDER, or with --encoder none for "
-        f"n-grams alone. ({cause})"
+        f"huggingface.co on first use. Offline, train with {option(encoder=Metavar('FOLDER'))}, or with "
+        f"{option(encoder=NONE)} for n-grams alone. ({cause})"
     )

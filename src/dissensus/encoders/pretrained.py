@@ -7,7 +7,7 @@ import torch
 from transformers import AutoConfig, AutoTokenizer
 
 from dissensus.core.errors import DissensusError
-from dissensus.core.messages import listed
+from dissensus.core.messages import listed, option
 from dissensus.encoders.locate import cache_first
 from dissensus.encoders.quiet import quiet
 
@@ -34,7 +34,7 @@ class Source(NamedTuple):
         if missing := sorted(name for name in report["missing_keys"] if not name.startswith("pooler.")):
             raise DissensusError(
                 f"{self.name} lacks weights that this method needs ({listed(missing, most=3)}). Give "
-                "--encoder another kind of model."
+                f"{option('encoder')} another kind of model."
             )
         return network
 
@@ -46,6 +46,6 @@ class Source(NamedTuple):
         except Exception as error:  # Any of several libraries may be the one to refuse.
             cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
             raise DissensusError(
-                f"Could not load {self.name!r} with transformers. Give --encoder a model on the Hugging Face "
-                f"Hub, which is downloaded on first use, or a folder from `save_pretrained`. ({cause})"
+                f"Could not load {self.name!r} with transformers. Give {option('encoder')} a model on the "
+                f"Hugging Face Hub, or a folder from `save_pretrained`. ({cause})"
             ) from None

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from dissensus.core.errors import require_extra
 from dissensus.core.progress import Advance
 from dissensus.encoders.embedded import Embedded, middle_layers
 from dissensus.encoders.locate import cache_first, unavailable
@@ -16,7 +15,6 @@ _BATCH_TEXTS = 32
 
 class SentenceBackend:
     def __init__(self, name: str, revision: str | None) -> None:
-        require_extra("torch", f"The encoder {name!r}")
         from sentence_transformers import SentenceTransformer
 
         try:

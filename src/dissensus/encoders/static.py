@@ -13,7 +13,7 @@ from scipy import sparse
 from dissensus.core.arrays import Ints
 from dissensus.core.progress import Advance
 from dissensus.encoders.embedded import Embedded
-from dissensus.encoders.minilm import Published
+from dissensus.encoders.minilm import minilm
 from dissensus.encoders.onnx import MAX_CHARACTERS
 
 # The tokenizer cuts at every space and punctuation mark, so each distinct piece is tokenised once.
@@ -22,8 +22,9 @@ _PIECES = r"[[:punct:]]|[^ [:punct:]]+"
 
 class StaticBackend:
     def __init__(self) -> None:
-        published = Published()
-        self.tokenizer, self.table = published.tokens.tokenizer, published.embeddings("word")
+        network = minilm()
+        self.tokenizer, self.table = network.tokenizer(), network.vectors(slice(None))
+        self.tokenizer.no_padding()
         self.tokenizer.no_truncation()
 
     def encode(self, texts: Sequence[str], advance: Advance) -> Embedded:

@@ -4,11 +4,12 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, TypeVar
 
 from dissensus.core.errors import DissensusError, require_extra
-from dissensus.encoders import Embedded, Encoder
+from dissensus.core.messages import names_flags, naming_flags, option
+from dissensus.encoders import Encoder
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -20,9 +21,11 @@ _SECONDS_TO_CONNECT = 20
 def connect(workers: int | None, scheduler: str | None) -> Iterator[Any]:
     """A Dask client."""
     if workers is not None and scheduler is not None:
-        raise DissensusError("Give --workers for a local cluster or --scheduler for a running one, not both.")
+        raise DissensusError(
+            f"Give {option('workers')} for a local cluster or {option('scheduler')} for a running one, not both."
+        )
     if workers is not None and workers < 1:
-        raise DissensusError("--workers must be at least 1.")
+        raise DissensusError(f"{option('workers')} must be at least 1.")
     require_extra("dask", "Running on a cluster")
     from distributed import Client, LocalCluster
 
@@ -57,7 +60,7 @@ def ordered_map(client: Any, function: Callable[[T], R], jobs: Iterable[T]) -> I
     try:
         for job in jobs:
             # Bound to the function, the job is opaque to Dask, which would otherwise look for keys inside it.
-            pending.append(client.submit(partial(function, job), pure=False))
+            pending.append(client.submit(partial(_speaking, names_flags(), function, job), pure=False))
             while len(pending) > 3 * max(1, sum(client.nthreads().values())):
                 yield pending.popleft().result()
         while pending:
@@ -66,6 +69,12 @@ def ordered_map(client: Any, function: Callable[[T], R], jobs: Iterable[T]) -> I
         raise DissensusError(
             "Several workers in turn died on the same part. Give each more memory, then run this again."
         ) from None
+
+
+def _speaking(with_flags: bool, function: Callable[[T], R], job: T) -> R:
+    """A worker's messages name options as the front end's do."""
+    with naming_flags(with_flags):
+        return function(job)
 
 
 @contextmanager
@@ -77,20 +86,9 @@ def encoding_on_cluster(
         return
     with connect(workers, scheduler) as client:
         for encoder in encoders:
-            encoder.remote = lambda name, revision, parts: ordered_map(
-                client, partial(_encode, name, revision), parts
-            )
+            encoder.remote = partial(ordered_map, client)
         try:
             yield
         finally:
             for encoder in encoders:
                 encoder.remote = None
-
-
-def _encode(name: str, revision: str, texts: list[str]) -> Embedded:
-    return _worker_encoder(name, revision).backend.encode(texts, lambda done: None)
-
-
-@lru_cache(maxsize=1)
-def _worker_encoder(name: str, revision: str) -> Encoder:
-    return Encoder(name, revision)

@@ -77,8 +77,10 @@ def test_a_rerun_resumes(cluster, saved_model, expected, monkeypatch, cli):
 def test_training_encodes_on_a_local_cluster(monkeypatch):
     monkeypatch.setenv("DISSENSUS_CACHE", "off")
     with monkeypatch.context() as patch:
-        patch.delattr(OnnxBackend, "encode")
+        here, encode = [], OnnxBackend.encode
+        patch.setattr(OnnxBackend, "encode", lambda *given: here.extend(given[1]) or encode(*given))
         spread = dissensus.train(study(items=40), workers=1)
+    assert len(here) == 2, "only the probe, which the workers are held to"
     alone = dissensus.train(study(items=40))
     np.testing.assert_allclose(
         spread.predict(["a kind note"]).shares, alone.predict(["a kind note"]).shares, atol=1e-4
