@@ -57,3 +57,13 @@ def test_a_format_2_model_with_criteria_verdicts_features_and_groups_predicts_wh
     }
     for name, table in tables.items():
         assert_frame_equal(table, pl.DataFrame(saved[name], schema=table.schema), abs_tol=1e-4)
+
+
+# Between processors, the last bit of a float moves a few of the 8-bit network's roundings.
+@pytest.mark.parametrize(("name", "tolerance"), [("minilm", 0.03), ("static", 1e-4)])
+def test_a_format_2_model_on_our_own_encoder_passes_its_probe_and_predicts_what_it_did(name, tolerance):
+    folder = FIXTURES.with_name("encoders-format-2")
+    saved = json.loads((folder / "predictions.json").read_text())
+    table = dissensus.load(folder / name).predict(saved["texts"], cut=3).to_polars()
+    for column, expected in saved["predictions"][name].items():
+        np.testing.assert_allclose(table[column], expected, atol=tolerance, rtol=tolerance)
