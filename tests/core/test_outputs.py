@@ -121,3 +121,27 @@ def test_a_folder_that_a_killed_run_had_set_aside_comes_back(tmp_path):
         raise KeyboardInterrupt
     assert [entry.name for entry in tmp_path.iterdir()] == ["model"]
     assert (tmp_path / "model/weights").read_text().endswith("earlier")
+
+
+def mode_of(path):
+    return path.stat().st_mode & 0o777
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o664])
+@pytest.mark.parametrize("suffix", ["csv", "csv.gz", "jsonl", "parquet", "xlsx"])
+def test_a_table_that_is_written_over_keeps_its_mode(tmp_path, suffix, mode):
+    path = tmp_path / f"out.{suffix}"
+    path.touch()
+    path.chmod(mode)
+    write_table(pl.DataFrame({"text": ["private"]}), path)
+    assert path.stat().st_size and mode_of(path) == mode
+
+
+def test_a_private_folder_stays_private_while_it_is_written_and_afterwards(tmp_path):
+    folder = tmp_path / "model"
+    folder.mkdir(mode=0o700)
+    (folder / "weights").touch(mode=0o600)
+    with atomic_folder(folder, ours) as draft:
+        (draft / "weights").write_text("new")
+        assert mode_of(draft) == 0o700
+    assert (mode_of(folder), mode_of(folder / "weights")) == (0o700, 0o600)

@@ -1,6 +1,7 @@
 """Outputs appear whole or not at all, and never replace what is not ours."""
 
 import os
+import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,11 +41,14 @@ def check_folder(path: PathArg, is_ours: Callable[[Path], bool], inputs: Iterabl
 
 @contextmanager
 def atomic_file(path: PathArg) -> Iterator[Path]:
-    """Yield a draft beside `path`, which takes its place if the block ends well."""
+    """Yield a draft beside `path`, which takes its place, and its permissions, if the block ends well."""
     target = check_file(path).resolve()
     with draft_for(target, path) as draft:
+        if target.exists():
+            draft.touch(mode=0o600)
         yield draft
         _flush(draft)
+        _copy_access(target, draft)
         draft.replace(target)
 
 
@@ -60,11 +64,12 @@ def atomic_folder(path: PathArg, is_ours: Callable[[Path], bool]) -> Iterator[Pa
     if Path.cwd().is_relative_to(target):
         raise DissensusError(f"{path} is the working folder, which cannot be replaced. Name one inside it.")
     with draft_for(target, path) as draft:
-        draft.mkdir()
+        draft.mkdir(mode=0o700 if target.exists() else 0o777)
         yield draft
-        for file in draft.rglob("*"):
-            if file.is_file():
-                _flush(file)
+        for entry in [*draft.rglob("*"), draft]:
+            if entry.is_file():
+                _flush(entry)
+            _copy_access(target / entry.relative_to(draft), entry)
         # A folder cannot be renamed over another, so the earlier one steps aside until the new one stands.
         if target.exists():
             target.rename(draft.with_suffix(".earlier"))
@@ -73,6 +78,20 @@ def atomic_folder(path: PathArg, is_ours: Callable[[Path], bool]) -> Iterator[Pa
 
 def _holds(outer: Path, inner: Path) -> bool:
     return outer.samefile(inner) or inner.resolve().is_relative_to(outer.resolve())
+
+
+def _copy_access(earlier: Path, draft: Path) -> None:
+    """Nobody may read the new output who could not read the one that it replaces."""
+    if not earlier.exists() or earlier.is_dir() != draft.is_dir():
+        return
+    before = earlier.stat()
+    mode = stat.S_IMODE(before.st_mode)
+    if before.st_gid != draft.stat().st_gid:
+        try:
+            os.chown(draft, -1, before.st_gid)
+        except OSError:
+            mode &= ~stat.S_IRWXG
+    draft.chmod(mode)
 
 
 def _flush(file: Path) -> None:
