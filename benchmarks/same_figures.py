@@ -61,7 +61,8 @@ CASES = {
     **{f"train {name}": f"train {flags} -o OUT/model" for name, flags in MODELS.items()},
     "predict popquorn": f"predict MODELS/popquorn splits/popquorn/test.csv --cut 3 {TABLE}",
     "predict convabuse": f"predict MODELS/convabuse splits/convabuse/test.csv --by-rater {TABLE}",
-    "predict cebab": f"predict MODELS/cebab judged/cebab/test.csv --verdicts judged/cebab/verdicts.csv {TABLE}",
+    "predict cebab": "predict MODELS/cebab judged/cebab/test.csv --verdicts judged/cebab/verdicts.csv "
+    + TABLE,
     "evaluate popquorn": "evaluate MODELS/popquorn splits/popquorn/test.csv --cut 3 --max-miss 0.2 --json",
     "evaluate convabuse": "evaluate MODELS/convabuse splits/convabuse/test.csv --json",
     "evaluate outside": "evaluate judged/cebab/ratings.csv --predictions MODELS/gpt-4o.csv --json",

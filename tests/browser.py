@@ -68,6 +68,26 @@ def cut_off(page, apart_from=":not(*)"):
     )
 
 
+def broken_figures(page):
+    """Each visible number that runs over two lines."""
+    return page.evaluate(
+        r"""() => {
+            const broken = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+            for (let node; (node = walker.nextNode()); ) {
+                if (!node.parentElement.checkVisibility()) continue;
+                for (const found of node.data.matchAll(/(?<![\w.-])[+\u2212]?\d[\d,.]{0,10}\d%?(?![\w-])/g)) {
+                    const range = new Range();
+                    range.setStart(node, found.index);
+                    range.setEnd(node, found.index + found[0].length);
+                    const boxes = [...range.getClientRects()].filter((box) => box.width);
+                    if (boxes.some((box) => box.top >= boxes[0].bottom - 2)) broken.push(found[0]);
+                }
+            }
+            return broken;
+        }"""
+    )
+
+
 def _program(*names):
     return next(filter(None, map(shutil.which, names)), None) or pytest.skip(
         f"{names[0]} is not on PATH. On Debian: apt-get install {names[0]}"

@@ -58,9 +58,13 @@ class Aliases:
         design, empty = ratings.units.design, pl.lit("")
         group = None if design.group is None else self.of_groups(design.group).alias("group")
         frame = self.of_items(ratings.items["item"]).to_frame().with_columns(text=empty, context=empty)
+        # Without the texts, only this says which items were no separate draws.
+        cluster = pl.Series("cluster", np.unique(ratings.units.clusters, return_inverse=True)[1]).cast(
+            pl.String
+        )
         return replace(
             ratings,
-            units=Items(frame, design=Design(group, first=design.first, second=design.second)),
+            units=Items(frame, design=Design(group, cluster, design.first, design.second, design.chance)),
             people=Raters(tuple(map(self.rater, ratings.raters))),
             receipt=Receipt(dropped=ratings.receipt.dropped),
         )

@@ -26,6 +26,7 @@ Settings = Annotated[
 Workers = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Start a local Dask cluster of N processes.")
 ]
+Port = Annotated[int, typer.Option(min=0, max=65535, metavar="P", help="The port; 0 takes any free one.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Use the Dask cluster at this address.")
 ]

@@ -2,7 +2,11 @@
 
 import base64
 import io
+import os
+import re
 import warnings
+from collections import defaultdict
+from collections.abc import Sequence
 from html import escape
 
 from matplotlib import rc_context
@@ -58,6 +62,33 @@ def label(words: str, most: int = 24) -> str:
     printable = "".join(each if each.isprintable() else " " for each in words)
     # A legend skips a label that starts with an underscore.
     return " " * words.startswith("_") + clip(printable, most).replace("$", r"\$")
+
+
+def labels(names: Sequence[str], most: int = 24) -> list[str]:
+    """Like `label`, but long names that start alike keep the part that differs.
+
+    >>> labels(["research/assistant-13b-chat-step-1000", "research/assistant-13b-chat-step-1500", "base"])
+    ['research…1000', 'research…1500', 'base']
+    """
+    short = _told_apart(set(names), most)
+    return [label(short[name], most) for name in names]
+
+
+def _told_apart(names: set[str], most: int) -> dict[str, str]:
+    alike = defaultdict(list)
+    for name in names:
+        alike[clip(name, most)].append(name)
+    short = {}
+    for clipped, family in alike.items():
+        if len(family) == 1 or most < 6:
+            short |= dict.fromkeys(family, clipped)
+            continue
+        shared, kept = os.path.commonprefix(family), most // 3
+        # The word that differs is shown whole, unless it is a long one.
+        start = max(len(re.sub(rf"[^\W_]{{1,{kept}}}$", "", shared)), kept + 1)
+        rests = _told_apart({name[start:] for name in family}, most - kept - 1)
+        short |= {name: f"{name[:kept]}…{rests[name[start:]]}" for name in family}
+    return short
 
 
 def as_image(figure: Figure) -> str:

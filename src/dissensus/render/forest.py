@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dissensus.render.charts import label, new_axes
+from dissensus.render.charts import labels, new_axes
 
 MOST_ROWS = 60
 Interval = tuple[float | None, float | None, float | None]
@@ -14,7 +14,7 @@ Interval = tuple[float | None, float | None, float | None]
 
 def new_forest(names: Sequence[str], row_height: float = 0.26) -> tuple[Figure, Axes]:
     figure, axes = new_axes(1.2 + row_height * len(names))
-    axes.set_yticks(range(len(names)), [label(name) for name in names])
+    axes.set_yticks(range(len(names)), labels(names))
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.grid(axis="y", visible=False)
     axes.tick_params(axis="y", length=0)

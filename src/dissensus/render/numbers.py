@@ -3,10 +3,13 @@
 import math
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dissensus.core.estimate import Estimate
-from dissensus.core.ratings import Ratings
-from dissensus.core.scale import Scale, as_number
+
+if TYPE_CHECKING:
+    from dissensus.core.ratings import Ratings
+    from dissensus.core.scale import Scale
 
 NOTHING = "–"  # noqa: RUF001
 _MOST_LEVELS_LISTED = 14
@@ -22,6 +25,17 @@ def signed(value: float | None, digits: int = 2) -> str:
 
 def percent(value: float | None, digits: int = 0) -> str:
     return _number(value, f"z,.{digits}%")
+
+
+def share(value: float | None) -> str:
+    """A percentage that never reads as all or none unless it is.
+
+    >>> [share(each) for each in (0, 0.003, 0.5, 0.997, 1)]
+    ['0%', '<1%', '50%', '>99%', '100%']
+    """
+    if value is not None and 0 < value < 1 and not 0.005 < value < 0.995:
+        return "<1%" if value < 0.5 else ">99%"
+    return percent(value)
 
 
 def whole(value: float | None) -> str:
@@ -54,7 +68,7 @@ def clip(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def data_facts(ratings: Ratings, *, redact: bool = False) -> dict[str, str]:
+def data_facts(ratings: "Ratings", *, redact: bool = False) -> dict[str, str]:
     """What a page says of its data. The sender's folders are no business of its readers."""
     items, count = len(ratings), ratings.table.height
     size = f"{items:,} item{'s' * (items != 1)}, {count:,} rating{'s' * (count != 1)}"
@@ -67,8 +81,10 @@ def data_facts(ratings: Ratings, *, redact: bool = False) -> dict[str, str]:
     return {name: fact for name, fact in facts.items() if fact}
 
 
-def scale_in_words(scale: Scale) -> str:
+def scale_in_words(scale: "Scale") -> str:
     """Worded levels come with the numbers that their means are counted in."""
+    from dissensus.core.scale import as_number
+
     names = [clip(level, 40) for level in scale.levels]
     many = len(names) > _MOST_LEVELS_LISTED
     if not scale.ordered:

@@ -27,7 +27,13 @@ def environment(*packages: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    forms: list[Callable[..., str]] = [numbers.fixed, numbers.signed, numbers.percent, numbers.whole]
+    forms: list[Callable[..., str]] = [
+        numbers.fixed,
+        numbers.signed,
+        numbers.percent,
+        numbers.share,
+        numbers.whole,
+    ]
     engine.filters |= {form.__name__: _with_minus(form) for form in forms}
     engine.filters |= {"clip": numbers.clip, "isolated": isolated}
     return engine

@@ -21,7 +21,7 @@ from rich.table import Table as RichTable
 from dissensus.core import progress
 from dissensus.core.errors import DissensusError, DissensusWarning
 from dissensus.core.messages import naming_flags
-from dissensus.render.blocks import Block, Caution, Finding, Heading, Note, Table, in_words
+from dissensus.render.blocks import Block, Caution, Cell, Finding, Heading, Note, Table, in_words
 from dissensus.render.text import MOST_ROWS
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -58,10 +58,18 @@ def show(blocks: Iterable[Block]) -> None:
             case Table():
                 rows, cut = block.head(MOST_ROWS)
                 show([block.caption])
-                print_table(block.headers, rows, left=block.left)
+                print_table(block.headers, _fitted(block, rows), left=block.left)
                 show([cut])
             case _:
                 say(str(block), "yellow" if isinstance(block, Caution) else None)
+
+
+def _fitted(table: Table, rows: Sequence[Sequence[str | Cell]]) -> Sequence[Sequence[object]]:
+    """On a screen that is too narrow, an interval goes under its figure."""
+    widths = (max(len(str(cell)) for cell in column) + 3 for column in zip(table.headers, *rows, strict=True))
+    if not _stdout.is_terminal or sum(widths) <= _stdout.width:
+        return rows
+    return [[f"{x.text}\n{x.note}".strip() if isinstance(x, Cell) else x for x in row] for row in rows]
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
