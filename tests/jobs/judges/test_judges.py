@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from browser import PHONE, cut_off, page, show  # noqa: F401
+from sklearn import metrics
 
 import dissensus
 from dissensus import DissensusError, DissensusWarning
@@ -76,7 +77,7 @@ def test_without_the_ratings_for_the_test_it_gives_the_rest_and_says_what_it_nee
         assert (good["passes"], good["winning_rate"], good["advantage"]) == (None, None, None)
         assert need in good["verdict"]
         assert (found["ranked_by"], bool(good["gap"]["people"])) == ("gap", has_people)
-        assert found["answer"].endswith("good agrees most with people.")
+        assert found["answer"].startswith("Of 2 judges, good agrees most with people. It is 0.")
 
 
 def test_samples_vote_and_show_how_consistent_the_judge_is(ratings):
@@ -129,7 +130,7 @@ def test_mistakes_are_named(ratings, verdicts):
         dissensus.judges(ratings)
     with pytest.raises(DissensusError, match="No judge answered a rated item"):
         dissensus.judges(ratings, verdicts=verdicts.with_columns(item="other " + pl.col("item")))
-    with pytest.raises(DissensusError, match="--margin is a difference"):
+    with pytest.raises(DissensusError, match="margin= is a difference"):
         dissensus.judges(ratings, verdicts=verdicts, margin=10)
 
 
@@ -138,7 +139,10 @@ def test_redacted_outputs_hold_no_text_or_id_and_no_input_is_overwritten(ratings
     verdicts.write_csv(tmp_path / "verdicts.csv")
     command = ["judges", tmp_path / "private.csv", "--verdicts", tmp_path / "verdicts.csv"]
     printed = cli(*command, "--redact", "--json", "-o", tmp_path / "page.html").out
-    assert json.loads(printed)["judges"]["good"]["misses"][0]["item"] == "Item 5"
+    harsh = json.loads(printed)["judges"]["harsh"]["misses"]
+    plain = json.loads(cli(*command, "--json").out)["judges"]["harsh"]["misses"]
+    assert all(miss["item"].startswith("Item ") for miss in harsh)
+    assert [int(miss["item"][5:]) for miss in harsh] != [int(miss["item"][3:]) + 1 for miss in plain]
     for shown in (printed, (tmp_path / "page.html").read_text()):
         assert not [word for word in ("secret", "id-4", ">ben<", '"ben"', "private") if word in shown]
     assert "would overwrite an input" in cli(*command, "-o", tmp_path / "verdicts.csv", code=2).err
@@ -151,3 +155,71 @@ def test_the_page_keeps_texts_as_text_and_fits_a_phone(result, page, tmp_path): 
     assert "<b>secret</b> id-4" in page.inner_text(".misses >> nth=0")
     assert cut_off(page) == []
     assert list(result.plot()) == ["agreement", "shortfall", "confusion/good", "confusion/harsh"]
+
+
+def labels(*columns, **more):
+    return pl.DataFrame({"item": range(len(columns[0])), "rating": columns[0], **more})
+
+
+@pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
+@pytest.mark.parametrize("cut", [None, 3])
+def test_with_one_label_an_item_kappa_precision_and_recall_are_scikit_learns(cut):
+    rng = np.random.default_rng(0)
+    people = rng.integers(1, 5, 300)
+    judge = np.where(rng.random(300) < 0.6, people, rng.integers(1, 5, 300)).astype(str)
+    judge = np.where(np.arange(300) % 20 == 0, "I cannot help", judge)
+    found = dissensus.judges(
+        labels(people), verdicts=labels(judge, judge="j"), scale="1..4", cut=cut
+    ).to_dict()
+    names = {str(level): str(level) if cut is None else ["no", "yes"][level >= cut] for level in range(1, 5)}
+    truth, said = ([names.get(str(each), "failed") for each in side] for side in (people, judge))
+    own = found["judges"]["j"]
+    assert (own["answered"], own["failed"]) == (285, 15)
+    assert own["same"]["overall"]["value"] == pytest.approx(metrics.accuracy_score(truth, said))
+    assert own["kappa"]["value"] == pytest.approx(metrics.cohen_kappa_score(truth, said))
+    for key, score in (("precision", metrics.precision_score), ("recall", metrics.recall_score)):
+        expected = score(truth, said, labels=found["scale"], average=None)
+        assert [each["value"] for each in own[key].values()] == pytest.approx(expected)
+        assert all(each["low"] < each["value"] < each["high"] for each in own[key].values())
+    assert ("with a kappa of 0." if cut else "steps from people's rating") in found["answer"]
+
+
+@pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
+@pytest.mark.parametrize("wrong", ["I cannot rate this", "7"])
+def test_a_refusal_or_an_answer_off_the_scale_is_wrong(ratings, wrong):
+    answers = np.where(np.arange(ITEMS) % 3 == 1, wrong, TRUTH.astype(str))
+    found = dissensus.judges(ratings, verdicts=long("judge", j=answers), scale="1..5")
+    assert found.to_polars().select("passes", "answered", "failed").row(0) == (False, 40, 20)
+    assert found.judges["j"].test.advantage == pytest.approx(2 / 3)
+    assert "on 20 of 60 items, which count as wrong" in str(found)
+    left_out = dissensus.judges(ratings, verdicts=long("judge", j=answers), scale="1..5", missing=wrong)
+    assert left_out.judges["j"].test.advantage == 1
+
+
+def test_a_judge_that_was_not_asked_the_high_items_is_not_passed(ratings):
+    verdicts = long("judge", j=TRUTH)
+    with pytest.warns(DissensusWarning, match="differ from the rest in what people said"):
+        found = dissensus.judges(ratings, verdicts=verdicts.filter(TRUTH < 4), scale="1..5").to_dict()
+    assert (found["judges"]["j"]["winning_rate"], found["judges"]["j"]["passes"]) == (1, False)
+    assert "cannot pass" in found["caveats"][-1]
+    with pytest.warns(DissensusWarning, match="Its figures are for the rest.$"):
+        assert dissensus.judges(ratings, verdicts=verdicts.head(45)).judges["j"].passes
+
+
+def test_by_shows_the_biases_that_pooling_hides_unless_each_group_has_its_own_raters():
+    rng = np.random.default_rng(0)
+    truth, system = rng.integers(2, 5, 240), np.repeat(["a", "b"], 120)
+    verdicts = labels(truth + (system == "b"), judge="j")
+    found = dissensus.judges(labels(truth, system=system), verdicts=verdicts, by="system", scale="1..5")
+    own = found.to_dict()["judges"]["j"]
+    assert [
+        own["bias"]["value"],
+        *(each["bias"]["value"] for each in own["groups"].values()),
+    ] == pytest.approx([0.5, 0, 1])
+    assert "+1.00 in 'b'" in str(found)
+    assert found.to_polars()["group"].to_list() == [None, "a", "b"]
+
+    rater = np.arange(240) // 40
+    people = labels(truth + np.array([1, 0, -1, -1, 0, -1])[rater], system=system, rater=rater)
+    found = dissensus.judges(people, verdicts=labels(truth, judge="j"), by="system", scale="1..5")
+    assert found.to_dict()["judges"]["j"]["differs_by_group"] == []

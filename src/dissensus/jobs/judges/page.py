@@ -1,106 +1,63 @@
-"""The page of `judges`."""
+"""What only the page of `judges` shows, and its figures."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.ticker import PercentFormatter
 
+from dissensus.core.arrays import Ints
 from dissensus.core.estimate import Estimate
 from dissensus.jobs.judges import findings
-from dissensus.jobs.judges.charts import confusion_chart, confusion_table, overview_charts
-from dissensus.jobs.judges.judge import Agreement, Judge
-from dissensus.jobs.judges.result import Judges
-from dissensus.render.blocks import Cell, Chart
-from dissensus.render.frame import Page
-from dissensus.render.numbers import data_facts, fixed, percent, signed, whole
+from dissensus.jobs.judges.assessment import MOST_LEVELS, Agreement, Assessment, Judge
+from dissensus.render import forest
+from dissensus.render.blocks import Block, Cell, Chart, Folded, Heading, Note, Table, Widget
+from dissensus.render.charts import COLOURS, GREY, label, new_figure
+from dissensus.render.numbers import fixed, percent, signed, whole
 
-Table = tuple[list[str], list[list[Any]]]
+Rows = Sequence[dict[str, Any]]
 
-_MARKS = {"yes": "better", "no": "worse"}
 _MOST_RATERS = 50
 _MOST_PAIRS = 200
+_LEADS = {"advantage": "Lead in advantage", "same": "Lead in share matched", "gap": "Steps closer"}
 
 
-def page(result: Judges, *, redact: bool = False) -> Page:
-    result = result.redacted() if redact else result
-    raters = whole(len(result.ratings.raters)) if result.ratings.raters else "anonymous"
-    facts = data_facts(result.ratings) | {"Raters": raters, "Margin": f"{result.margin:g}"}
-    context = {
-        "result": result,
-        "ranking": findings.ranking(result),
-        "overview": _overview(result),
-        "charts": overview_charts(result),
-        "differences": _differences(result),
-        "tested": any(judge.test for judge in result.judges.values()),
-        "judges": [_section(result, judge) for judge in result.judges.values()],
-    }
-    return Page("Judges against people", result.answer, facts, "judges.html", context, ("judges.css",))
-
-
-def charts(result: Judges) -> list[Chart]:
-    answering = [judge for judge in result.judges.values() if judge.confusion.any()]
-    return [*overview_charts(result), *(confusion_chart(result, judge) for judge in answering)]
-
-
-def _cell(estimate: Estimate | None, form: Any = fixed) -> Cell:
-    return (
-        Cell(form(estimate.value), f"{form(estimate.low)} to {form(estimate.high)}") if estimate else Cell()
-    )
-
-
-def _overview(result: Judges) -> tuple[list[str], list[list[Any]], None, int]:
-    first = next(iter(result.judges.values()))
-    form = fixed if first.gap else percent
-    rows: list[list[Any]] = []
-    for judge in result.judges.values():
-        standing, found = findings.standing(judge, result.margin), judge.agreement
-        rows.append(
-            [
-                judge.name,
-                Cell(standing.capitalize(), mark=_MARKS.get(standing, "")),
-                fixed(judge.test and judge.test.winning_rate),
-                _cell(judge.advantage),
-                _cell(found.judge or found.overall, form),
-                _cell(found.people, form),
-                whole(judge.answered),
-            ]
+def comparison(found: Assessment) -> Iterator[Block]:
+    yield Note(
+        "Under each figure is its 95% interval, which allows for other items like these, rated by the same "
+        "people. "
+        + (
+            "Each rater in turn competes with the judge to match an item's other raters, and a tie is a win "
+            "for both. Advantage is how often the judge wins. Winning rate is the share of raters who "
+            "clearly lead it by less than the margin; from 0.5 it can stand in. This is the alternative "
+            "annotator test of Calderon, Reichart and Dror (2025)."
+            if found.is_tested
+            else "Kappa is 0 for agreement by chance, and 1 for perfect agreement."
         )
-    test, fullest = result.constant_test, max(result.judges.values(), key=lambda judge: judge.answered)
-    figures = (
-        fixed(test and test.winning_rate),
-        fixed(test and test.advantage),
-        form(fullest.agreement.constant),
     )
-    rows.append(
-        [
-            f"Always {result.constant!r}",
-            ("Passes" if test.passes else "Fails") if test else "",
-            *figures,
-            "",
-            "",
+    yield from overview_charts(found)
+    if pairs := found.differences.height:
+        rows: list[list[str | Cell]] = [
+            [
+                higher,
+                lower,
+                Cell.of(Estimate(*lead), lambda value: signed(value, 3)),
+                Cell("clear", mark="strong") if clear else "not shown",
+            ]
+            for higher, lower, *lead, clear in found.differences.head(_MOST_PAIRS).rows()
         ]
-    )
-    measures = ("Steps from a rater", "Between raters") if first.gap else ("Matches a rater", "Raters match")
-    return ["Judge", "Stands in?", "Winning rate", "Advantage", *measures, "Answered"], rows, None, 2
+        headers = ["Ranked higher", "Ranked lower", _LEADS[found.ranked_by], "Ahead?"]
+        note = Note("Each interval is 95% for its own pair. What is clear allows for the number of pairs.")
+        table = Table(headers, rows, 2, more=pairs - len(rows))
+        yield Folded("Every pair of judges, on the items that both were asked", [table, note])
+    yield Heading("Each judge" if len(found.judges) > 1 else "In detail")
 
 
-def _differences(result: Judges) -> tuple[list[str], list[list[Any]], None, int]:
-    measure = {"advantage": "Lead in advantage", "same": "Lead in share matched", "gap": "Steps closer"}
+def section(judge: Judge, groups: Sequence[str], raters: Rows, misses: Rows, *, is_alone: bool) -> Widget:
+    """A judge that is alone has had its findings said already."""
+    levels, answers, counts = _confusion(judge)
+    heat = np.ceil(5 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)).astype(int)
     rows = [
-        [
-            higher,
-            lower,
-            _cell(Estimate(*lead), lambda value: signed(value, 3)),
-            Cell("clear", mark="strong") if clear else "not shown",
-        ]
-        for higher, lower, *lead, clear in result.differences.head(_MOST_PAIRS).rows()
-    ]
-    return ["Ranked higher", "Ranked lower", measure[result.ranked_by], "Verdict"], rows, None, 2
-
-
-def _section(result: Judges, judge: Judge) -> dict[str, Any]:
-    names, counts = confusion_table(result, judge)
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    raters = [
         [
             row["rater"],
             whole(row["items"]),
@@ -108,70 +65,154 @@ def _section(result: Judges, judge: Judge) -> dict[str, Any]:
             percent(row["rater_wins"]),
             "yes" if row["replaceable"] else "no",
         ]
-        for row in result.raters_of(judge)[:_MOST_RATERS]
+        for row in raters[:_MOST_RATERS]
     ]
-    return {
+    headers = ["Rater", "Items", "Judge wins", "Rater wins", "Judge passes"]
+    tests = Folded("The test against each rater", [Table(headers, rows, more=len(raters) - len(rows))])
+    context = {
         "judge": judge,
-        "standing": findings.standing(judge, result.margin),
-        "headline": findings.headline(judge, result.margin),
-        "sentences": [findings.grounds(result, judge), *findings.details(result, judge)],
-        "agreement": _agreement(result, judge),
-        "others": _other_figures(result, judge),
-        "levels": names,
-        "confusion": [
-            list(zip(row, heat, strict=True))
-            for row, heat in zip(counts, np.ceil(5 * shares).astype(int), strict=True)
-        ],
-        "raters": (["Rater", "Items", "Judge wins", "Rater wins", "Judge passes"], raters),
-        "misses": result.misses_of(judge),
+        "is_open": is_alone,
+        "headline": findings.headline(judge),
+        "sentences": [] if is_alone else findings.details(judge, groups),
+        "agreement": [_agreement(judge), None if is_alone else findings.by_group(judge, groups)],
+        "others": [_other_figures(judge)],
+        "by_level": [_by_level(judge)],
+        "levels": levels,
+        "answers": answers,
+        "confusion": np.dstack([counts, heat]).tolist(),
+        "misses": misses,
+        "tests": [tests] if rows else [],
     }
+    return Widget(__package__, "judge.html", context, ["judge.css"])
 
 
-def _agreement(result: Judges, judge: Judge) -> Table:
-    form = fixed if judge.gap else percent
-    agreed = "Where people are unanimous" if result.agreed_means_unanimous else "Where people are closest"
+def _agreement(judge: Judge) -> Table:
+    form = findings.form_of(judge.panel)
+    agreed = "Where people are closest" if judge.panel.most_discord_agreed else "Where people are unanimous"
     parts: dict[str, Agreement | None] = {"Items with two ratings or more": judge.agreement}
     if judge.agreed and judge.split:
         parts |= {agreed: judge.agreed, "Where people split": judge.split}
-    rows: list[list[Any]] = [
-        [
-            name,
-            whole(found.items),
-            _cell(found.judge, form),
-            _cell(found.people, form),
-            _cell(found.difference, form),
-        ]
-        for name, found in parts.items()
-        if found and found.judge
+    rows: list[list[str | Cell]] = [
+        [name, whole(each.items), *(Cell.of(one, form) for one in (each.judge, each.people, each.difference))]
+        for name, each in parts.items()
+        if each and each.judge
     ]
-    if not rows or judge.agreement.items < judge.answered:
-        rows.append(["All rated items", whole(judge.answered), _cell(judge.agreement.overall, form), "", ""])
-    return [
-        "Steps apart" if judge.gap else "Same answer",
-        "Items",
-        "Judge and a rater",
-        "Two raters",
-        "Difference",
-    ], rows
-
-
-def _other_figures(result: Judges, judge: Judge) -> Table:
-    scale, figures = result.ratings.scale, {}
-    if judge.gap:
-        figures["Same answer as a rater"] = _cell(judge.same.judge or judge.same.overall, percent)
-        figures["Same answer from two raters"] = _cell(judge.same.people, percent)
-    figures["Rank correlation with people's mean"] = Cell(
-        "" if judge.spearman is None else fixed(judge.spearman)
-    )
-    if scale.ordered:
-        figures["Steps above people"] = _cell(judge.bias[0] if judge.bias else None, signed)
-    elif judge.bias:
-        largest = sorted(zip(scale.levels, judge.bias, strict=True), key=lambda each: -abs(each[1].value))
-        figures |= {f"Share of {level!r}, less people's": _cell(bias, percent) for level, bias in largest[:4]}
-    figures["Same answer when asked twice"] = _cell(judge.consistency, percent)
-    if judge.calibration:
-        name, form = ("Steps gained", signed) if judge.gap else ("Matches gained", percent)
-        figures[f"{name} by calibration"] = Cell(
-            form(judge.calibration.gain), "" if judge.calibration.helps else "no clear gain"
+    headers = ["Steps apart" if judge.gap else "Same answer", "Items", "Judge and a rater"]
+    unknown = ["", ""] if rows else []
+    if not rows or judge.agreement.items < judge.asked.sum():
+        rows.append(
+            ["All rated items", whole(judge.asked.sum()), Cell.of(judge.agreement.overall, form), *unknown]
         )
-    return ["Measure", "Value"], [[name, cell] for name, cell in figures.items() if cell.text]
+    return Table(headers + ["Two raters", "Difference"] * bool(unknown), rows)
+
+
+def _by_level(judge: Judge) -> Table:
+    """The commonest levels, in the scale's order."""
+    totals, levels = judge.confusion.sum(axis=1), judge.panel.scale.levels
+    rows: list[list[str | Cell]] = [
+        [levels[step], Cell.of(judge.precision[step], percent), Cell.of(judge.recall[step], percent)]
+        for step in np.sort(np.argsort(-totals, kind="stable")[:MOST_LEVELS])
+    ]
+    return Table(["Level", "Precision", "Recall"], rows)
+
+
+def _other_figures(judge: Judge) -> Table:
+    figures = {"Kappa": Cell.of(judge.kappa)}
+    if judge.gap:
+        figures["Same answer as a rater"] = Cell.of(judge.same.judge or judge.same.overall, percent)
+        figures["Same answer from two raters"] = Cell.of(judge.same.people, percent)
+    if judge.spearman is not None:
+        figures["Rank correlation with people's mean"] = Cell(fixed(judge.spearman))
+    if judge.panel.leans_in_steps:
+        figures["Steps above people"] = Cell.of(judge.bias.get(0), signed)
+    else:
+        for step, bias in sorted(judge.bias.items(), key=lambda each: -abs(each[1].value))[:4]:
+            figures[f"Share of {judge.panel.scale.levels[step]!r}, less people's"] = Cell.of(bias, percent)
+    figures["Same answer when asked twice"] = Cell.of(judge.consistency, percent)
+    if found := judge.calibration:
+        name, gain = ("Steps", signed(found.gain)) if judge.gap else ("Matches", percent(found.gain))
+        figures[f"{name} gained by calibration"] = Cell(gain, "" if found.helps else "no clear gain")
+    return Table(["Measure", "Value"], [[name, cell] for name, cell in figures.items() if cell.text])
+
+
+def _confusion(judge: Judge) -> tuple[list[str], list[str], Ints]:
+    """The rows' names, the columns' and the counts. A wide scale is cut up, and rare levels are pooled."""
+    scale, counts, failures = judge.panel.scale, judge.confusion[:, :-1], judge.confusion[:, -1:]
+    names, steps = list(scale.levels), np.arange(len(scale))
+    if len(scale) > MOST_LEVELS:
+        if scale.ordered:
+            bins = np.array_split(steps, min(10, len(scale) // 2))
+            names = [f"{names[each[0]]} to {names[each[-1]]}" for each in bins]
+        else:
+            common = np.argsort(-counts.sum(axis=0) - counts.sum(axis=1), kind="stable")
+            bins = [*common[: MOST_LEVELS - 1, None], common[MOST_LEVELS - 1 :]]
+            names = [*(names[each[0]] for each in bins[:-1]), "(others)"]
+        member = np.array([np.isin(steps, each) for each in bins], dtype=int)
+        counts, failures = member @ counts @ member.T, member @ failures
+    if failures.any():
+        return names, [*names, "(failed)"], np.hstack([counts, failures])
+    return names, names, counts
+
+
+def overview_charts(found: Assessment) -> Iterator[Chart]:
+    if judges := [judge for judge in found.judges if judge.agreement.overall][: forest.MOST_ROWS]:
+        yield _agreement_chart(judges)
+    if tested := [judge for judge in judges if judge.shortfall]:
+        yield _shortfall_chart(tested)
+
+
+def _interval(estimate: Estimate | None) -> forest.Interval:
+    return (estimate.value, estimate.low, estimate.high) if estimate else (None, None, None)
+
+
+def _agreement_chart(judges: Sequence[Judge]) -> Chart:
+    panel, found = judges[0].panel, [judge.agreement for judge in judges]
+    figure, axes = forest.new_forest([judge.name for judge in judges], 0.32)
+    has_people = any(each.people for each in found)
+    own = [_interval(each.judge or each.overall) for each in found]
+    forest.draw_intervals(axes, own, COLOURS[0], "Judge", offset=-0.14 * has_people)
+    if has_people:
+        people = [_interval(each.people) for each in found]
+        forest.draw_intervals(axes, people, GREY, "Another rater", offset=0.14, marker="s")
+    constant = max(judges, key=lambda judge: judge.asked.sum()).agreement.constant or 0
+    axes.axvline(constant, color=COLOURS[1], linestyle=":", label=f"Always {label(panel.constant_level, 12)}")
+    forest.add_legend(figure)
+    axes.set_xlabel("Steps from a rater" if panel.in_steps else "Same answer as a rater")
+    if not panel.in_steps:
+        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    caption = f"{'Lower' if panel.in_steps else 'Higher'} is better. The intervals are 95%."
+    caption += " Each judge and the raters are compared on the same items." * has_people
+    return Chart("agreement", "Agreement with people", caption, figure)
+
+
+def _shortfall_chart(judges: Sequence[Judge]) -> Chart:
+    figure, axes = forest.new_forest([judge.name for judge in judges], 0.32)
+    forest.draw_intervals(axes, [_interval(judge.shortfall) for judge in judges], COLOURS[0], "Judge")
+    axes.axvline(0, color=GREY, label="A rater")
+    axes.axvline(judges[0].panel.margin, color=COLOURS[1], linestyle=":", label="The margin")
+    axes.set_xlabel("Rater's wins less judge's")
+    forest.add_legend(figure)
+    caption = (
+        "Lower is better. This is the mean over raters, with its 95% interval. To pass, a judge must be "
+        "clearly left of the margin against half of them, one by one."
+    )
+    return Chart("shortfall", "Shortfall against a rater", caption, figure)
+
+
+def confusion_chart(judge: Judge) -> Chart:
+    names, answers, counts = _confusion(judge)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    figure = new_figure(3.8)
+    axes = figure.subplots()
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+    labels = [label(name, 14) for name in answers]
+    slanted = sum(map(len, labels)) > 28
+    axes.set_xticks(range(len(labels)), labels, rotation=45 * slanted, ha="right" if slanted else "center")
+    axes.set_yticks(range(len(names)), labels[: len(names)])
+    axes.set(xlabel=f"{label(judge.name)} said", ylabel="A rater said")
+    for row, column in np.argwhere(counts):
+        colour = "white" if shares[row, column] > 0.55 else "black"
+        size = 9 if len(names) <= 7 else 6
+        axes.text(column, row, f"{counts[row, column]:,}", ha="center", va="center", color=colour, size=size)
+    caption = "Numbers of ratings, shaded by their share of the row."
+    return Chart(f"confusion/{judge.name}", f"{judge.name} against raters", caption, figure)

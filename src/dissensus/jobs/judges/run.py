@@ -1,32 +1,40 @@
-"""Whether a machine's verdicts can stand in for a rater's."""
+"""How well a machine's verdicts agree with people, and whether it can stand in for a rater."""
 
-from collections.abc import Sequence
-from itertools import combinations
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtr, ndtri
-from scipy.stats import false_discovery_control
 
 from dissensus.core.criteria import Criteria
+from dissensus.core.cuts import Cut, cuts_for
 from dissensus.core.errors import DissensusError, warn
-from dissensus.core.estimate import Estimate
-from dissensus.core.messages import listed
+from dissensus.core.messages import FILE, NAME, listed, option
 from dissensus.core.options import ReadOptions, Source
 from dissensus.core.progress import track
 from dissensus.core.ratings import Ratings
-from dissensus.jobs.judges.judge import Judge, Panel, assess
+from dissensus.core.scale import Scale
+from dissensus.core.verdicts import Verdicts
+from dissensus.jobs.judges.assessment import Assessment, Judge, Panel
 from dissensus.jobs.judges.result import Judges
 from dissensus.reading import read_criteria
-from dissensus.stats.intervals import Bounds
+from dissensus.render.result import reported
+from dissensus.stats.variance import codes
 
 _MOST_JUDGES = 100
+_MOST_GROUPS = 200
 _FEWEST_RATERS = 3
+_DECISION = Scale(("no", "yes"))
 
 
+@reported
 def judges(
-    source: "Source | Ratings | Criteria[Ratings]", *, margin: float = 0.1, **options: Unpack[ReadOptions]
+    source: "Source | Ratings | Criteria[Ratings]",
+    *,
+    margin: float = 0.1,
+    by: str | None = None,
+    cut: Cut = None,
+    **options: Unpack[ReadOptions],
 ) -> Judges | Criteria[Judges]:
     """Test whether each judge can stand in for a rater, and show where it differs from people.
 
@@ -35,6 +43,8 @@ def judges(
     Args:
         margin: How much more often a rater may match the other raters than the judge does, since the judge
             costs less: 0.1 for a crowd, 0.15 for trained raters, 0.2 for experts.
+        by: A column that divides the items into groups, such as systems or weeks. A judge may differ.
+        cut: A level. Ratings and verdicts then count as `yes` from that level up, and as `no` below it.
 
     >>> import dissensus, polars as pl
     >>> truth = [1, 2, 3, 4, 5] * 8
@@ -46,8 +56,10 @@ def judges(
     [('good', True), ('upside-down', False)]
     """
     if not 0 <= margin < 1:
-        raise DissensusError(f"--margin is a difference of shares, usually from 0.1 to 0.2, not {margin}.")
-    criteria = read_criteria(source, options)
+        raise DissensusError(
+            f"{option('margin')} is a difference of shares, usually from 0.1 to 0.2, not {margin}."
+        )
+    criteria = read_criteria(source, options, by=by)
     judged = {
         name: each for name, each in criteria.items() if any(one.answered.any() for one in each.own_verdicts)
     }
@@ -57,91 +69,78 @@ def judges(
             "No judge answered a rated item on its scale. Check that the verdicts' ids, criteria and levels "
             "are those of the ratings."
             if given
-            else "There are no verdicts. Give a file of them with --verdicts FILE, or name the raters that "
-            "are machines with --judge RATER."
+            else f"There are no verdicts. Give a file of them with {option(verdicts=FILE)}, or name the "
+            f"raters that are machines with {option(judge=NAME)}."
         )
     if len(judged) < len(criteria):
         warn(f"No judge answered on {listed(name for name in criteria if name not in judged)}.")
-    results = Criteria(judged).map(lambda ratings: _judges(Panel(ratings, margin)))
+    cuts = cuts_for({name: each.scale for name, each in judged.items()}, cut)
+    results = Criteria(judged).map(lambda each: _judges(each.rated(), margin, cuts[each.criterion], bool(by)))
     return results if len(criteria) > 1 else results.unwrapped()
 
 
-def _judges(panel: Panel) -> Judges:
-    verdicts = panel.ratings.own_verdicts
+def panel_of(ratings: Ratings, margin: float, *, by_group: bool = False) -> Panel:
+    design, scale, groups = ratings.units.design, ratings.scale, None
+    if by_group and design.group is not None:
+        groups = design.group.cast(pl.String).fill_null("").rank("dense").to_numpy().astype(int) - 1
+        if groups.max() >= _MOST_GROUPS:
+            raise DissensusError(
+                f"{option('by')} makes {groups.max() + 1:,} groups, and the limit is {_MOST_GROUPS}."
+            )
+    if design.is_paired and len(scale) <= 3:
+        # A vote for the other side is as wrong as a tie, as the literature on pairwise judges counts it.
+        scale = replace(scale, ordered=False, camps=None)
+    clusters = (
+        codes(ratings.units.clusters) if ratings.has_text or design.columns else np.arange(len(ratings))
+    )
+    votes = ratings.item_index, ratings.rater_index, ratings.steps
+    return Panel(scale, votes, clusters, margin, groups, design.is_paired)
+
+
+def _judges(ratings: Ratings, margin: float, cut: Cut, by_group: bool) -> Judges:
+    panel, verdicts = panel_of(ratings, margin, by_group=by_group), ratings.own_verdicts
     if len(verdicts) > _MOST_JUDGES:
         raise DissensusError(
             f"There are {len(verdicts):,} judges, and the limit is {_MOST_JUDGES}. Check the verdicts' "
             "column 'judge': samples of one judge share its name."
         )
+    step = None if cut is None else ratings.scale.cut_step(cut)
+    if step is not None:
+        if panel.is_paired:
+            raise DissensusError(f"{option('cut')} is for ratings on a scale, and these are votes on pairs.")
+        item, rater, steps = panel.votes
+        panel = replace(panel, scale=_DECISION, votes=(item, rater, (steps >= step).astype(int)))
+        verdicts = tuple(_at_cut(each, step) for each in verdicts)
     found = []
     with track("Testing the judges", len(verdicts)) as advance:
         for each in verdicts:
-            found.append(assess(each, panel))
+            found.append(Judge.of(each, panel))
+            _check(found[-1])
             advance(1)
-    by_advantage = all(each.advantage for each in found if each.agreement.overall)
-    found.sort(key=lambda judge: _rank(judge, panel, by_advantage))
-    constant = panel.constant(panel.measure)
-    constant_test = panel.test(np.full(len(panel.ratings), constant))
-    caveats = _caveats(found, panel, constant if constant_test and constant_test.passes else None)
-    for caveat in caveats:
-        warn(caveat)
-    return Judges(
-        ratings=panel.ratings,
-        margin=panel.margin,
-        judges={each.name: each for each in found},
-        ranked_by="advantage" if by_advantage else "same" if panel.measure is panel.same else "gap",
-        differences=_differences(found, panel, by_advantage),
-        constant=panel.ratings.scale.levels[constant],
-        constant_test=constant_test,
-        agreed_means_unanimous=panel.most_discord_agreed == 0,
-        warnings=tuple(caveats),
-    )
-
-
-def _rank(judge: Judge, panel: Panel, by_advantage: bool) -> float:
-    score = judge.advantage if by_advantage else judge.agreement.overall
-    if score is None:
-        return np.inf
-    return -score.value if by_advantage or panel.measure.higher_is_better else score.value
-
-
-def _differences(ranked: Sequence[Judge], panel: Panel, by_advantage: bool) -> pl.DataFrame:
-    """Each pair, on the items that both answered. Above zero, the one that is ranked higher is better."""
-    rows = [
-        (first.name, second.name, lead.value, lead.low, lead.high)
-        for first, second in combinations(ranked, 2)
-        if (lead := _lead(first, second, panel, by_advantage))
-    ]
-    schema = dict.fromkeys(("higher", "lower"), pl.String) | dict.fromkeys(
-        ("difference", "low", "high"), pl.Float64
-    )
-    table = pl.DataFrame(rows, schema, orient="row")
-    lead_of, low = table["difference"].to_numpy(), table["low"].to_numpy()
-    p = 2 * ndtr(-ndtri(0.975) * np.maximum(lead_of, 0) / np.maximum(lead_of - low, 1e-12))
-    return table.with_columns(clear=false_discovery_control(p) <= 0.05)
-
-
-def _lead(first: Judge, second: Judge, panel: Panel, by_advantage: bool) -> Estimate | None:
-    if by_advantage and first.test and second.test:
-        weights = np.minimum(first.test.weights, second.test.weights)
-        lead = first.test.judge_by_item - second.test.judge_by_item
-        return panel.mean(lead, Bounds(-1, 1, 3), weights > 0, weights)
-    return panel.lead(first.answers, second.answers)
-
-
-def _caveats(found: Sequence[Judge], panel: Panel, passing_constant: int | None) -> list[str]:
-    caveats = []
-    passing = [each.test for each in found if each.test and each.test.passes]
-    if passing and passing_constant is not None:
-        caveats.append(
-            f"Always answering {panel.ratings.scale.levels[passing_constant]!r} would pass too, so a pass "
-            "says little here. Look at how each judge treats the other levels."
+    assessment = Assessment.of(panel, found)
+    if assessment.constant_passes_too:
+        warn(
+            f"Always answering {panel.constant_level!r} would pass too, so a pass says little here. Look at "
+            "how each judge treats the other levels."
         )
-    if any(len(test.raters) < _FEWEST_RATERS for test in passing):
-        caveats.append(f"A pass rests on fewer than the {_FEWEST_RATERS} raters that the method asks for.")
-    if partial := [each.name for each in found if each.answered < 0.9 * len(panel.ratings)]:
-        caveats.append(
-            f"{listed(partial, 6)} answered under 90% of the rated items. A judge's figures are for those "
-            "that it answered, which may be the easier ones."
+    if any(each.passes and each.test and len(each.test.raters) < _FEWEST_RATERS for each in found):
+        warn(f"A pass rests on fewer than the {_FEWEST_RATERS} raters that the method asks for.")
+    return Judges(ratings, assessment, None if step is None else ratings.scale.levels[step])
+
+
+def _at_cut(verdicts: Verdicts, step: int) -> Verdicts:
+    if verdicts.scale is None:
+        return verdicts
+    return replace(verdicts, scale=_DECISION, values=np.add.reduceat(verdicts.values, [0, step], axis=1))
+
+
+def _check(judge: Judge) -> None:
+    unasked = int((~judge.verdicts.asked).sum())
+    lacks = f"{judge.name!r} has no verdict on {unasked:,} of the {len(judge.panel):,} rated items"
+    if judge.skips_unlike_items:
+        warn(
+            f"{lacks}, which differ from the rest in what people said. Its figures are for the rest, "
+            "and it cannot pass."
         )
-    return caveats
+    elif unasked > 0.1 * len(judge.panel):
+        warn(f"{lacks}. Its figures are for the rest.")
