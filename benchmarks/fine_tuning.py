@@ -20,7 +20,7 @@ from measure import print_table
 from dissensus import read
 from dissensus.models.constant import Constant
 from dissensus.models.fitting import fit_model
-from dissensus.models.neural import combining
+from dissensus.models.neural import panel
 from dissensus.models.neural.submodels import SubModels
 from dissensus.stats.shares import shares_of
 
@@ -103,7 +103,7 @@ def timed(path):
 
 
 def best_tops(method):
-    return {rule: combining.choose(method.curves, rule, None)[1] for rule in combining.RULES}
+    return {rule: panel.choose(method.curves, rule, None)[1] for rule in panel.RULES}
 
 
 def score(model, ratings):
@@ -114,9 +114,7 @@ def score(model, ratings):
     tops = best_tops(method)
     members = method.member_shares(method.network.tokenize(ratings.items), max(tops.values()))
     return [
-        cross_entropy(
-            ratings, combining.combine(members[:top], rule, method.prior, method.settings.smoothing)
-        )
+        cross_entropy(ratings, panel.combine(members[:top], rule, method.prior, method.settings.smoothing))
         for rule, top in tops.items()
     ]
 
@@ -127,7 +125,7 @@ def validation_losses(model):
     if not isinstance(method, SubModels):
         return {"": None if method.cross_fits else model.held_out.scores["cross_entropy"].value}
     return {
-        f", {combining.RULES[rule]}, top {top}" + " (chosen)" * (rule == method.rule): method.curves[rule][
+        f", {panel.RULES[rule]}, top {top}" + " (chosen)" * (rule == method.rule): method.curves[rule][
             top - 1
         ]
         for rule, top in best_tops(method).items()

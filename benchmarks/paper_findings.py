@@ -10,8 +10,7 @@ import numpy as np
 from measure import print_table
 
 import dissensus
-from dissensus.jobs.compare.page import write_study
-from dissensus.jobs.compare.tables import score_tables
+from dissensus.jobs.compare.folder import write_study
 from dissensus.models.registry import DEFAULT_METHOD, PAPER_OBJECTIVES
 from dissensus.stats import shares
 from dissensus.stats.scoring import binning
@@ -32,12 +31,18 @@ def print_metric(studies, metric_title):
     """A row a method and a column a data set."""
     columns = {}
     for name, study in studies.items():
-        for table in score_tables(study):
+        for table in study.score_tables():
             for position, header in enumerate(table.headers):
                 if header.startswith(metric_title):
-                    columns[name] = {row: cells[position] for row, cells in table.rows.items()}
+                    columns[name] = {row[0]: row[position] for row in table.rows}
     rows = [
-        [row, *(SIGNS.get(by[row].mark, "{}").format(by[row].text[:5]) for by in columns.values())]
+        [
+            row,
+            *(
+                SIGNS.get(by[row].mark, "{}").format(by[row].text.lstrip("*~ ")[:5])
+                for by in columns.values()
+            ),
+        ]
         for row, cell in next(iter(columns.values())).items()
         if cell.text
     ]

@@ -10,11 +10,11 @@ import dissensus
 from claims import coverage, false_alarm, power, trial
 from claims.world import simulate
 from dissensus.core.predictions import Predictions
-from dissensus.models.card import helps
+from dissensus.models.assessment import helps
 from dissensus.models.default.columns import InputColumns
-from dissensus.models.default.giveaways import giveaways
+from dissensus.models.default.diagnostics import leaking_inputs
 from dissensus.models.default.groups import GroupEffects
-from dissensus.models.default.lesson import Lesson
+from dissensus.models.default.targets import Targets
 from dissensus.reading import as_ratings
 from dissensus.stats.dirichlet.items import COVERAGE
 from dissensus.stats.shares import shares_of
@@ -62,8 +62,8 @@ def giveaway(design, rng):
     ratings = with_features(
         world, truth=world.means, mean=given.mean(axis=1), median=np.median(given, axis=1)
     )
-    blocks = InputColumns.fit(ratings.units.inputs, ratings.units, Lesson.of(ratings, 0), 0)[1]
-    named = giveaways(blocks, ratings)
+    blocks = InputColumns.fit(ratings.units.inputs, ratings.units, Targets.of(ratings, 0), 0)[1]
+    named = leaking_inputs(blocks, ratings)
     yield false_alarm("train: an input gives the ratings away", "feature 'truth'" in named)
     yield power("train: an input gives the ratings away (mean)", "feature 'mean'" in named)
     yield power("train: an input gives the ratings away (median)", "feature 'median'" in named)

@@ -16,7 +16,7 @@ from dissensus.core.items import Items
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
-from dissensus.jobs.compare.result import CONSTANT, Comparison, Run, SplitResult
+from dissensus.jobs.compare.study import CONSTANT, Run, SplitResult, Study
 from dissensus.models.assessment import assess
 from dissensus.models.constant import Constant
 from dissensus.models.fitting import fit_model
@@ -180,7 +180,7 @@ def comparison(design, rng):
                 shares = weight * seen + (1 - weight) * np.array(constant.shares)
                 runs[name] = Run(replace(people.predictions(shares, tested), opposition=None), None)
             splits.append(SplitResult(seed, len(training), len(test), tested, constant, runs, NO_CEILING))
-        return Comparison(ratings, splits, {"a": {}, "b": {}}, given)
+        return Study(ratings, splits, {"a": {}, "b": {}}, {"Test": tested} if given else {})
 
     equal, unskilled, unequal = study((0.8, 0.8)), study((0, 0)), study((0.8, 0.3))
     chief = chief_among(equal.metrics)

@@ -30,7 +30,7 @@ def result(tmp_path_factory):
 
 @pytest.fixture
 def no_charts(monkeypatch):
-    monkeypatch.setattr("dissensus.jobs.evaluate.page.charts", lambda result: [])
+    monkeypatch.setattr("dissensus.jobs.evaluate.result.Evaluation._figures", lambda result: [])
 
 
 def test_the_page_shows_the_margin_names_its_data_and_fits_a_phone(result, page, tmp_path):  # noqa: F811

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from dissensus.core.criteria import Criteria
 from dissensus.core.cuts import Cut
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.items import Items
+from dissensus.core.messages import option
 from dissensus.core.options import ReadOptions, Source
 from dissensus.core.predictions import QUANTITIES
 from dissensus.core.ratings import Ratings
@@ -34,8 +35,12 @@ def read_batches(
     written = {*(column for schema in like.values() for column in schema.scale.columns), *QUANTITIES}
     written |= {"predicted", "criterion"} if len(like) > 1 else {"predicted"}
     if clashes := written.intersection(keep):
-        raise DissensusError(f"--keep {min(clashes)} would collide with a predicted column. Rename it first.")
+        raise collision(clashes)
     return iter_items(source, options, like=like, keep=keep, by_rater=by_rater)
+
+
+def collision(kept: Iterable[str]) -> DissensusError:
+    return DissensusError(f"{option(keep=min(kept))} would collide with a predicted column. Rename it first.")
 
 
 def items_to_predict(
@@ -78,9 +83,9 @@ def items_to_predict(
 
 def refuse_together(cut: Cut, jury: Sequence[str], by_rater: bool = False) -> None:
     about = {
-        "--cut is about most raters": cut is not None,
-        "--jury is about groups": jury,
-        "--by-rater is about one": by_rater,
+        f"{option('cut')} is about most raters": cut is not None,
+        f"{option('jury')} is about groups": jury,
+        f"{option('by_rater')} is about one": by_rater,
     }
     if len(asked := [words for words, given in about.items() if given]) > 1:
         raise DissensusError(f"{' and '.join(asked)}. Use them in separate runs.")

@@ -1,5 +1,6 @@
 """How good predictions are: each score with its interval, beside a constant's, and a verdict in words."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,12 +11,20 @@ from dissensus.core.estimate import Estimate
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.models.constant import Constant
-from dissensus.render.numbers import span, written
+from dissensus.render.blocks import Block, Cell, Heading, Note, Table
+from dissensus.render.numbers import signed, written
+from dissensus.render.text import plain_text
 from dissensus.stats import shares
 from dissensus.stats.intervals import mean_interval
 from dissensus.stats.scoring import metrics
-from dissensus.stats.scoring.meaning import needs_labels, without_meaning
-from dissensus.stats.scoring.metrics import FEWEST_TEXTS, IN_PROSE, TITLES, Scorer
+from dissensus.stats.scoring.metrics import (
+    FEWEST_TEXTS,
+    IN_PROSE,
+    Scorer,
+    needs_labels,
+    with_arrow,
+    without_meaning,
+)
 
 _SENTENCES = {
     "better": "{} beats the constant on {}.",
@@ -25,7 +34,7 @@ _SENTENCES = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Assessment:
     """Intervals are 95%, and are about other texts, rated as these were.
 
@@ -49,36 +58,36 @@ class Assessment:
     items: int
     truncated: int
 
-    def __str__(self) -> str:
-        headers, rows = self.table()
-        widths = [max(map(len, column)) for column in zip(headers, *rows, strict=True)]
-        lines = [
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
-            for row in [headers, *rows]
-        ]
-        return "\n".join([*lines, self.verdict])
+    def __repr__(self) -> str:
+        return plain_text([*self.score_blocks(), self.verdict])
 
     @property
     def judged(self) -> list[str]:
         return [name for name in self.scores if name not in self.not_judged]
 
-    def table(self) -> tuple[list[str], list[list[str]]]:
-        """The headers, and a row for each metric that means something."""
-        headers = ["Metric", "Score", "95% interval", "Constant", *["Difference"] * bool(self.differences)]
-        rows = [
-            [
-                TITLES[name],
-                written(self.scores[name].value),
-                span(self.scores[name], written),
-                written(self.baseline[name]),
-                *([span(self.differences[name], partial(written, signed=True))] if self.differences else []),
-            ]
-            for name in self.judged
-        ]
-        return headers, rows
+    def score_blocks(self, subject: str = "Model", ceiling: Mapping[str, Estimate] = {}) -> Iterator[Block]:
+        """A row for each metric that means something, and how to read them."""
+        judged = self.judged
+        columns = {
+            subject: [Cell.of(self.scores[name], written, "strong") for name in judged],
+            "Constant": [Cell(written(self.baseline[name])) for name in judged],
+            "Difference": [
+                difference_cell(self.differences.get(name), self.outcomes.get(name, "")) for name in judged
+            ],
+            "Noise ceiling": [Cell.of(ceiling.get(name), written) for name in judged],
+        }
+        shown = {header: cells for header, cells in columns.items() if any(cell.text for cell in cells)}
+        yield Table(["Metric", *shown], list(zip(map(with_arrow, judged), *shown.values(), strict=True)))
+        yield Note(
+            "Arrows point the better way, and intervals are 95%. The constant gives every text one answer, "
+            "the best for each metric" + (': for F1, always "disagree".' if "disagree_f1" in judged else ".")
+        )
+        yield from map(Note, metrics.explained(self.not_judged))
+        if self.truncated:
+            yield f"{self.truncated:,} of {self.items:,} texts were cut at the encoder's length."
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints, and part of a model's stored format."""
+        """Part of `evaluate`'s JSON, and of a model's stored format."""
         return {
             "items": self.items,
             "truncated": self.truncated,
@@ -116,7 +125,7 @@ def assess(
 
     A win must also hold against that constant of hindsight, so no constant prediction can ever win.
     """
-    counts, groups = ratings.counts, ratings.units.clusters
+    counts, clusters = ratings.counts, ratings.units.clusters
     scorer = Scorer(counts, predictions, threshold, labels=needs_labels(counts, predictions))
     fitted = Constant.fit(counts, ratings.scale)
     baseline = (constant or fitted).scorer(ratings)
@@ -124,8 +133,8 @@ def assess(
     for name, value in scorer().items():
         lowest, highest = metrics.value_range(name, ratings.scale)
         values = scorer.by_item[name]
-        scores[name] = replace(mean_interval(values, groups), value=value).within(lowest, highest)
-        gap = mean_interval(values - baseline.by_item[name], groups)
+        scores[name] = replace(mean_interval(values, clusters), value=value).within(lowest, highest)
+        gap = mean_interval(values - baseline.by_item[name], clusters)
         if constant is None and name == "cross_entropy":
             gap = replace(gap, low=gap.low - _optimism(ratings, fitted))
         differences[name] = gap.within(lowest - highest, highest - lowest)
@@ -136,7 +145,7 @@ def assess(
     for name, outcome in outcomes.items():
         if outcome == "better" and not metrics.is_better(name, scores[name].value, in_hindsight[name]):
             outcomes[name] = "constant"
-    enough = len(np.unique(groups)) >= FEWEST_TEXTS
+    enough = len(np.unique(clusters)) >= FEWEST_TEXTS
     return Assessment(
         scores=scores,
         baseline={name: constant_scores[name] for name in scores},
@@ -147,6 +156,34 @@ def assess(
         items=len(ratings),
         truncated=0 if predictions.truncated is None else int(predictions.truncated.sum()),
     )
+
+
+def difference_cell(difference: Estimate | None, outcome: str) -> Cell:
+    mark = outcome.replace("unclear", "")
+    cell = Cell.of(difference, partial(written, signed=True), mark)
+    return replace(cell, text=f"{mark} {cell.text}".strip())
+
+
+def worth_blocks(worth: Mapping[str, Estimate]) -> Iterator[Block]:
+    """The most valuable input comes first."""
+    if not worth:
+        return
+    rows: list[list[str | Cell]] = [
+        [name, Cell.of(each, partial(signed, digits=4)), "helps" if helps(each) else "no clear gain"]
+        for name, each in sorted(worth.items(), key=lambda pair: -pair[1].value)
+    ]
+    yield Heading("What each input is worth")
+    yield Table(["Input", "Worth", "Finding"], rows)
+    yield Note(
+        "Each figure is how far cross entropy rises when that input is missing and the others stay; the "
+        "interval is for other items like these. Inputs that say the same are each worth little, so drop one "
+        "at a time."
+    )
+
+
+def helps(worth: Estimate) -> bool:
+    """A gain too small to show in the table is none."""
+    return worth.low >= 5e-5
 
 
 def _optimism(ratings: Ratings, fitted: Constant) -> float:

@@ -1,91 +1,72 @@
-"""The model card: what a saved model is, how good it is and what it reveals."""
+"""The model card: what a saved model is, how good it is and what it reveals. Users' edits to it are kept."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from difflib import SequenceMatcher
 
-from dissensus.models.needs import title
+from dissensus.render.blocks import Block
+from dissensus.render.text import escaped, markdown
 
-if TYPE_CHECKING:
-    from dissensus.core.estimate import Estimate
-    from dissensus.models.model import Model, Models
-
-WORTH_MEANING = (
-    "Each figure is how far cross entropy rises when that input is missing and the others stay; the interval "
-    "is for other items like these. Inputs that say the same are each worth little, so drop one at a time."
-)
+# A criterion's facts by label, and its summary.
+Section = tuple[Mapping[str, str], Iterable[Block]]
 
 
-def write_card(models: "Models") -> str:
-    method = next(iter(models.values())).method
-    sections = [
+def write_card(sections: Mapping[str, Section], reveals: Sequence[str]) -> str:
+    parts = [
         "# A dissensus model",
         "It predicts how the raters of its training data would rate a new text. Other people, or texts of "
         "another kind, may be rated differently: check with `dissensus evaluate` before relying on it.",
     ]
-    for name, model in models.items():
-        sections += [f"## {_escape(name)}", *_about(model, "###")] if len(models) > 1 else _about(model, "##")
-    reveals = dict.fromkeys(sentence for model in models.values() for sentence in model.method.reveals())
-    held, one = ("training text", "a text") if method.schema.has_text else ("item id", "an id")
-    sections += [
+    several = len(sections) > 1
+    for name, (facts, blocks) in sections.items():
+        parts += [f"## {escaped(name)}"] * several
+        parts.append("\n".join(f"- **{label}:** {escaped(fact)}" for label, fact in facts.items()))
+        parts.append(markdown(blocks, 2 + several))
+    parts += [
         "## What this folder reveals",
-        f"It holds no {held} as such, but it is not anonymous. It has a hash of each one, so anyone "
-        f"can check whether {one} that they know was trained on. "
-        f"{_escape(' '.join(reveals))} Share it as you would share the data.",
+        escaped(" ".join(reveals)) + " Share it as you would share the data.",
     ]
-    return "\n\n".join(sections) + "\n"
+    return "\n\n".join(parts) + "\n"
 
 
-def worth_table(worth: "Mapping[str, Estimate]") -> tuple[list[str], list[list[str]]]:
-    """Headers and rows, the most valuable input first."""
-    rows = [
-        [
-            name,
-            f"{each.value:+z.4f}",
-            f"{each.low:+z.4f} to {each.high:+z.4f}",
-            "helps" if helps(each) else "no clear gain",
-        ]
-        for name, each in sorted(worth.items(), key=lambda pair: -pair[1].value)
-    ]
-    return ["Input", "Worth", "95% interval", ""], rows
+def keep_edits(edited: str, generated: str | None, fresh: str) -> str:
+    """A three-way merge by lines. Where the user and the new model both changed a line, both stay.
+
+    `generated` is the card before the edits; None where its folder does not say.
+    """
+    theirs, new = _lines(edited), _lines(fresh)
+    if generated is None:
+        shapes = set(map(_shape, new))
+        base = [line for line in theirs if _shape(line) in shapes]
+    else:
+        base = _lines(generated)
+    blocks = SequenceMatcher(None, base, new, autojunk=False).get_matching_blocks()
+    place = {old + step: at + step for old, at, size in blocks for step in range(size)}
+    removed: set[int | None] = set()
+    added: dict[int, list[str]] = defaultdict(list)
+    for change, start, end, first, last in SequenceMatcher(None, base, theirs, autojunk=False).get_opcodes():
+        if change != "equal":
+            removed |= {place.get(line) for line in range(start, end)}
+            before = next((place[line] for line in range(start, len(base)) if line in place), len(new))
+            added[before] += theirs[first:last]
+    lines = []
+    for number, line in enumerate(new):
+        lines += added[number] + ([] if number in removed else [line])
+    return "".join(lines + added[len(new)]).lstrip("\n") + "\n"
 
 
-def helps(worth: "Estimate") -> bool:
-    """A gain too small to show in the table is none."""
-    return worth.low >= 5e-5
+def _lines(card: str) -> list[str]:
+    """Each with the line breaks before it, since blank lines alone would match one another anywhere."""
+    return re.findall(r"\n+[^\n]+", "\n\n" + card)
 
 
-def _about(model: "Model", heading: str) -> list[str]:
-    method, scale, schema = model.method, model.scale, model.schema
-    text = ["a text and its context" if schema.has_context else "a text"] if schema.has_text else []
-    facts = {
-        "Method": method.name,
-        "Encoder": "; ".join(
-            each.name + (f" at revision {each.revision}" if each.revision else "") for each in method.encoders
-        ),
-        "Scale": ("" if scale.ordered else "nominal: ") + ", ".join(scale.levels),
-        "Input": ", ".join(dict.fromkeys([*text, *map(title, schema.inputs)])),
-        "Data": f"{model.data_size['items']:,} items with {model.data_size['ratings']:,} ratings",
-        "Panel size for p_disagree": str(model.panel_size),
-        "Seed": str(method.seed),
-    }
-    worth = [f"{heading} What each input is worth", _table(*worth_table(model.worth)), WORTH_MEANING]
-    return [
-        "\n".join(f"- **{name}:** {_escape(value)}" for name, value in facts.items()),
-        *map(_escape, method.details()),
-        f"{heading} Held-out figures",
-        model.held_out_basis,
-        _table(*model.held_out.table()),
-        model.held_out.verdict,
-        *(worth if model.worth else []),
-    ]
-
-
-def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [headers, ["---"] * len(headers), *rows]
-    return "\n".join("| " + " | ".join(map(_escape, row)) + " |" for row in lines)
-
-
-def _escape(text: str) -> str:
-    """Levels and names come from users' files, and must not turn into Markdown or HTML."""
-    return re.sub(r"([\\`*\[\]<>|&])", r"\\\1", " ".join(text.split()))
+def _shape(line: str) -> str:
+    """What a generated line has in common with its like in another model's card."""
+    line = re.sub(r"[-+]?\d[\d,.]*", "0", line.strip())
+    if re.fullmatch(r"\|[^|]+\| 0 [(|] ?0 to 0.*", line):
+        return "a score"
+    if label := re.match(r"- \*\*[^*]+\*\*|\| (Metric|---) \||\**The model (?=beats|does not beat)", line):
+        return label.group().lstrip("*")
+    words = line.split()
+    return " ".join(words[:3] + words[-3:])

@@ -13,6 +13,7 @@ import numpy as np
 from dissensus.core.criteria import Criteria
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.items import Items
+from dissensus.core.messages import option
 from dissensus.core.options import PathArg
 from dissensus.core.ratings import Ratings
 from dissensus.core.schema import Schema
@@ -20,10 +21,9 @@ from dissensus.encoders import Encoder
 from dissensus.models import registry
 from dissensus.models.assessment import assess
 from dissensus.models.constant import Constant
-from dissensus.models.method import Ability
+from dissensus.models.method import Ability, build_settings
 from dissensus.models.model import Model, Models
 from dissensus.models.needs import Gaps, usable_inputs
-from dissensus.models.settings import build_settings
 from dissensus.models.sharing import sharing
 from dissensus.stats.scoring.metrics import best_threshold
 from dissensus.stats.splits import split
@@ -72,10 +72,10 @@ def open_encoders(encoder: EncoderArg, method: str, has_text: bool = True) -> tu
     if not has_text:
         return (Encoder("none"),)
     if len(opened) > 1 and any(each.is_none for each in opened):
-        raise DissensusError("--encoder none goes alone. Leave it out: the n-grams are always read.")
+        raise DissensusError(f"{option(encoder='none')} goes alone. The n-grams are always read.")
     if len({each.name for each in opened}) < len(opened):
-        raise DissensusError("--encoder names one encoder twice.")
-    return tuple(opened) or (Encoder(registry.entry(method).default_encoder),)
+        raise DissensusError(f"{option('encoder')} names one encoder twice.")
+    return tuple(opened) or (Encoder(registry.METHODS[registry.check_method(method)]),)
 
 
 def fit_model(
@@ -114,9 +114,9 @@ def fit_model(
 
     fitted = method_type(method, schema, typed_settings, encoders, seed, training.panel_size, corpus)
     if everything.units.inputs or len(encoders) > 1:
-        fitted.require(Ability.SIDE_INPUTS, "--verdicts, --judge, --feature or a second --encoder")
+        fitted.require(Ability.SIDE_INPUTS, f"{side_inputs()} or a second {option('encoder')}")
     if corpus is not None:
-        fitted.require(Ability.DISTILLING, "--distil")
+        fitted.require(Ability.DISTILLING, option("distil"))
     if workspace is None:
         workspace = Path(tempfile.mkdtemp(prefix="dissensus-"))
         weakref.finalize(fitted, shutil.rmtree, workspace, ignore_errors=True)
@@ -137,6 +137,14 @@ def fit_model(
     )
 
 
+def side_inputs() -> str:
+    return ", ".join(map(option, ("verdicts", "judge", "feature")))
+
+
+def where_texts_are() -> str:
+    return f"Name their column with {option('text')}, or their file with {option('texts')}."
+
+
 def _parts(everything: Ratings, training_items: int | None, seed: int) -> tuple[Ratings, Ratings]:
     if training_items is None:
         first, second = split(everything.units.clusters, (1 - _VALIDATION_SHARE, _VALIDATION_SHARE), seed)
@@ -150,8 +158,8 @@ def _parts(everything: Ratings, training_items: int | None, seed: int) -> tuple[
 def _check_learnable(ratings: Ratings, schema: Schema, corpus: Items | None) -> None:
     if not ratings.has_text and (corpus is not None or not ratings.units.inputs):
         raise DissensusError(
-            "Training needs the texts. Name their column with --text, or their file with --texts."
-            + (" Verdicts or features will do too: --verdicts, --judge, --feature." if corpus is None else "")
+            f"Training needs the texts. {where_texts_are()}"
+            + (f" Verdicts or features will do too: {side_inputs()}." if corpus is None else "")
         )
     distinct = len(np.unique(ratings.units.text_keys))
     noun = "texts" if ratings.has_text else "items"

@@ -1,5 +1,6 @@
-"""The manifest's entries. Every key is spelt out here, so that renaming a field changes no format."""
+"""A manifest's entries and migrations. Every key is spelt out, so that renaming a field changes no format."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -81,3 +82,28 @@ def _read_scale(entry: Entry) -> Scale:
     scale = Scale(tuple(entry["levels"]), entry["ordered"], entry["camps"] and tuple(entry["camps"]))
     plain = replace(scale, camps=None)
     return plain if plain.camp_bounds == scale.camp_bounds else scale
+
+
+def _from_1(old: Entry) -> Entry:
+    """Format 1 had one criterion, one encoder and no input but the text, and left default camps unsaid."""
+    levels, ordered, camps = (old["scale"][key] for key in ("levels", "ordered", "camps"))
+    if ordered and camps is None:
+        size = max(1, (len(levels) - 1) // 2)
+        camps = [levels[size - 1], levels[-size]]
+    unchanged = ("has_context", "panel_size", "disagree_threshold", "constant", "data_size", "held_out")
+    criterion = {
+        "name": "",
+        "scale": {"levels": levels, "ordered": ordered, "camps": camps},
+        "columns": old["columns"] | {"criterion": None, "judges": [], "round_to": None},
+        "has_text": True,
+        "inputs": [],
+        **{key: old[key] for key in (*unchanged, "held_out_basis", "state")},
+    }
+    if old["method"] == "mixture":
+        criterion["state"] = old["state"] | {"combined": False, "distilled": 0, "worth": {}, "groups": []}
+    common = {key: old[key] for key in ("method", "settings", "seed", "files")}
+    return common | {"encoders": [old["encoder"]], "criteria": [criterion]}
+
+
+# By the format that each reads, what gives the next one's manifest. Opening a folder never changes it.
+MIGRATIONS: dict[int, Callable[[Entry], Entry]] = {1: _from_1}

@@ -1,11 +1,11 @@
-"""What a method must provide. `Model` adds everything that methods have in common."""
+"""What a method must provide, and how its settings are typed. `Model` adds what methods have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from enum import Enum
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from dissensus.core.arrays import Bools, Floats
 from dissensus.core.errors import DissensusError
 from dissensus.core.estimate import Estimate
 from dissensus.core.items import Items
+from dissensus.core.messages import listed
 from dissensus.core.predictions import Mixture, Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
@@ -117,3 +118,43 @@ class Method(ABC, Generic[S]):
     def reveals(self) -> list[str]:
         """Sentences for the model card, on what the saved files give away."""
         return ["Its weights may have memorised parts of the texts and of their ratings."]
+
+
+def build_settings(settings_type: type[S], given: Mapping[str, object]) -> S:
+    """From strings, Python values or JSON. A field may be a scalar, a Literal, a tuple or optional."""
+    hints, known = (
+        get_type_hints(settings_type),
+        {each.name: each for each in fields(cast(Any, settings_type))},
+    )
+    values = {}
+    for key, value in given.items():
+        setting = known.get(key.replace("-", "_"))
+        if setting is None:
+            raise DissensusError(f"This method has no setting {key!r}. It has {listed(known, most=30)}.")
+        # Importing pydantic takes a tenth of a second, which a model with default settings is spared.
+        if repr(value) != repr(setting.default):
+            values[setting.name] = _validated(key, value, hints[setting.name])
+    return settings_type(**values)
+
+
+def require(holds: bool, setting: str, rule: str) -> None:
+    """For a settings class's `__post_init__`."""
+    if not holds:
+        raise DissensusError(f"The setting {setting!r} must be {rule}.")
+
+
+def _validated(key: str, value: object, hint: Any) -> Any:
+    from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+    kinds = (hint, *get_args(hint))
+    if type(None) in kinds and str(value).lower() == "none":
+        return None
+    typed = value
+    if any(get_origin(kind) is tuple for kind in kinds) and not isinstance(value, list | tuple):
+        typed = str(value).split(",")
+    config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
+    try:
+        return TypeAdapter(hint, config=config).validate_python(typed)
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"].removeprefix("Input ").partition(", unable")[0]
+        raise DissensusError(f"The setting {key!r} {cause}, not {value!r}.") from None

@@ -1,7 +1,7 @@
 """A trained model, whatever its method: predict, save and load."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Unpack, cast
@@ -13,9 +13,10 @@ from safetensors.numpy import load_file
 from dissensus.core.arrays import Hashes
 from dissensus.core.criteria import Criteria, stack
 from dissensus.core.cuts import Cut, cuts_for
-from dissensus.core.errors import DissensusError
+from dissensus.core.errors import Caveat, DissensusError
 from dissensus.core.estimate import Estimate
 from dissensus.core.items import Items
+from dissensus.core.messages import option
 from dissensus.core.options import PathArg, ReadOptions, Source, TableOptions
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
@@ -24,14 +25,14 @@ from dissensus.core.schema import Schema
 from dissensus.encoders import Encoder
 from dissensus.models import manifest, registry, store
 from dissensus.models.arguments import items_to_predict, read_batches, refuse_together
-from dissensus.models.assessment import Assessment
+from dissensus.models.assessment import Assessment, worth_blocks
 from dissensus.models.card import write_card
 from dissensus.models.constant import Constant
-from dissensus.models.method import Ability, Method
-from dissensus.models.needs import Gaps
-from dissensus.models.settings import build_settings, settings_by_key
+from dissensus.models.method import Ability, Method, build_settings
+from dissensus.models.needs import Gaps, title
 from dissensus.models.sharing import sharing
 from dissensus.reading import chosen_criteria
+from dissensus.render.blocks import Block, Caution, Finding, Heading
 from dissensus.stats import shares
 from dissensus.stats.dirichlet import posterior
 
@@ -45,6 +46,7 @@ class Model:
         held_out_basis: Which items those figures come from, in a sentence.
         threshold: The predicted variance above which the disagree F1 expects disagreement.
         trained_on: The hashes of the texts that the model learnt from or was stopped on.
+        caveats: Those of reading and training. A folder keeps them without their particulars.
         name: That of the folder that it was loaded from, if any.
     """
 
@@ -56,6 +58,7 @@ class Model:
     held_out_basis: str
     trained_on: Hashes
     data_size: dict[str, int]
+    caveats: tuple[Caveat, ...] = ()
     name: str = ""
 
     def __repr__(self) -> str:
@@ -91,6 +94,36 @@ class Model:
     def card(self) -> str:
         """The model card, in Markdown."""
         return open_models(self).card
+
+    def facts(self) -> dict[str, str]:
+        method, scale, schema = self.method, self.scale, self.schema
+        text = ["a text and its context" if schema.has_context else "a text"] if schema.has_text else []
+        encoders = (
+            each.name + f" at revision {each.revision}" * bool(each.revision) for each in method.encoders
+        )
+        return {
+            "Method": method.name,
+            "Encoder": "; ".join(encoders),
+            "Scale": ("" if scale.ordered else "nominal: ") + ", ".join(scale.levels),
+            "Input": ", ".join(dict.fromkeys([*text, *map(title, schema.inputs)])),
+            "Data": f"{self.data_size['items']:,} items with {self.data_size['ratings']:,} ratings",
+            "Panel size for p_disagree": str(self.panel_size),
+            "Seed": str(method.seed),
+        }
+
+    def summary(self) -> Iterator[Block]:
+        """What `train` ends with, and the card holds."""
+        yield from self.method.details()
+        yield Heading("Held-out figures")
+        yield self.held_out_basis
+        yield from self.held_out.score_blocks()
+        yield Finding(self.held_out.verdict)
+        yield from worth_blocks(self.worth)
+        yield from map(Caution, self.caveats)
+
+    def without_particulars(self) -> "Model":
+        """A caveat's particulars may quote the data, which a folder must not."""
+        return replace(self, caveats=tuple(dict.fromkeys(Caveat(each.what) for each in self.caveats)))
 
     def predict(
         self,
@@ -131,7 +164,7 @@ class Model:
         """An input may be blank for any of the items, or all; `check_inputs` tells the user."""
         step = None if cut is None else self.scale.cut_step(cut)
         if step is not None:
-            self.method.require(Ability.POSTERIOR, "--cut")
+            self.method.require(Ability.POSTERIOR, option("cut"))
         if not len(items):
             raise DissensusError("There are no texts to predict.")
         predictions = self.method.predict(items if self.schema.has_context else items.without_context())
@@ -143,7 +176,7 @@ class Model:
 
     def raters_table(self, population: Predictions) -> pl.DataFrame:
         """For items that each name a `rater`. Without an order, `predicted` is the mode."""
-        self.method.require(Ability.RATERS, "--by-rater")
+        self.method.require(Ability.RATERS, option("by_rater"))
         pairs = population.items
         by_level = self.method.predict_raters(population, pairs["rater"].to_list())
         steps = shares.median_step(by_level) if self.scale.ordered else by_level.argmax(axis=1)
@@ -182,7 +215,22 @@ class Models(Criteria[Model]):
     @property
     def card(self) -> str:
         """The model card, in Markdown."""
-        return write_card(self)
+        schema = next(iter(self.values())).schema
+        held, one = ("training text", "a text") if schema.has_text else ("item id", "an id")
+        reveals = [
+            f"It holds no {held} as such, but it is not anonymous. It has a hash of each one, so anyone can "
+            f"check whether {one} that they know was trained on.",
+            *dict.fromkeys(sentence for model in self.values() for sentence in model.method.reveals()),
+        ]
+        return write_card(
+            {name: (each.facts(), each.without_particulars().summary()) for name, each in self.items()},
+            reveals,
+        )
+
+    def summary(self) -> Iterator[Block]:
+        for name, model in self.items():
+            yield Heading(name) if len(self) > 1 else None
+            yield from model.summary()
 
     def predict(
         self,
@@ -229,7 +277,7 @@ class Models(Criteria[Model]):
 
     def predict_jury(self, items: Items, jury: str | Sequence[str]) -> CriteriaPredictions:
         for model in self.values():
-            model.method.require(Ability.RATERS, "--jury")
+            model.method.require(Ability.RATERS, option("jury"))
         pool, seats = self.predict_items(items), [jury] if isinstance(jury, str) else jury
         return CriteriaPredictions({name: self[name].method.predict_jury(pool[name], seats) for name in self})
 
@@ -243,7 +291,7 @@ class Models(Criteria[Model]):
             "written_by": f"dissensus {version('dissensus')}",
             "method": method.name,
             "encoders": [encoder.to_dict() for encoder in method.encoders],
-            "settings": settings_by_key(method.settings),
+            "settings": asdict(method.settings),
             "seed": method.seed,
             "criteria": criteria,
         }
@@ -285,6 +333,7 @@ def _write_criterion(model: Model, folder: Path) -> manifest.Entry:
         "data_size": model.data_size,
         "held_out": model.held_out.to_dict(),
         "held_out_basis": model.held_out_basis,
+        "caveats": [each.what for each in model.without_particulars().caveats],
         "state": model.method.save(folder),
     }
 
@@ -325,4 +374,5 @@ def _read_criterion(
         entry["held_out_basis"],
         load_file(folder / store.TRAINED_ON)["hashes"],
         entry["data_size"],
+        tuple(map(Caveat, entry.get("caveats", ()))),
     )

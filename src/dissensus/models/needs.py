@@ -43,8 +43,8 @@ def usable_inputs(items: Items) -> tuple[Input, ...]:
     few = [each for each in items.inputs if present(each, items).sum() < _FEWEST_TO_LEARN]
     if few and len(items) >= _FEWEST_TO_LEARN:
         warn(
-            f"The model leaves out what fewer than {_FEWEST_TO_LEARN} rated items have: "
-            f"{first_few([exact_title(each) for each in few], 12)}."
+            f"The model leaves out what fewer than {_FEWEST_TO_LEARN} rated items have.",
+            f"That is {first_few([exact_title(each) for each in few], 12)}.",
         )
     return tuple(each for each in items.inputs if each not in few)
 

@@ -1,7 +1,5 @@
 """The table of methods. Nothing is imported until a method is used."""
 
-import importlib
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from dissensus.core.errors import DissensusError, require_extra
@@ -11,38 +9,36 @@ if TYPE_CHECKING:
     from dissensus.models.method import Method
 
 DEFAULT_METHOD = "mixture"
-_MINILM = "minilm"
-_BERT = "google-bert/bert-base-uncased"
-
-
-@dataclass(frozen=True)
-class Entry:
-    location: str
-    default_encoder: str
-    extra: str | None = "torch"
-
-
 PAPER_OBJECTIVES = ("binary-ce", "variance", "emd", "emd-mse", "cumulative-ce", "kl")
-
+# Each method, and the encoder that it has unless given another.
 METHODS = {
-    "mixture": Entry("default.method:MixtureMethod", _MINILM, extra=None),
-    **dict.fromkeys(PAPER_OBJECTIVES, Entry("neural.heads:FrozenHead", _MINILM)),
-    "majority": Entry("neural.finetuned:Majority", _BERT),
-    "soft": Entry("neural.finetuned:Soft", _BERT),
-    "ensemble": Entry("neural.ensemble:Ensemble", _BERT),
-    "instruct": Entry("neural.instruct:Instruct", "google/flan-t5-small"),
+    **dict.fromkeys((DEFAULT_METHOD, *PAPER_OBJECTIVES), "minilm"),
+    **dict.fromkeys(("majority", "soft", "ensemble"), "google-bert/bert-base-uncased"),
+    "instruct": "google/flan-t5-small",
 }
 
 
-def entry(name: str) -> Entry:
+def check_method(name: str) -> str:
     if name not in METHODS:
         raise DissensusError(f"There is no method {name!r}. Choose from {listed(METHODS)}.")
-    return METHODS[name]
+    return name
 
 
 def method_type(name: str) -> "type[Method[Any]]":
-    found = entry(name)
-    if found.extra:
-        require_extra(found.extra, f"The method {name!r}")
-    module, _, attribute = found.location.partition(":")
-    return getattr(importlib.import_module(f"dissensus.models.{module}"), attribute)
+    if check_method(name) == DEFAULT_METHOD:
+        from dissensus.models.default.method import MixtureMethod
+
+        return MixtureMethod
+    require_extra("torch", f"The method {name!r}")
+    if name in PAPER_OBJECTIVES:
+        from dissensus.models.neural.heads import FrozenHead
+
+        return FrozenHead
+    if name == "instruct":
+        from dissensus.models.neural.generative import Instruct
+
+        return Instruct
+    from dissensus.models.neural.classifier import Ensemble, Majority, Soft
+
+    tuned: dict[str, type[Method[Any]]] = {"majority": Majority, "soft": Soft, "ensemble": Ensemble}
+    return tuned[name]

@@ -15,8 +15,8 @@ from dissensus.core.errors import DissensusError
 from dissensus.core.options import PathArg
 from dissensus.core.outputs import atomic_folder
 from dissensus.core.progress import log
-from dissensus.models import migrations
-from dissensus.models.card_edits import keep_edits
+from dissensus.models.card import keep_edits
+from dissensus.models.manifest import MIGRATIONS
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
@@ -83,7 +83,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         if _digest(folder / name) != digest:
             raise damaged(folder, f"{name} has changed since it was saved")
     for step in range(manifest["format_version"], FORMAT_VERSION):
-        manifest = migrations.STEPS[step](manifest)
+        manifest = MIGRATIONS[step](manifest)
     return manifest
 
 

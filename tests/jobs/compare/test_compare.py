@@ -163,7 +163,7 @@ def test_only_the_default_model_reads_features_and_a_second_encoder(compare, fit
     with pytest.warns(DissensusWarning, match="Only the text and the first encoder reach kl"):
         result = compare(rows, methods="mixture,kl", seeds=1, feature="length", encoder=[encoder, second])
     assert [list(training.units.features) for _, _, training, _ in fits] == [["length"], []]
-    assert [list(setup["more_encoders"]) for setup in result.setups.values()] == [[str(second)], []]
+    assert [setup["inputs"] for setup in result.setups.values()] == [["encoder second", "length"], []]
 
 
 def test_a_fine_tuned_method_takes_part(compare, tmp_path):
@@ -179,16 +179,16 @@ def test_a_fine_tuned_method_takes_part(compare, tmp_path):
     ("arguments", "message"),
     [
         ({"methods": "kl,lk"}, "no method 'lk'"),
-        ({"methods": ","}, "--methods is empty"),
-        ({"seeds": 0}, "--seeds takes 1 to 100"),
-        ({"test": study(8)}, "both --validation and --test"),
+        ({"methods": ","}, "at least one method"),
+        ({"seeds": 0}, "seeds= takes 1 to 100"),
+        ({"test": study(8)}, "both validation= and test="),
         ({"settings": {"drop": 1}}, "No method here has the setting 'drop'"),
         ({"settings": {"emd.dropout": 0}}, "outside this study"),
         ({"settings": {"kl.dropout": 2}}, "For the method 'kl'.*dropout"),
         ({"methods": "kl,emd", "nominal": True}, "'emd' needs an ordered scale"),
         ({"encoder": "none"}, "'kl' needs an encoder"),
         ({"source": study(12)}, "at least 20 distinct texts"),
-        ({"source": ratings_from_counts([[1, 1]] * 30, [""] * 30)}, "--text"),
+        ({"source": ratings_from_counts([[1, 1]] * 30, [""] * 30)}, "text="),
     ],
 )
 def test_mistakes_are_refused_before_any_work(compare, fits, tmp_path, arguments, message):
@@ -237,8 +237,7 @@ def test_a_damaged_run_is_done_again(compare, tmp_path):
     before = compare(seeds=1, workspace=tmp_path / "study")
     (run,) = (tmp_path / "study" / "runs").iterdir()
     run.write_bytes(run.read_bytes()[:100])
-    with pytest.warns(DissensusWarning, match="damaged"):
-        assert compare(seeds=1, workspace=tmp_path / "study").scores == before.scores
+    assert compare(seeds=1, workspace=tmp_path / "study").scores == before.scores
 
 
 def test_the_default_model_is_compared_without_importing_torch(ratings_file):
@@ -251,5 +250,5 @@ def test_the_default_model_is_compared_without_importing_torch(ratings_file):
 
 def test_without_torch_the_default_line_up_names_both_remedies(monkeypatch):
     monkeypatch.setitem(sys.modules, "peft", None)
-    with pytest.raises(DissensusError, match=r"(?s)pip install.*--methods mixture"):
+    with pytest.raises(DissensusError, match=r"(?s)pip install.*methods='mixture'"):
         dissensus.compare(study())

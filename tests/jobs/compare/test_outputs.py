@@ -6,6 +6,8 @@ import polars as pl
 import pytest
 from samples import study
 
+import dissensus
+
 HOSTILE = "<img src=x onerror=alert(1)>"
 
 
@@ -29,7 +31,7 @@ def test_every_output_holds_the_same_figures(run, tmp_path, ratings_file):
     scores = {row: metrics.get("cross_entropy") for row, metrics in saved["methods"].items()}
     assert scores["ceiling"]["mean"] < scores["constant"]["mean"]
     mean, std = scores["kl"]["mean"], scores["kl"]["std"]
-    assert f"{mean:.3f} ± {std:.3f}*" in printed
+    assert f"* {mean:.3f} ± {std:.3f}" in printed
     assert rf"kl & $\mathbf{{{mean:.3f} \pm {std:.3f}}}$ &" in (folder / "table.tex").read_text()
     table = pl.read_csv(folder / "results.csv")
     assert dict(table.select("method", "cross_entropy_mean").rows()) == {
@@ -42,7 +44,7 @@ def test_every_output_holds_the_same_figures(run, tmp_path, ratings_file):
     assert (folder / "figures/data.pdf").read_bytes().startswith(b"%PDF")
 
     html = (folder / "report.html").read_text(encoding="utf-8")
-    assert re.search(rf'<td class="number best"[^>]*>{mean:.3f} ± {std:.3f}<', html)
+    assert re.search(rf'<td class="number best"[^>]*>\* {mean:.3f} ± {std:.3f}<', html)
     assert HOSTILE not in html and escape(HOSTILE) in html
     assert saved["answer"] in printed and f'<p class="answer">{saved["answer"]}</p>' in html
 
@@ -52,7 +54,7 @@ def test_the_files_are_written_before_anything_is_printed(run, tmp_path, monkeyp
         raise RuntimeError
 
     monkeypatch.setattr("dissensus.render.terminal.say", closed)
-    monkeypatch.setattr("dissensus.jobs.compare.page.charts", lambda result: [])
+    monkeypatch.setattr("dissensus.jobs.compare.folder.charts", lambda result: [])
     with pytest.raises(RuntimeError):
         run("--methods", "kl", "--seeds", 1, "-o", tmp_path / "study")
     assert (tmp_path / "study/results.json").exists()
@@ -79,3 +81,25 @@ def test_a_folder_that_is_not_ours_is_refused_untouched(run, tmp_path, backend):
     assert "overwrite the input" in run("-o", tmp_path, code=2).err
     assert [path.read_text() for path in folder.iterdir()] == ["mine"]
     assert not backend.encoded
+
+
+def test_a_fixed_splits_page_credits_each_file_with_its_own_items_and_gives_the_ceilings_range(tmp_path):
+    sizes = {"train": 60, "validation": 20, "test": 40}
+    for seed, (name, items) in enumerate(sizes.items()):
+        study(items, seed=seed).write_csv(tmp_path / f"{name}.csv")
+    training, validation, test = (tmp_path / f"{name}.csv" for name in sizes)
+    with pytest.warns(dissensus.DissensusWarning, match="ceiling is rough"):
+        result = dissensus.compare(training, validation=validation, test=test, encoder="none", seeds=2)
+    facts = result.report().facts
+    assert "Data" not in facts
+    assert all(
+        facts[name.title().replace("Train", "Training")].startswith(f"{name}.csv: {items} items")
+        for name, items in sizes.items()
+    )
+    constant, _, ceiling = result.score_tables()[-1].rows
+    low, high = result.splits[0].ceiling.ranges["cross_entropy"]
+    assert ceiling[1].note == f"{low:.3f} to {high:.3f}" and "±" not in ceiling[1].text + constant[1].text
+
+    hidden = result.redacted()
+    assert ".csv" not in str(hidden.report().facts) and not hidden.splits[0].test.has_text
+    assert hidden.to_dict()["differences"] == result.to_dict()["differences"]

@@ -60,7 +60,7 @@ def test_predictions_must_say_which_criterion_they_answer(cli):
 
 
 def test_compare_takes_one_criterion_and_says_how_to_choose():
-    with pytest.raises(DissensusError, match=r"compare takes one criterion.*--criteria tone"):
+    with pytest.raises(DissensusError, match=r"compare takes one criterion.*criteria.*tone"):
         dissensus.compare(two_criteria(items=24), encoder="none")
 
 

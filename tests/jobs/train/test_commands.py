@@ -9,7 +9,7 @@ import pytest
 from samples import study
 
 import dissensus
-from dissensus.models.card_edits import keep_edits
+from dissensus.models.card import keep_edits
 from dissensus.models.default.method import MixtureMethod
 
 TRAIN = ("train", "ratings.csv", "--encoder", "none", "-o", "model")

@@ -4,9 +4,8 @@ import pytest
 
 import dissensus
 from dissensus import DissensusError
-from dissensus.models.jury import seats_of
-from dissensus.stats.raters.effects import Evidence
-from dissensus.stats.raters.juries import GroupMeans, group_shares
+from dissensus.models.default.groups import seats_of
+from dissensus.stats.raters.effects import GroupHabits, Likelihoods, group_shares
 
 TEXTS = ["note 1", "note 2"]
 # The chance of a 1, and how many raters each team has.
@@ -99,8 +98,8 @@ def test_a_wrong_seat_is_explained(seat, message):
 
 def test_leaving_a_rater_out_is_the_normal_posterior_of_the_others():
     seen, curvature, groups = np.array([1.0, 2.0, 4.0, -3.0]), 5.0, np.array([0, 0, 0, 1])
-    evidence = Evidence(curvature * seen[:, None], np.full((4, 1, 1), curvature))
-    fit, left_out = GroupMeans.fit(evidence, groups, np.array([[2.0]]))
+    evidence = Likelihoods(curvature * seen[:, None], np.full((4, 1, 1), curvature))
+    fit, left_out = GroupHabits.fit(evidence, groups, np.array([[2.0]]))
     each = 1 / (fit.within[0, 0] + 1 / curvature)
     assert fit.means[0, 0] == pytest.approx(7 * each / (3 * each + 0.5), rel=1e-4)
     assert left_out[[0, 3], 0] == pytest.approx([6 * each / (2 * each + 0.5), 0], rel=1e-4)

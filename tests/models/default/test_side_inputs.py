@@ -10,7 +10,7 @@ from dissensus import DissensusError, DissensusWarning
 from dissensus.encoders import Embedded, Encoder
 from dissensus.stats.dirichlet import posterior
 from dissensus.stats.gaussian import Gaussian, even_draws
-from dissensus.stats.relevance import relevance_ridge
+from dissensus.stats.ridge import relevance_ridge
 
 
 def judged(items=150, seed=0):

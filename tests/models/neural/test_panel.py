@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 from samples import ratings_from_counts, study
 
 from dissensus import DissensusError, DissensusWarning, read
-from dissensus.models.neural import combining
-from dissensus.models.neural.finetuned import majority_steps
-from dissensus.models.neural.panel import assign_seats, deal
+from dissensus.models.neural import panel
+from dissensus.models.neural.classifier import majority_steps
+from dissensus.models.neural.panel import assign_members, deal
 from dissensus.models.neural.tuning import length_batches
 
 
 def seat_names(training, validation=None, by="auto", most=12):
-    return [seat.name for seat in assign_seats(training, validation or training, by, most, seed=0)]
+    return [seat.name for seat in assign_members(training, validation or training, by, most, seed=0)]
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_majority_ties(counts, ordered, expected):
 
 def test_each_known_rater_gets_their_own_ratings():
     ratings = read(study(20, panel=3))
-    seats = assign_seats(ratings, ratings, "auto", 12, seed=0)
+    seats = assign_members(ratings, ratings, "auto", 12, seed=0)
     assert [seat.name for seat in seats] == ["rater r0", "rater r1", "rater r2"]
     assert [ratings.rater_index[seat.training].tolist() for seat in seats] == [[0] * 20, [1] * 20, [2] * 20]
 
@@ -64,13 +64,13 @@ def test_the_number_of_slots_follows_the_panel(panel, slots):
 def test_a_files_own_slots_are_kept():
     ratings = ratings_from_counts([[1, 1, 1]] * 12)
     ratings = replace(ratings, table=ratings.table.with_columns(slot=pl.col("step")))
-    seats = assign_seats(ratings, ratings, "auto", 12, seed=0)
+    seats = assign_members(ratings, ratings, "auto", 12, seed=0)
     assert [set(ratings.steps[seat.training]) for seat in seats] == [{0}, {1}, {2}]
 
 
 def test_dealt_slots_do_not_inherit_the_order_of_counts():
     ratings = ratings_from_counts([[1, 1, 1]] * 600)
-    for seat in assign_seats(ratings, ratings, "auto", 12, seed=0):
+    for seat in assign_members(ratings, ratings, "auto", 12, seed=0):
         assert ratings.steps[seat.training].mean() == pytest.approx(1, abs=0.1)
 
 
@@ -91,19 +91,19 @@ def test_refusals():
 
 def test_votes_mean_and_their_curves_by_hand():
     members, prior = np.array([[[0.6, 0.4, 0]], [[0.9, 0, 0.1]], [[0, 0.8, 0.2]]]), np.array([0.5, 0.3, 0.2])
-    assert combining.combine(members, "mean", prior, 1)[0] == pytest.approx([0.5, 0.4, 0.1])
-    assert combining.combine(members, "votes", prior, 2)[0] == pytest.approx([3 / 5, 1.6 / 5, 0.4 / 5])
-    curves = combining.curves(members, np.array([[1.0, 0, 0]]), prior, 1)
+    assert panel.combine(members, "mean", prior, 1)[0] == pytest.approx([0.5, 0.4, 0.1])
+    assert panel.combine(members, "votes", prior, 2)[0] == pytest.approx([3 / 5, 1.6 / 5, 0.4 / 5])
+    curves = panel.curves(members, np.array([[1.0, 0, 0]]), prior, 1)
     assert curves["mean"] == pytest.approx([-log(0.6), -log(0.75), -log(0.5)])
     assert curves["votes"] == pytest.approx([-log(1.5 / 2), -log(2.5 / 3), -log(2.5 / 4)])
 
 
 def test_the_choice_is_the_lowest_point_from_three_sub_models_up():
     curves = {"mean": [0.1, 0.1, 0.7, 0.5, 0.6], "votes": [0.1, 0.1, 0.6, 0.8, 0.4]}
-    assert combining.choose(curves, "auto", None) == ("votes", 5)
-    assert combining.choose(curves, "mean", None) == ("mean", 4)
-    assert combining.choose(curves, "auto", 4) == ("mean", 4)
-    assert combining.choose(curves, "votes", 4) == ("votes", 4)
+    assert panel.choose(curves, "auto", None) == ("votes", 5)
+    assert panel.choose(curves, "mean", None) == ("mean", 4)
+    assert panel.choose(curves, "auto", 4) == ("mean", 4)
+    assert panel.choose(curves, "votes", 4) == ("votes", 4)
 
 
 def test_batches_hold_every_text_once_with_little_padding():

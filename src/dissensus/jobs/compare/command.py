@@ -1,20 +1,12 @@
-"""`dissensus compare`."""
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from dissensus.core.options import ReadOptions
+from dissensus.jobs.delivery import Output, deliver
 from dissensus.jobs.options import Files, Json, parse_settings
 from dissensus.jobs.reading_options import with_reading_options
-from dissensus.render import terminal
-
-if TYPE_CHECKING:
-    from dissensus.jobs.compare.result import Comparison
-
-_SIGNS = {"best": "*", "tied": "~"}
-
 
 app = typer.Typer()
 
@@ -58,51 +50,23 @@ def compare(
     ] = None,
 ) -> None:
     """Train several methods on the same splits, and tell which differences between them are real."""
-    from dissensus.jobs.compare.run import compare as run_study
+    from dissensus.jobs.compare.folder import write_study
+    from dissensus.jobs.compare.run import compare
 
-    result = run_study(
+    deliver(
+        lambda: compare(
+            files,
+            validation=validation,
+            test=test,
+            methods=methods,
+            encoder=encoder,
+            seeds=seeds,
+            settings=parse_settings(settings),
+            workspace=output,
+            **reading,
+        ),
         files,
-        validation=validation,
-        test=test,
-        methods=methods,
-        encoder=encoder,
-        seeds=seeds,
-        settings=parse_settings(settings),
-        workspace=output,
-        **reading,
+        # The run checks the folder, which is its workspace too.
+        [Output(output, lambda *_: None, write_study)],
+        as_json=json,
     )
-    if output is not None:
-        from dissensus.jobs.compare.page import PAGE, write_study
-
-        write_study(result, output)
-        terminal.note(f"Wrote {output / PAGE}, with tables and figures beside it.")
-    if json:
-        terminal.print_json(result.to_dict())
-    else:
-        _print(result)
-
-
-def _print(result: "Comparison") -> None:
-    from dissensus.jobs.compare.tables import difference_tables, reference_row, score_tables
-    from dissensus.stats.scoring.meaning import explained
-
-    terminal.say(result.design)
-    for table in score_tables(result):
-        rows = [
-            [row, *(f"{cell.text or '-'}{_SIGNS.get(cell.mark, ' ')}" for cell in cells)]
-            for row, cells in table.rows.items()
-        ]
-        terminal.print_table(["Method", *table.headers], rows)
-    terminal.say("* The best mean.  ~ Not clearly worse than the best.")
-    terminal.say("The constant gives every text one answer. The ceiling knows each item's true shares.")
-    for sentence in explained(result.not_judged):
-        terminal.say(sentence)
-    reference = reference_row(result)
-    for table in difference_tables(result, reference, headline=True):
-        rows = [
-            [row, *(f"{cell.text} ({cell.note})" if cell.text else "-" for cell in cells)]
-            for row, cells in table.rows.items()
-        ]
-        terminal.print_table([f"Less {reference}", *table.headers], rows)
-    terminal.say(result.interval_method)
-    terminal.say(result.answer, "bold")

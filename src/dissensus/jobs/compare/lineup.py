@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
+from pathlib import Path
 from typing import Any, cast
 
 from dissensus.core.errors import DissensusError, warn
-from dissensus.core.messages import listed
+from dissensus.core.messages import listed, option
 from dissensus.core.progress import log
 from dissensus.core.ratings import Ratings
 from dissensus.encoders import Encoder
 from dissensus.models.fitting import EncoderArg, open_encoders
-from dissensus.models.method import Ability
-from dissensus.models.registry import DEFAULT_METHOD, PAPER_OBJECTIVES, entry, method_type
-from dissensus.models.settings import build_settings
+from dissensus.models.method import Ability, build_settings
+from dissensus.models.registry import DEFAULT_METHOD, PAPER_OBJECTIVES, check_method, method_type
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +25,12 @@ class Contender:
     settings: dict[str, Any]
 
     def to_dict(self) -> dict[str, Any]:
-        (name, revision), *more = (each.identity for each in self.encoders)
+        name, revision = self.encoders[0].identity
+        further = [f"encoder {Path(each.name).name}" for each in self.encoders[1:]]
         return {
             "encoder": name,
             "revision": revision,
-            "more_encoders": dict(more),
-            "inputs": self.inputs,
+            "inputs": [*further, *self.inputs],
             "settings": self.settings,
         }
 
@@ -69,10 +69,8 @@ def _parse(methods: str | Sequence[str]) -> list[str]:
     given = methods.split(",") if isinstance(methods, str) else methods
     names = list(dict.fromkeys(name.strip().lower() for name in given if name.strip()))
     if not names:
-        raise DissensusError("--methods is empty. Name at least one, as in --methods mixture,kl.")
-    for name in names:
-        entry(name)
-    return names
+        raise DissensusError(f"Name at least one method, as in {option(methods='mixture,kl')}.")
+    return list(map(check_method, names))
 
 
 def _default_methods(encoder: str | Sequence[str] | None, ratings: Ratings) -> list[str]:
@@ -83,7 +81,9 @@ def _default_methods(encoder: str | Sequence[str] | None, ratings: Ratings) -> l
     try:
         method_type(PAPER_OBJECTIVES[0])
     except DissensusError as error:
-        raise DissensusError(f"{error}\nOr leave the paper's methods out with --methods mixture.") from None
+        raise DissensusError(
+            f"{error}\nOr leave the paper's methods out with {option(methods='mixture')}."
+        ) from None
     from dissensus.models.neural.heads import unmet_need
 
     needs = {name: unmet_need(name, ratings) for name in PAPER_OBJECTIVES}
@@ -97,9 +97,10 @@ def _default_methods(encoder: str | Sequence[str] | None, ratings: Ratings) -> l
 def _check_suits(name: str, encoder: Encoder, ratings: Ratings) -> None:
     if encoder.is_none and Ability.NO_ENCODER not in method_type(name).abilities:
         if not ratings.has_text:
-            raise DissensusError(f"The method {name!r} needs texts. Name their column with --text.")
+            raise DissensusError(f"The method {name!r} needs texts. Name their column with {option('text')}.")
         raise DissensusError(
-            f"The method {name!r} needs an encoder. Only 'mixture' goes without: --set mixture.encoder=none"
+            f"The method {name!r} needs an encoder. Only 'mixture' goes without: "
+            + option(settings={"mixture.encoder": "none"})
         )
     if name in PAPER_OBJECTIVES:
         from dissensus.models.neural.heads import check_needs

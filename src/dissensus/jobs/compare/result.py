@@ -1,298 +1,158 @@
-"""What `compare` returns: each split's scores, their summary and the paired differences."""
+"""What `compare` returns: a study, and its tables and figures."""
 
-from dataclasses import asdict, dataclass
-from functools import cached_property, reduce
-from itertools import permutations
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import ClassVar, Self
 
 import numpy as np
-import polars as pl
 
-from dissensus.core.arrays import Floats
 from dissensus.core.estimate import Estimate
-from dissensus.core.predictions import Predictions
-from dissensus.core.ratings import Ratings
-from dissensus.core.reported import Reported
-from dissensus.models.constant import Constant
-from dissensus.render.numbers import written
-from dissensus.stats import differences
-from dissensus.stats.intervals import influences
-from dissensus.stats.scoring.ceiling import Ceiling
-from dissensus.stats.scoring.meaning import without_meaning
-from dissensus.stats.scoring.metrics import (
-    HIGHER_IS_BETTER,
-    IN_PROSE,
-    TITLES,
-    Scorer,
-    chief_among,
-    is_better,
-    outcome,
-    value_range,
-)
+from dissensus.core.messages import counted
+from dissensus.core.redaction import Aliases
+from dissensus.jobs.compare.study import CEILING, CONSTANT, SplitResult, Study
+from dissensus.models.assessment import difference_cell
+from dissensus.models.registry import DEFAULT_METHOD
+from dissensus.render.blocks import Block, Cell, Folded, Heading, Note, OnPage, Table
+from dissensus.render.numbers import clip, data_facts, written
+from dissensus.render.result import Result
+from dissensus.stats.scoring.metrics import chief_among, explained, with_arrow
 
-CONSTANT = "constant"
-CEILING = "ceiling"
-_FEW_SEEDS = (2, 3)
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """One method's predictions for one split's test items, and its disagree threshold."""
-
-    predictions: Predictions
-    threshold: float | None
-
-
-@dataclass(frozen=True, eq=False)
-class SplitResult:
-    seed: int
-    training_items: int
-    validation_items: int
-    test: Ratings
-    constant: Constant
-    runs: dict[str, Run]
-    estimated_ceiling: Ceiling
-
-    @cached_property
-    def scorers(self) -> dict[str, Scorer]:
-        return {CONSTANT: self.constant.scorer(self.test)} | {
-            name: Scorer(self.test.counts, run.predictions, run.threshold) for name, run in self.runs.items()
-        }
-
-    @cached_property
-    def scores(self) -> dict[str, dict[str, float]]:
-        scores = {name: scorer() for name, scorer in self.scorers.items()}
-        del scores[CONSTANT]["label_agreement"]
-        return scores | {CEILING: self.ceiling.scores}
-
-    @cached_property
-    def ceiling(self) -> Ceiling:
-        """Never worse than a score that was reached."""
-        return reduce(Ceiling.given, (scorer() for scorer in self.scorers.values()), self.estimated_ceiling)
-
-    @cached_property
-    def in_hindsight(self) -> dict[str, float]:
-        """The scores of the best constant for the test items themselves."""
-        return Constant.fit(self.test.counts, self.test.scale).scorer(self.test)()
-
-
-@dataclass(frozen=True)
-class Spread:
-    """A score over the seeds. One seed has no standard deviation."""
-
-    mean: float
-    std: float | None
-
-    def __str__(self) -> str:
-        return written(self.mean) + ("" if self.std is None else f" ± {written(self.std)}")
+SIGNS = {"best": "* ", "tied": "~ "}
+# Eight columns fit neither a terminal nor a printed page. The first three are the paper's.
+_GROUPS = {
+    "Disagreement": ("variance_mse", "variance_spearman", "disagree_f1", "disagree_brier"),
+    "Distribution and opposition": ("cross_entropy", "wasserstein", "opposition_mse", "opposition_spearman"),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Reported):
-    """The rows are `constant`, each method and `ceiling`; a row has only the metrics that it supports.
+class Comparison(Study, Result):
+    title: ClassVar[str] = "Comparison of methods"
 
-    Attributes:
-        ratings: Every item of the study.
-        setups: Each method's encoder and settings.
-        given_split: Whether the user's files made the split, so that seeds differ only in training.
-    """
+    def facts(self) -> Mapping[str, str]:
+        facts = data_facts(self.ratings)
+        if self.given:
+            del facts["Data"]
+            facts = {name: data_facts(part)["Data"] for name, part in self.given.items()} | facts
+        return facts | {"Methods": ", ".join(self.setups)}
 
-    drawn_by = "jobs.compare.page"
-
-    ratings: Ratings
-    splits: list[SplitResult]
-    setups: dict[str, dict[str, Any]]
-    given_split: bool
-
-    def __repr__(self) -> str:
-        return f"Comparison of {', '.join(self.setups)}. {self.design}\n{self.answer}\n{self.to_polars()}"
-
-    @cached_property
-    def scores(self) -> dict[str, dict[str, Spread]]:
-        """Row to metric to its mean and standard deviation over the seeds."""
-        return {
-            row: {
-                metric: Spread(float(values.mean()), float(values.std(ddof=1)) if len(values) > 1 else None)
-                for metric, values in by_metric.items()
-            }
-            for row, by_metric in self._by_seed.items()
-        }
-
-    @property
-    def metrics(self) -> list[str]:
-        return [name for name in TITLES if any(name in self.scores[row] for row in self.splits[0].scorers)]
-
-    @cached_property
-    def differences(self) -> dict[tuple[str, str], dict[str, Estimate]]:
-        """For each ordered pair of rows, the first's score less the second's, with a paired 95% interval."""
-        return {
-            (first, second): {
-                metric: self._difference(first, second, metric)
-                for metric in self._by_seed[first]
-                if metric in self._by_seed[second]
-            }
-            for first, second in permutations(self.splits[0].scorers, 2)
-        }
-
-    def best(self, metric: str) -> str:
-        """The row with the best mean, the ceiling aside."""
-        sign = 1 if metric in HIGHER_IS_BETTER else -1
-        rows = [row for row in self.splits[0].scorers if metric in self.scores[row]]
-        return max(rows, key=lambda row: sign * self.scores[row][metric].mean)
-
-    def verdict(self, first: str, second: str, metric: str) -> str:
-        """Whether the first row is "better" or "worse" than the second, or the difference "unclear".
-
-        To beat the constant, a method must also score better than any constant could on the test items.
-        """
-        found = outcome(metric, self.differences[first, second][metric])
-        ahead, behind = (first, second) if found == "better" else (second, first)
-        if found != "unclear" and behind == CONSTANT:
-            best_constant = float(np.mean([split.in_hindsight[metric] for split in self.splits]))
-            return found if is_better(metric, self.scores[ahead][metric].mean, best_constant) else "unclear"
-        return found
-
-    @cached_property
-    def not_judged(self) -> dict[str, str]:
-        """The metrics that mean nothing on these ratings, each with the reason."""
-        return without_meaning(self.metrics, self.splits[0].test if self.given_split else self.ratings)
-
-    @cached_property
-    def winners(self) -> dict[str, str | None]:
-        """For each chief metric, the method that is clearly better than every other row, if one is."""
-        return {
-            metric: None if self.best(metric) == CONSTANT or self._rivals(metric) else self.best(metric)
-            for metric in chief_among({name for row in self.setups for name in self.scores[row]})
-        }
-
-    @property
-    def answer(self) -> str:
-        """Who won, in a sentence for each different outcome."""
-        metrics: dict[str, list[str]] = {}
-        for metric in self.winners:
-            metrics.setdefault(self._standing(metric), []).append(IN_PROSE[metric])
-        sentences = [f"On {' and '.join(names)}, {standing}." for standing, names in metrics.items()]
-        if len(self.splits) in _FEW_SEEDS and None in self.winners.values():
-            sentences.append("So few seeds give very wide intervals: try five.")
-        return " ".join(sentences) or "There is no winner: no method predicts shares or a variance."
-
-    @property
-    def design(self) -> str:
-        first, seeds = self.splits[0], len(self.splits)
-        plural = "s" if seeds > 1 else ""
-        sizes = (
-            f"{first.training_items:,} training, {first.validation_items:,} validation "
-            f"and {len(first.test):,} test items"
+    def blocks(self) -> Iterator[Block]:
+        yield Heading("Scores on the test items")
+        yield self.design
+        yield from self.score_tables()
+        yield Note(
+            "Mean ± standard deviation over the seeds. "
+            * (len(self.splits) > 1)
+            + "* The best mean. ~ Not clearly worse than the best. The constant gives every text one answer. "
+            "The ceiling is a perfect model's score, with a 90% range."
         )
-        if self.given_split:
-            return f"The given split of {sizes}; {seeds} training seed{plural}."
-        return f"{seeds} random split{plural} by distinct text, the first into {sizes}."
+        yield from map(Note, explained(self.not_judged))
+        yield Heading("Which differences are real")
+        reference = DEFAULT_METHOD if DEFAULT_METHOD in self.setups else CONSTANT
+        yield self._difference_table(
+            reference, f"Each score less that of {reference}", chief_among(self._judged)
+        )
+        yield Note(self.interval_method)
+        yield OnPage(self._details)
+
+    def score_tables(self) -> list[Table]:
+        return [_table(title, metrics, self.scores, self._score) for title, metrics in self._groups.items()]
+
+    def hiding(self, aliases: Aliases) -> Self:
+        def hidden(split: SplitResult) -> SplitResult:
+            test = aliases.hide(split.test)
+            runs = {
+                name: replace(run, predictions=replace(run.predictions, items=test.items))
+                for name, run in split.runs.items()
+            }
+            return replace(split, test=test, runs=runs)
+
+        # Settings may hold a prompt, and inputs are named by their columns.
+        setups = {
+            name: {
+                "encoder": Path(setup["encoder"]).name,
+                "revision": setup["revision"],
+                "inputs": [counted(len(setup["inputs"]), "other input")] * bool(setup["inputs"]),
+                "settings": {},
+            }
+            for name, setup in self.setups.items()
+        }
+        given = {name: aliases.hide(part) for name, part in self.given.items()}
+        return replace(
+            super().hiding(aliases), splits=list(map(hidden, self.splits)), setups=setups, given=given
+        )
 
     @property
-    def interval_method(self) -> str:
-        if len(self.splits) == 1:
-            return (
-                "Paired 95% intervals allow for other test texts; one seed cannot show the luck of training."
-            )
-        if self.given_split:
-            return "Paired 95% intervals allow for other test texts and for other training seeds."
-        return "Paired 95% intervals are widened, after Nadeau and Bengio, because the splits share items."
+    def _judged(self) -> list[str]:
+        return [name for name in self.metrics if name not in self.not_judged]
 
-    def to_polars(self) -> pl.DataFrame:
-        """A row a method, with `<metric>_mean` and `<metric>_std`."""
-        columns = {
-            f"{metric}_{part}": [getattr(row.get(metric), part, None) for row in self.scores.values()]
-            for metric in self.metrics
-            for part in ("mean", "std")
-        }
-        return pl.DataFrame({"method": list(self.scores)} | columns).cast(dict.fromkeys(columns, pl.Float64))
+    @property
+    def _groups(self) -> dict[str, list[str]]:
+        groups = {title: [name for name in group if name in self._judged] for title, group in _GROUPS.items()}
+        return {"Scores": self._judged} if len(self._judged) <= 4 else groups
 
-    def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints. A ceiling that the ratings cannot support is null."""
-        methods = {
-            row: {metric: asdict(spread) for metric, spread in scores.items()}
-            for row, scores in self.scores.items()
-        }
-        withheld = [metric for split in self.splits for metric in split.ceiling.withheld]
-        methods[CEILING] |= {metric: {"mean": None, "std": None} for metric in withheld}
-        return {
-            "format_version": 1,
-            "items": len(self.ratings),
-            "ratings": self.ratings.table.height,
-            "scale": list(self.ratings.scale.levels),
-            "split": "given" if self.given_split else "random",
-            "answer": self.answer,
-            "winners": self.winners,
-            "not_judged": self.not_judged,
-            "methods": methods,
-            "differences": [
-                {
-                    "method": first,
-                    "against": second,
-                    "metric": metric,
-                    "difference": difference.value,
-                    "low": difference.low,
-                    "high": difference.high,
-                    "verdict": self.verdict(first, second, metric),
-                }
-                for (first, second), by_metric in self.differences.items()
-                for metric, difference in by_metric.items()
-            ],
-            "seeds": [
-                {
-                    "seed": split.seed,
-                    "training_items": split.training_items,
-                    "validation_items": split.validation_items,
-                    "test_items": len(split.test),
-                    "scores": split.scores | {CEILING: split.ceiling.to_dict()["scores"]},
-                }
-                for split in self.splits
-            ],
-            "setups": self.setups,
-        }
-
-    @cached_property
-    def _by_seed(self) -> dict[str, dict[str, Floats]]:
-        return {
-            row: {
-                metric: np.array([split.scores[row][metric] for split in self.splits])
-                for metric in TITLES
-                if all(metric in split.scores[row] for split in self.splits)
-            }
-            for row in self.splits[0].scores
-        }
-
-    def _rivals(self, metric: str) -> list[str]:
-        """The rows that are not clearly worse than the best."""
+    def _score(self, row: str, metric: str) -> Cell:
+        if (spread := self.scores[row].get(metric)) is None:
+            return Cell()
+        if row == CEILING:
+            ends = np.mean([split.ceiling.ranges[metric] for split in self.splits], axis=0)
+            return Cell.of(Estimate(spread.mean, *ends), written)
         best = self.best(metric)
-        others = [row for row in self.splits[0].scorers if row != best and metric in self.scores[row]]
-        return [row for row in others if self.verdict(best, row, metric) != "better"]
+        mark = "best" if row == best else "tied" * (self.verdict(row, best, metric) == "unclear")
+        # On a given split, no seed can move the constant.
+        varies = spread.std is not None and not (self.given and row == CONSTANT)
+        return Cell(
+            SIGNS.get(mark, "") + written(spread.mean) + f" ± {written(spread.std or 0)}" * varies, mark=mark
+        )
 
-    def _standing(self, metric: str) -> str:
-        best, rivals = self.best(metric), self._rivals(metric)
-        methods = [row for row in self.setups if metric in self.scores[row]]
-        if self.winners[metric]:
-            return f"{best} wins: it is clearly better than " + (
-                "every other method and the constant" if len(methods) > 1 else "the constant"
-            )
-        if all(self.verdict(row, CONSTANT, metric) != "better" for row in methods):
-            return "there is no winner: no method is clearly better than the constant"
-        named = ", ".join("the constant" if row == CONSTANT else row for row in rivals)
-        return f"there is no single winner: {best} leads, but is not clearly better than {named}"
+    def _difference_table(self, against: str, title: str, metrics: Sequence[str]) -> Table:
+        def cell(row: str, metric: str) -> Cell:
+            difference = self.differences[row, against].get(metric)
+            return difference_cell(difference, self.verdict(row, against, metric) if difference else "")
 
-    def _difference(self, first: str, second: str, metric: str) -> Estimate:
-        by_seed = self._by_seed[first][metric] - self._by_seed[second][metric]
-        if self.given_split or len(self.splits) == 1:
-            scorers = [split.scorers for split in self.splits]
-            gaps = [each[first].by_item[metric] - each[second].by_item[metric] for each in scorers]
-            by_text = influences(np.mean(gaps, axis=0), self.splits[0].test.units.clusters)
-            difference = differences.on_one_test_set(by_seed, by_text)
-        else:
-            ratio = np.mean([len(split.test) / split.training_items for split in self.splits])
-            difference = differences.across_splits(by_seed, float(ratio))
-        lowest, highest = value_range(metric, self.ratings.scale)
-        if len(self.splits) not in _FEW_SEEDS:
-            return difference.within(lowest - highest, highest - lowest)
-        # Student's t is so wide here that it would put one score, given the other, outside its range.
-        one, other = self.scores[first][metric].mean, self.scores[second][metric].mean
-        return difference.within(max(lowest - other, one - highest), min(highest - other, one - lowest))
+        rows = [row for row in self.scores if row not in (against, CEILING)]
+        return _table(title, [name for name in metrics if name in self.scores[against]], rows, cell)
+
+    def _details(self) -> Iterator[Block]:
+        from dissensus.jobs.evaluate.charts import data_chart, prediction_charts
+
+        for against in self.splits[0].scorers:
+            tables = [self._difference_table(against, *group) for group in self._groups.items()]
+            yield Folded(f"Every score less that of {against}", tables)
+        yield Heading("Figures")
+        trials = [
+            (split.test.counts, {name: run.predictions for name, run in split.runs.items()})
+            for split in self.splits
+        ]
+        charts = prediction_charts(trials, self.ratings.scale, without=self.not_judged)
+        yield "Those of predictions pool every seed's test items that have two or more ratings." * bool(
+            charts
+        )
+        yield from (data_chart(self.ratings), *charts)
+        yield Heading("Settings")
+        rows: list[list[str | Cell]] = [
+            [
+                name,
+                # An encoder may be a folder, whose place is no business of the page's readers.
+                Cell(
+                    "n-grams" if setup["encoder"] == "none" else Path(setup["encoder"]).name,
+                    clip(", ".join(setup["inputs"]), 400),
+                ),
+                ", ".join(f"{key}={value}" for key, value in setup["settings"].items()),
+            ]
+            for name, setup in self.setups.items()
+        ]
+        yield Table(["Method", "Reads", "Settings"], rows, left=3)
+        yield Note(f"Every method learns from the training part alone. {self.splits[0].ceiling.assumption}")
+
+
+def _table(
+    title: str, metrics: Sequence[str], rows: Iterable[str], cell: Callable[[str, str], Cell]
+) -> Table:
+    """A row that has none of the metrics is left out."""
+    cells = {row: [cell(row, metric) for metric in metrics] for row in rows}
+    filled: list[list[str | Cell]] = [
+        [row, *own] for row, own in cells.items() if any(one.text for one in own)
+    ]
+    return Table(["Method", *map(with_arrow, metrics)], filled, caption=title)

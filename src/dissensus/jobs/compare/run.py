@@ -13,18 +13,21 @@ from dissensus.core.criteria import Criteria
 from dissensus.core.digests import job_digest
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.items import Items
+from dissensus.core.messages import option
 from dissensus.core.options import PathArg, ReadOptions, Source, inputs_of
 from dissensus.core.outputs import check_folder
 from dissensus.core.progress import log, track
 from dissensus.core.ratings import Ratings
-from dissensus.jobs.compare import saved_runs
+from dissensus.jobs.compare.folder import claim, is_study_folder, load_run, run_path, save_run
 from dissensus.jobs.compare.lineup import Contender, line_up
-from dissensus.jobs.compare.result import Comparison, Run, SplitResult
+from dissensus.jobs.compare.result import Comparison
+from dissensus.jobs.compare.study import Run, SplitResult
 from dissensus.models.constant import Constant
-from dissensus.models.fitting import fit_model
+from dissensus.models.fitting import fit_model, side_inputs, where_texts_are
 from dissensus.models.method import Ability
 from dissensus.models.registry import method_type
 from dissensus.reading import as_ratings
+from dissensus.render.result import reported
 from dissensus.stats.scoring.ceiling import noise_ceiling
 from dissensus.stats.splits import split
 
@@ -44,6 +47,7 @@ class _Parts:
         return job_digest(self.training, self.validation, self.test)
 
 
+@reported
 def compare(
     source: "Source | Ratings | Criteria[Ratings]",
     *,
@@ -73,13 +77,13 @@ def compare(
     'mixture'
     """
     if not 1 <= seeds <= MAX_SEEDS:
-        raise DissensusError(f"--seeds takes 1 to {MAX_SEEDS}, not {seeds}.")
+        raise DissensusError(f"{option('seeds')} takes 1 to {MAX_SEEDS}, not {seeds}.")
     if (validation is None) != (test is None):
         raise DissensusError(
-            "Give both --validation and --test for a fixed split, or neither for random ones."
+            f"Give both {option('validation')} and {option('test')} for a fixed split, or neither."
         )
     inputs = inputs_of(options, source, validation, test)
-    folder = None if workspace is None else check_folder(workspace, saved_runs.is_study_folder, inputs)
+    folder = None if workspace is None else check_folder(workspace, is_study_folder, inputs)
 
     ratings = _read(source, options)
     contenders = line_up(methods, encoder, settings or {}, ratings)
@@ -91,11 +95,11 @@ def compare(
     elif (texts := len(np.unique(ratings.units.clusters))) < _FEWEST_TEXTS:
         raise DissensusError(
             f"Splitting three ways takes at least {_FEWEST_TEXTS} distinct texts, and there are {texts}. "
-            "Add items, or lower --min-ratings."
+            f"Add items, or lower {option('min_ratings')}."
         )
     setups = {contender.name: contender.to_dict() for contender in contenders}
     if folder is not None:
-        saved_runs.claim(folder)
+        claim(folder)
 
     results, reused = [], 0
     with track("Training", seeds * len(contenders)) as advance:
@@ -115,7 +119,8 @@ def compare(
         log.info(f"Took {reused} of {seeds * len(contenders)} runs from {folder}.")
     if caveat := results[0].ceiling.warning:
         warn(caveat)
-    return Comparison(ratings, results, setups, given_split=given is not None)
+    named = {"Training": given.training, "Validation": given.validation, "Test": given.test} if given else {}
+    return Comparison(ratings, results, setups, named)
 
 
 def _read(
@@ -125,8 +130,8 @@ def _read(
     ratings = ratings.rated(max(1, options.get("min_ratings", 1)))
     if not (ratings.has_text or ratings.units.inputs):
         raise DissensusError(
-            "compare learns from texts, and no rated item has one. Name their column with --text, or join a "
-            "file of them with --texts. Or give other inputs, with --verdicts or --feature."
+            f"compare learns from texts, and no rated item has one. {where_texts_are()} Verdicts or features "
+            f"will do too: {side_inputs()}."
         )
     return ratings
 
@@ -151,12 +156,12 @@ def _resume_or_run(contender: Contender, parts: _Parts, seed: int, folder: Path 
     """The run, and whether the folder already held it."""
     if folder is None:
         return _run(contender, parts, seed, None), False
-    path = saved_runs.run_path(folder, parts.digest, contender, seed)
-    if kept := saved_runs.load_run(path, parts.test):
+    path = run_path(folder, parts.digest, contender, seed)
+    if kept := load_run(path, parts.test):
         return kept, True
     checkpoints = path.with_suffix(".unfinished")
     run = _run(contender, parts, seed, checkpoints)
-    saved_runs.save_run(run, path)
+    save_run(run, path)
     shutil.rmtree(checkpoints, ignore_errors=True)
     return run, False
 

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from dissensus.jobs.options import EncoderName
-from dissensus.jobs.scores import print_training
 from dissensus.render import terminal
 
 _BARS = " ▁▂▃▄▅▆▇█"
@@ -29,7 +28,7 @@ def demo(
 
     terminal.say(CREDIT)
     result = demo(output, encoder=encoder)
-    print_training(result.model)
+    terminal.show(result.model.summary())
 
     terminal.say(f"\n{RULE}", "bold")
     counts, scale = result.observed.counts, result.model.scale

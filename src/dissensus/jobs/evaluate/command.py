@@ -1,19 +1,13 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from dissensus.core.errors import DissensusError
 from dissensus.core.options import ReadOptions, inputs_of
-from dissensus.core.outputs import write_text
-from dissensus.jobs.options import Cut, Json, Seed, check_page
+from dissensus.jobs.delivery import deliver, page
+from dissensus.jobs.options import Cut, Json, Seed
 from dissensus.jobs.reading_options import with_reading_options
-from dissensus.jobs.scores import print_scores
-from dissensus.render import terminal
-
-if TYPE_CHECKING:
-    from dissensus.jobs.evaluate.result import Evaluation
-
 
 app = typer.Typer()
 
@@ -45,36 +39,19 @@ def evaluate(
     reading: ReadOptions,
 ) -> None:
     """Score a model, or anyone's predictions, against ratings."""
-    from dissensus.core.criteria import Criteria
     from dissensus.jobs.evaluate.run import evaluate
     from dissensus.models.model import open_models
 
-    if output is not None:
-        check_page(output, inputs_of(reading, paths, predictions))
     if predictions is None and len(paths) < 2:
         raise DissensusError("Give a model and then the ratings, or the ratings and --predictions FILE.")
     if predictions is not None and (paths[0] / "manifest.json").is_file():
         raise DissensusError(f"{paths[0]} is a model. Score either a model or --predictions, not both.")
-    predictor, files = (predictions, paths) if predictions else (open_models(paths[0]), paths[1:])
-    result = evaluate(predictor, files, cut=cut, max_miss=max_miss, seed=seed, **reading)
-
-    if output is not None:
-        from dissensus.render.result import to_html
-
-        write_text(output, to_html(result))
-        terminal.note(f"Wrote {output}")
-    if json:
-        terminal.print_json(result.to_dict())
-    elif isinstance(result, Criteria):
-        for name, one in result.items():
-            terminal.say(f"\n{name}", "bold underline")
-            _print(one)
-    else:
-        _print(result)
-
-
-def _print(result: "Evaluation") -> None:
-    if result.scores:
-        print_scores(result, result.ceiling)
-    if result.routing:
-        terminal.say(str(result.routing), "bold")
+    files = paths if predictions else paths[1:]
+    deliver(
+        lambda: evaluate(
+            predictions or open_models(paths[0]), files, cut=cut, max_miss=max_miss, seed=seed, **reading
+        ),
+        inputs_of(reading, paths, predictions),
+        [page(output)],
+        as_json=json,
+    )

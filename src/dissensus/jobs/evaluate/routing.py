@@ -1,4 +1,4 @@
-"""`--cut --max-miss`: below which score items can be cleared without people."""
+"""Below which score items can be cleared without people."""
 
 from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Context
@@ -6,6 +6,7 @@ from typing import Any
 
 from dissensus.core.arrays import Bools
 from dissensus.core.errors import DissensusError
+from dissensus.core.messages import option
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.stats.scoring.routing import CONFIDENCE, Tradeoff, majority_at, positives_needed, tradeoff
@@ -60,9 +61,11 @@ class Routing:
 
 def check_request(cut: str | float | None, max_miss: float | None) -> None:
     if (cut is None) != (max_miss is None):
-        raise DissensusError("Routing takes both a level and a rate, as in --cut 4 --max-miss 0.05.")
+        raise DissensusError(f"Routing takes both a level and a rate, as in {option(cut=4, max_miss=0.05)}.")
     if max_miss is not None and not 0 < max_miss < 1:
-        raise DissensusError(f"--max-miss is a share between 0 and 1, such as 0.05, not {max_miss:g}.")
+        raise DissensusError(
+            f"{option('max_miss')} is a share between 0 and 1, such as 0.05, not {max_miss:g}."
+        )
 
 
 def route(
@@ -78,7 +81,7 @@ def route(
         name = " + ".join(columns if len(columns) <= 3 else [columns[0], "...", columns[-1]])
         scores = predictions.shares[:, step:].sum(axis=1)
     else:
-        raise DissensusError("--max-miss needs predicted shares or a `p_majority`, and these have neither.")
+        raise DissensusError("Routing needs predicted shares or a `p_majority`, and these have neither.")
     curve = tradeoff(
         scores[unseen], majority_at(ratings.counts, step)[unseen], ratings.units.clusters[unseen]
     )

@@ -10,6 +10,7 @@ import polars as pl
 
 from dissensus.core.criteria import Criteria
 from dissensus.core.errors import DissensusError, check_seed, warn
+from dissensus.core.messages import option
 from dissensus.core.options import ReadOptions, Source, inputs_of
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
@@ -17,22 +18,24 @@ from dissensus.jobs.evaluate import outside_predictions as outside
 from dissensus.jobs.evaluate.result import Evaluation
 from dissensus.jobs.evaluate.routing import check_request, route
 from dissensus.models.assessment import assess
+from dissensus.models.fitting import where_texts_are
 from dissensus.models.method import Ability
 from dissensus.models.model import Model, open_models
 from dissensus.models.sharing import sharing
 from dissensus.reading import read_criteria, read_table
+from dissensus.render.result import reported
 from dissensus.stats.scoring.ceiling import noise_ceiling
-from dissensus.stats.scoring.meaning import is_single_labels
-from dissensus.stats.scoring.metrics import best_threshold
+from dissensus.stats.scoring.metrics import best_threshold, is_single_labels
 
 
 @dataclass(frozen=True)
-class _Request:
+class _Options:
     cut: str | float | None
     max_miss: float | None
     seed: int
 
 
+@reported
 def evaluate(
     predictor: "Model | Predictions | Criteria[Model] | Criteria[Predictions] | Source",
     source: "Source | Ratings | Criteria[Ratings]",
@@ -59,7 +62,7 @@ def evaluate(
     """
     check_seed(seed)
     check_request(cut, max_miss)
-    request = _Request(cut, max_miss, seed)
+    request = _Options(cut, max_miss, seed)
     parts = list(predictor.values()) if isinstance(predictor, Criteria) else [predictor]
     given: Any = predictor
     if isinstance(parts[0], Model) or (isinstance(given, str | os.PathLike) and Path(given).is_dir()):
@@ -74,11 +77,9 @@ def evaluate(
     return pairs.map(lambda pair: _of_table(*pair, name, request, options)).unwrapped()
 
 
-def _of_model(model: Model, ratings: Ratings, request: _Request) -> Evaluation:
+def _of_model(model: Model, ratings: Ratings, request: _Options) -> Evaluation:
     if model.schema.has_text and not ratings.has_text:
-        raise DissensusError(
-            "This model needs the texts. Name their column with --text, or their file with --texts."
-        )
+        raise DissensusError(f"This model needs the texts. {where_texts_are()}")
     model.check_inputs(ratings.units)
     has_posterior = Ability.POSTERIOR in model.method.abilities
     predictions = model.predict_items(ratings.units, request.cut if has_posterior else None)
@@ -86,7 +87,7 @@ def _of_model(model: Model, ratings: Ratings, request: _Request) -> Evaluation:
 
 
 def _of_table(
-    table: pl.DataFrame, ratings: Ratings, name: str, request: _Request, options: ReadOptions
+    table: pl.DataFrame, ratings: Ratings, name: str, request: _Options, options: ReadOptions
 ) -> Evaluation:
     if "scale" not in options:
         ratings = outside.widen_scale(ratings, table)
@@ -95,8 +96,8 @@ def _of_table(
     answered, predictions, notes = outside.match_predictions(table, ratings)
     if is_single_labels(predictions):
         notes.append(
-            "These predictions are single labels. To learn whether their judge can stand in for a rater, run "
-            "`dissensus judges RATINGS --verdicts FILE`."
+            "These predictions are single labels. To learn whether their judge can stand in for a rater, use "
+            "`dissensus judges`."
         )
     return _evaluation(answered, predictions, None, name, request, notes, len(ratings) - len(answered))
 
@@ -106,7 +107,7 @@ def _evaluation(
     predictions: Predictions,
     model: Model | None,
     name: str,
-    request: _Request,
+    request: _Options,
     notes: list[str],
     unanswered: int = 0,
 ) -> Evaluation:
@@ -129,7 +130,7 @@ def _evaluation(
         assessment = assess(ratings, predictions, None, threshold, subject="The predictor")
     if not (assessment.scores or routing):
         raise DissensusError(
-            "A `p_majority` alone serves only routing: add --cut LEVEL --max-miss RATE."
+            f"A `p_majority` alone serves only routing: add {option('cut')} and {option('max_miss')}."
             if predictions.p_majority is not None
             else "Nothing can be scored: a variance needs items with at least two ratings."
         )
@@ -140,15 +141,17 @@ def _evaluation(
         warn(note)
     ceiling = noise_ceiling(ratings.counts, ratings.scale, seed=request.seed)
     reached = {metric: score.value for metric, score in assessment.scores.items()}
+    ceiling = ceiling.given(reached).given(assessment.baseline)
+    if ceiling.warning and ceiling.scores.keys() & assessment.judged:
+        warn(ceiling.warning)
     return Evaluation(
         **vars(assessment),
         ratings=ratings,
         predictions=predictions,
         model=model.description if model else None,
         name=name,
-        ceiling=ceiling.given(reached).given(assessment.baseline),
+        ceiling=ceiling,
         overlap=int(seen.sum()) if model else None,
         unanswered=unanswered,
         routing=routing,
-        notes=tuple(notes),
     )

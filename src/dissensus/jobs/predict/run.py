@@ -19,7 +19,7 @@ from dissensus.core.cuts import Cut, cuts_for
 from dissensus.core.digests import job_digest
 from dissensus.core.errors import DissensusError
 from dissensus.core.items import Items
-from dissensus.core.messages import listed
+from dissensus.core.messages import listed, option
 from dissensus.core.options import PathArg, ReadOptions, Source, inputs_of
 from dissensus.core.outputs import atomic_file
 from dissensus.core.predictions import Predictions
@@ -70,11 +70,13 @@ def predict(
     target = check_table(output, inputs_of(options, model, source))
     models = Models(chosen_criteria(open_models(model), options))
     refuse_together(cut, jury, by_rater)
-    request = _Request(tuple(models), cut, by_rater, (jury,) if isinstance(jury, str) else tuple(jury))
+    request = _Asked(tuple(models), cut, by_rater, (jury,) if isinstance(jury, str) else tuple(jury))
     if cut is not None and (
         uncut := [name for name, its in cuts_for(models.scales, cut).items() if its is None]
     ):
-        log.info(f"--cut {cut} does not divide the scale of {listed(uncut)}, whose p_majority stays empty.")
+        log.info(
+            f"{option(cut=cut)} does not divide the scale of {listed(uncut)}, whose p_majority stays empty."
+        )
     kept = [keep] if isinstance(keep, str) else keep
     batches = read_batches(source, options, models.schemas, keep=kept, by_rater=by_rater)
     gaps = Gaps(list(models.schemas.values()))
@@ -89,7 +91,7 @@ def predict(
             models.save(folder)
         else:
             folder = Path(model).resolve()
-        job = _Job(folder, _manifest_digest(folder), request)
+        job = _Task(folder, _manifest_digest(folder), request)
         client = stack.enter_context(connect(workers, scheduler))
         rows = _write(_resuming(client, job, batches, parts), target, gaps)
     shutil.rmtree(parts, ignore_errors=True)
@@ -97,7 +99,7 @@ def predict(
 
 
 @dataclass(frozen=True)
-class _Request:
+class _Asked:
     """What is asked of each batch."""
 
     criteria: tuple[str, ...]
@@ -149,12 +151,12 @@ def _write(scored: Iterable[pl.DataFrame], target: Path, gaps: Gaps) -> int:
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Task:
     """What a worker does with a batch."""
 
     folder: Path
     manifest_digest: str
-    request: _Request
+    request: _Asked
 
     def __call__(self, batch: Items) -> pl.DataFrame:
         return self.request.score(_worker_model(self.folder, self.manifest_digest), batch)
@@ -164,7 +166,7 @@ class _Job:
         return job_digest(self.manifest_digest, self.request, batch) + ".arrow"
 
 
-def _resuming(client: Any, job: _Job, batches: Iterable[Items], folder: Path) -> Iterator[pl.DataFrame]:
+def _resuming(client: Any, job: _Task, batches: Iterable[Items], folder: Path) -> Iterator[pl.DataFrame]:
     """Every part in order: read from `folder` if an earlier run finished it, or made on the cluster."""
     waiting: deque[tuple[Path, bool]] = deque()
 

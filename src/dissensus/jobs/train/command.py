@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,13 +13,8 @@ from dissensus.jobs.options import (
     parse_settings,
 )
 from dissensus.jobs.reading_options import with_reading_options
-from dissensus.jobs.scores import print_training
 from dissensus.models.registry import DEFAULT_METHOD, METHODS
 from dissensus.render import terminal
-
-if TYPE_CHECKING:
-    from dissensus.models.model import Model
-
 
 app = typer.Typer()
 
@@ -66,33 +61,20 @@ def train(
     from dissensus.jobs.train.run import train
     from dissensus.models.model import open_models
 
-    model = train(
-        files,
-        validation=validation,
-        method=method,
-        encoder=encoder,
-        distil=distil,
-        group=group or (),
-        seed=seed,
-        settings=parse_settings(settings),
-        output=output,
-        workers=workers,
-        scheduler=scheduler,
-        **reading,
-    )
-    models = open_models(model)
-    for name, each in models.items():
-        if len(models) > 1:
-            terminal.say(f"\n{name}", "bold underline")
-        print_training(each)
-        _print_worth(each)
+    with terminal.holding_warnings():
+        model = train(
+            files,
+            validation=validation,
+            method=method,
+            encoder=encoder,
+            distil=distil,
+            group=group or (),
+            seed=seed,
+            settings=parse_settings(settings),
+            output=output,
+            workers=workers,
+            scheduler=scheduler,
+            **reading,
+        )
+    terminal.show(open_models(model).summary())
     terminal.note(f"Saved the model to {output}")
-
-
-def _print_worth(model: "Model") -> None:
-    from dissensus.models.card import WORTH_MEANING, worth_table
-
-    if model.worth:
-        terminal.say("\nWhat each input is worth, held out.")
-        terminal.print_table(*worth_table(model.worth))
-        terminal.say(WORTH_MEANING, "dim")

@@ -9,8 +9,9 @@ from typing import Unpack
 
 from dissensus.core.criteria import Criteria
 from dissensus.core.digests import job_digest
-from dissensus.core.errors import DissensusError, check_seed
+from dissensus.core.errors import DissensusError, check_seed, collecting
 from dissensus.core.items import Items
+from dissensus.core.messages import option
 from dissensus.core.options import PathArg, ReadOptions, Source, inputs_of
 from dissensus.core.outputs import check_folder
 from dissensus.core.ratings import Ratings
@@ -18,9 +19,8 @@ from dissensus.core.schema import Schema
 from dissensus.jobs.workers import encoding_on_cluster
 from dissensus.models import registry, store
 from dissensus.models.fitting import fit_models, open_encoders
-from dissensus.models.method import Ability
-from dissensus.models.model import Model, Models, load
-from dissensus.models.settings import build_settings
+from dissensus.models.method import Ability, build_settings
+from dissensus.models.model import Model, Models, open_models
 from dissensus.reading import iter_items, read_criteria
 
 
@@ -63,37 +63,41 @@ def train(
     typed_settings = build_settings(method_type.settings_type, settings or {})
     encoders = open_encoders(encoder, method)
     if distil is not None and not (encoders[0].is_none or encoders[0].is_static):
-        raise DissensusError("--distil teaches a quick tier. Add --encoder static or --encoder none.")
+        raise DissensusError(f"{option('distil')} teaches a quick tier, such as {option(encoder='static')}.")
     if group and Ability.RATERS not in method_type.abilities:
         raise DissensusError(
-            f"--group needs a `mixture` model: the method {method!r} cannot {Ability.RATERS.value}."
+            f"{option('group')} needs a `mixture` model: {method!r} cannot {Ability.RATERS.value}."
         )
     if output is not None:
         check_folder(output, store.is_model_folder, inputs_of(options, source, validation, encoder, distil))
     groups = [group] if isinstance(group, str) else list(group)
-    training = _read(source, options, groups)
-    like = {name: ratings.schema for name, ratings in training.items()}
-    held_back = None if validation is None else _read(validation, options, groups, like)
-    corpus = None if distil is None else _read_corpus(distil, like, options)
+    with collecting() as caveats:
+        training = _read(source, options, groups)
+        like = {name: ratings.schema for name, ratings in training.items()}
+        held_back = None if validation is None else _read(validation, options, groups, like)
+        corpus = None if distil is None else _read_corpus(distil, like, options)
 
-    workspace = None
-    # A method that cross-fits keeps no checkpoints.
-    if output is not None and Ability.CROSS_FITTING not in method_type.abilities:
-        data = [*training.values(), None, *(held_back or {}).values()]
-        job = job_digest(method, [each.identity for each in encoders], seed, typed_settings, *data)
-        target = Path(output).resolve()
-        workspace = target.with_name(f".{target.name}.checkpoints") / job
-    with encoding_on_cluster(encoders, workers, scheduler):
-        models = fit_models(
-            training,
-            held_back,
-            method=method,
-            encoder=encoders,
-            seed=seed,
-            settings=settings,
-            workspace=workspace,
-            corpus=corpus,
-        )
+        workspace = None
+        # A method that cross-fits keeps no checkpoints.
+        if output is not None and Ability.CROSS_FITTING not in method_type.abilities:
+            data = [*training.values(), None, *(held_back or {}).values()]
+            job = job_digest(method, [each.identity for each in encoders], seed, typed_settings, *data)
+            target = Path(output).resolve()
+            workspace = target.with_name(f".{target.name}.checkpoints") / job
+        with encoding_on_cluster(encoders, workers, scheduler):
+            models = fit_models(
+                training,
+                held_back,
+                method=method,
+                encoder=encoders,
+                seed=seed,
+                settings=settings,
+                workspace=workspace,
+                corpus=corpus,
+            )
+    for name, model in models.items():
+        own = [each for each in caveats if each.subject == name or each.subject not in models]
+        model.caveats = tuple({str(each): each for each in (*training[name].receipt.caveats, *own)}.values())
     if output is None:
         return models.unwrapped()
     models.save(output)
@@ -103,7 +107,8 @@ def train(
     shutil.rmtree(workspace)
     with suppress(OSError):
         workspace.parent.rmdir()
-    return load(output)
+    saved = open_models(output)
+    return Models({name: replace(saved[name], caveats=models[name].caveats) for name in saved}).unwrapped()
 
 
 def _read(

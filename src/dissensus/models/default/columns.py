@@ -12,8 +12,8 @@ from dissensus.core.arrays import Floats, Hashes, Ints
 from dissensus.core.errors import DissensusError
 from dissensus.core.items import Items
 from dissensus.core.schema import Input
-from dissensus.models.default.lesson import Lesson, level_codes
-from dissensus.models.default.vectors import VectorKernel, Vectors, VectorScorer
+from dissensus.models.default.kernels import VectorKernel, Vectors, VectorScorer
+from dissensus.models.default.targets import Targets, level_codes
 from dissensus.models.needs import present, title
 from dissensus.models.store import Arrays
 
@@ -26,7 +26,7 @@ _KNOTS = 17
 _MOST_CATEGORIES = 100
 
 
-class Block(NamedTuple):
+class ColumnGroup(NamedTuple):
     """Columns that are trusted or ignored together.
 
     Attributes:
@@ -51,17 +51,17 @@ class InputColumns:
 
     @classmethod
     def fit(
-        cls, inputs: Sequence[Input], items: Items, lesson: Lesson, landmarks: int
-    ) -> tuple[Self, list[Block]]:
+        cls, inputs: Sequence[Input], items: Items, targets: Targets, landmarks: int
+    ) -> tuple[Self, list[ColumnGroup]]:
         """Also the training items' blocks, in which no item's own ratings have a part."""
         fitted, blocks = cls(inputs, {}, {}), []
         for number, each in enumerate(inputs):
             has = present(each, items)
             if each.width > _WIDEST_AS_NUMBERS:
-                own = lesson.only(has)
+                own = targets.only(has)
                 kernel = VectorKernel(_vectors(each, items), own.landmark_rows[:landmarks], has)
                 fitted.scorers[number], scores = VectorScorer.fit(kernel, own)
-                blocks.append(Block(title(each), "vectors", np.where(has[:, None], scores, np.nan)))
+                blocks.append(ColumnGroup(title(each), "vectors", np.where(has[:, None], scores, np.nan)))
                 continue
             if each.kind == "category":
                 keys, counts = np.unique(_keys(items.features[each.name])[has], return_counts=True)
@@ -70,7 +70,7 @@ class InputColumns:
                 fitted.tables[number] = np.quantile(
                     _values(each, items)[has], np.linspace(0, 1, _KNOTS), axis=0
                 ).T
-            blocks += fitted._blocks(number, items, lesson.folds)
+            blocks += fitted._blocks(number, items, targets.folds)
         return fitted, blocks
 
     def __call__(self, items: Items, fits: Ints) -> list[Floats]:
@@ -99,23 +99,28 @@ class InputColumns:
             },
         )
 
-    def _blocks(self, number: int, items: Items, fits: Ints) -> list[Block]:
+    def _blocks(self, number: int, items: Items, fits: Ints) -> list[ColumnGroup]:
         each = self.inputs[number]
         owner, family = title(each), "judges" if each.is_judge else "numbers"
         if number in self.scorers:
-            blocks = [Block(owner, "vectors", self.scorers[number](_vectors(each, items), fits))]
+            blocks = [ColumnGroup(owner, "vectors", self.scorers[number](_vectors(each, items), fits))]
         elif each.kind == "category":
             blocks = [
-                Block(owner, "categories", _keys(items.features[each.name])[:, None] == self.tables[number])
+                ColumnGroup(
+                    owner, "categories", _keys(items.features[each.name])[:, None] == self.tables[number]
+                )
             ]
         elif each.scale is None:
             blocks = []
             for values, knots in zip(_values(each, items).T, self.tables[number], strict=True):
                 bends = np.cos(np.outer(_ranks(values, knots), _WAVES))
-                blocks += [Block(owner, family, values[:, None]), Block(owner, family, bends, curved=True)]
+                blocks += [
+                    ColumnGroup(owner, family, values[:, None]),
+                    ColumnGroup(owner, family, bends, curved=True),
+                ]
         else:
             straight, bends = _of_levels(each, _values(each, items))
-            blocks = [Block(owner, family, straight), Block(owner, family, bends, curved=True)]
+            blocks = [ColumnGroup(owner, family, straight), ColumnGroup(owner, family, bends, curved=True)]
         has = present(each, items)[:, None]
         return [
             block._replace(values=np.where(has, block.values, np.nan))

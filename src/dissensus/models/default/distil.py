@@ -4,22 +4,23 @@ import numpy as np
 
 from dissensus.core.errors import DissensusError
 from dissensus.core.items import Items
+from dissensus.core.messages import option
 from dissensus.core.progress import log, showing, track
 from dissensus.core.ratings import Ratings
 from dissensus.encoders import Encoder, locate
 from dissensus.models.default.heads import fit_heads
-from dissensus.models.default.lesson import FOLDS, Lesson
+from dissensus.models.default.kernels import vectors_of
+from dissensus.models.default.targets import FOLDS, Targets
 from dissensus.models.default.texts import Texts
-from dissensus.models.default.vectors import vectors_of
 from dissensus.models.sharing import shared
 
 _TEXTS_AT_ONCE = 4096
 
 
-def taught(
-    ratings: Ratings, corpus: Items, lesson: Lesson, landmarks: int, components: int, seed: int
-) -> tuple[Items, Lesson]:
-    """The rated items and then the corpus, and a lesson that holds the teacher's labels too.
+def pseudo_labelled(
+    ratings: Ratings, corpus: Items, targets: Targets, landmarks: int, components: int, seed: int
+) -> tuple[Items, Targets]:
+    """The rated items and then the corpus, and targets that hold the teacher's labels too.
 
     The student's fit without a fold learns from a teacher without that fold, so held-out scores stay honest.
     """
@@ -31,7 +32,7 @@ def taught(
     corpus = corpus.take((corpus.frame["text"] != "").to_numpy())
     if not len(corpus):
         raise DissensusError(
-            "--distil needs texts that are not among the rated ones, and the corpus has none."
+            f"{option('distil')} needs texts that are not among the rated ones, and the corpus has none."
         )
     log.info(f"The default model labels {len(corpus):,} unrated texts.")
 
@@ -39,8 +40,8 @@ def taught(
         return Texts.embed(items, with_context, [Encoder(locate.MINILM)])
 
     rated = shared("teacher's rated texts", ratings.units.text_keys.tobytes(), lambda: embed(ratings.units))
-    teacher = rated.fit_first(lesson, landmarks)
-    heads = fit_heads(ratings, teacher.held_out, lesson.folds, components, seed)
+    teacher = rated.fit_first(targets, landmarks)
+    heads = fit_heads(ratings, teacher.held_out, targets.folds, components, seed)
     scorer, parts = teacher.scorer(range(FOLDS + 1)), []
     with track("Labelling", len(corpus)) as advance, showing():
         for batch in corpus.batches(_TEXTS_AT_ONCE):
@@ -50,4 +51,4 @@ def taught(
     by_fit = np.split(scores[:, :-1], len(heads), axis=1)
     labels = (head(np.column_stack([own, scores[:, -1]])) for head, own in zip(heads, by_fit, strict=True))
     both = Items.concat([Items(ratings.items.select("item", "text", "context")), corpus])
-    return both, lesson.with_labels(labels, ratings.scale, both.text_keys, seed)
+    return both, targets.with_pseudo_labels(labels, ratings.scale, both.text_keys, seed)

@@ -1,9 +1,9 @@
 """Predictions for juries: chosen mixes of the groups that raters belong to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -13,15 +13,15 @@ from scipy.special import expit, logit, stdtrit
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.estimate import Estimate
+from dissensus.core.messages import COLUMN, listed, option
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import ANONYMOUS, Ratings
-from dissensus.core.scale import level_key
-from dissensus.models.jury import seats_of
+from dissensus.core.scale import as_number, level_key
+from dissensus.models.arguments import collision
 from dissensus.models.store import write_arrays
 from dissensus.stats.dirichlet.items import COVERAGE
 from dissensus.stats.intervals import mean_interval
-from dissensus.stats.raters.effects import Evidence, fit_effects, level_habits
-from dissensus.stats.raters.juries import GroupMeans, group_shares
+from dissensus.stats.raters.effects import GroupHabits, Likelihoods, fit_effects, group_shares, level_habits
 from dissensus.stats.scoring.metrics import SMALLEST_SHARE
 
 _FILE = "groups.safetensors"
@@ -33,8 +33,56 @@ _MOST_RATINGS_JUDGED = 30_000
 _FEWEST_RATERS_TO_TELL = 10
 
 
+class Seat(NamedTuple):
+    """A group, by its position among its column's values, and its share of the jury."""
+
+    column: str
+    group: int
+    share: float
+
+
+def seats_of(jury: Sequence[str], groups: Mapping[str, Sequence[str]]) -> list[Seat]:
+    """`groups` has each column's values. A seat without a weight has 1."""
+    if not groups:
+        raise DissensusError(
+            f"{option('jury')} needs a model that knows groups of raters. "
+            f"Train it with {option(group=COLUMN)}."
+        )
+    weights: dict[tuple[str, int], float] = {}
+    for seat in jury:
+        named = [each for each in groups if seat.casefold().startswith(f"{each}=".casefold())]
+        if not named:
+            raise DissensusError(
+                f"{option('jury')} takes COLUMN=VALUE or COLUMN=VALUE:WEIGHT, not {seat!r}. "
+                f"The model's columns are {listed(groups)}."
+            )
+        column = max(named, key=len)
+        group, weight = _find(seat[len(column) + 1 :], column, groups[column])
+        weights[column, group] = weights.get((column, group), 0) + weight
+    total = sum(weights.values())
+    if not total:
+        raise DissensusError(f"Every weight in {option('jury')} is 0. Give some group a share.")
+    return [Seat(*key, weight / total) for key, weight in weights.items()]
+
+
+def _find(asked: str, column: str, values: Sequence[str]) -> tuple[int, float]:
+    """A value may hold a colon itself."""
+    places = {level_key(value): place for place, value in enumerate(values)}
+    if level_key(asked) in places:
+        return places[level_key(asked)], 1.0
+    value, _, written = asked.rpartition(":")
+    if not value or level_key(value) not in places:
+        raise DissensusError(
+            f"No rater of this model has {value or asked!r} for {column!r}. Choose from {listed(values, 30)}."
+        )
+    weight = as_number(written)
+    if weight is None or weight < 0:
+        raise DissensusError(f"A weight in {option('jury')} is a number, 0 or more, not {written!r}.")
+    return places[level_key(value)], weight
+
+
 @dataclass(frozen=True, eq=False)
-class Grouping:
+class RaterGroups:
     """One column's groups.
 
     Attributes:
@@ -44,7 +92,7 @@ class Grouping:
 
     values: list[str]
     raters: list[int]
-    fit: GroupMeans
+    fit: GroupHabits
     gain: Estimate | None
 
     @property
@@ -68,7 +116,7 @@ class Grouping:
 class GroupEffects:
     """Each column is fitted alone, so a group stands for its raters as they are in every other respect."""
 
-    columns: dict[str, Grouping]
+    columns: dict[str, RaterGroups]
     habits: Floats
 
     @classmethod
@@ -80,13 +128,13 @@ class GroupEffects:
             return cls({}, habits)
         present, raters = np.unique(ratings.rater_index[named], return_inverse=True)
         shares, steps = shares[ratings.item_index[named]], ratings.steps[named]
-        evidence = Evidence.at(fit_effects(shares, steps, raters, habits), shares, steps, raters, habits)
+        evidence = Likelihoods.at(fit_effects(shares, steps, raters, habits), shares, steps, raters, habits)
         everyone = np.zeros(len(present), dtype=int)
-        prior = _PRIOR_WIDTH * GroupMeans.fit(evidence, everyone)[0].within
+        prior = _PRIOR_WIDTH * GroupHabits.fit(evidence, everyone)[0].within
         judged = np.random.default_rng(0).permutation(len(steps))[:_MOST_RATINGS_JUDGED]
 
-        def losses(groups: Ints) -> tuple[GroupMeans, Floats]:
-            fit, left_out = GroupMeans.fit(evidence, groups, prior)
+        def losses(groups: Ints) -> tuple[GroupHabits, Floats]:
+            fit, left_out = GroupHabits.fit(evidence, groups, prior)
             predicted = group_shares(shares[judged], left_out[raters[judged]], fit.within, habits)[0]
             return fit, -np.log(np.maximum(predicted[np.arange(len(judged)), steps[judged]], SMALLEST_SHARE))
 
@@ -94,14 +142,17 @@ class GroupEffects:
         for column, attribute in ratings.people.attributes.items():
             values, groups = _numbered([attribute[number] for number in present])
             if len(values) < 2:
-                warn(f"The raters do not differ in {column!r}, so the model has no groups for it.")
+                warn(
+                    "The raters do not differ in a column, so the model has no groups for it.",
+                    f"That is {column!r}.",
+                )
                 continue
             fit, grouped = losses(groups)
             gain = None
             if len(present) - len(values) >= _FEWEST_RATERS_TO_TELL:
                 gain = mean_interval(as_one - grouped, raters[judged])
-            known = GroupMeans(fit.means[: len(values)], fit.covariances[: len(values)], fit.within)
-            columns[column] = Grouping(values, np.bincount(groups)[: len(values)].tolist(), known, gain)
+            known = GroupHabits(fit.means[: len(values)], fit.covariances[: len(values)], fit.within)
+            columns[column] = RaterGroups(values, np.bincount(groups)[: len(values)].tolist(), known, gain)
         return cls(columns, habits)
 
     def predict(self, population: Predictions, jury: Sequence[str]) -> Predictions:
@@ -132,9 +183,7 @@ class GroupEffects:
                 mean, margins[:, -1], scale.values.min(), scale.values.max()
             )
         if clashes := ends.keys() & population.items.columns:
-            raise DissensusError(
-                f"--keep {min(clashes)} would collide with a predicted column. Rename it first."
-            )
+            raise collision(clashes)
         own_columns = ["item", "text", "context"]
         items = population.items[own_columns].hstack(
             [*pl.DataFrame(ends), *population.items.drop(own_columns)]
@@ -164,9 +213,9 @@ class GroupEffects:
             return cls({}, np.zeros((0, 0)))
         arrays, columns = load_file(folder / _FILE), {}
         for number, each in enumerate(state):
-            fit = GroupMeans(*(arrays[f"{number}.{name}"] for name in ("means", "covariances", "within")))
+            fit = GroupHabits(*(arrays[f"{number}.{name}"] for name in ("means", "covariances", "within")))
             gain = each["gain"] and Estimate(*each["gain"])
-            columns[each["column"]] = Grouping(each["values"], each["raters"], fit, gain)
+            columns[each["column"]] = RaterGroups(each["values"], each["raters"], fit, gain)
         return cls(columns, arrays["habits"])
 
 

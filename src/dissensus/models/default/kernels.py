@@ -1,18 +1,33 @@
-"""Notions of how alike two items are. Each multiplies in time linear in the number of items."""
+"""Notions of how alike two items are, and regressions on them. Each multiplies in linear time."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol, Self
 
 import numpy as np
 from scipy import linalg, sparse
 
-from dissensus.core.arrays import Floats, Ints
+from dissensus.core.arrays import Bools, Floats, Ints
+from dissensus.core.progress import track
+from dissensus.encoders import Embedded
+from dissensus.encoders.embedded import unit_rows
 from dissensus.encoders.ngrams import Vocabulary
+from dissensus.models.default.targets import ITERATIONS, Targets
+from dissensus.models.store import Arrays
 from dissensus.stats.ridge import training_masks
 
 _SHARPNESS = 2.0
 # Keeps the landmarks' own kernel well conditioned in single precision.
 _JITTER = 0.01
+
+# Saved models rely on these weights.
+FIELD_WEIGHTS = {"text": 1.0, "context": 0.3}
+_INNER_WEIGHT = 2.0
+_BLOCK_ROWS = 192
+
+# Each kind of vector that the items have, with its weight in the cosine.
+Vectors = Sequence[tuple[Floats, float]]
 
 
 class Kernel(Protocol):
@@ -101,3 +116,121 @@ def distinct_texts(texts: Sequence[str]) -> tuple[list[str], Ints]:
     place: dict[str, int] = {}
     places = [place.setdefault(text, len(place)) for text in texts]
     return list(place), np.array(places)
+
+
+def vectors_of(embedded: Sequence[Embedded]) -> Vectors:
+    """From the text's embedding and, if there is one, the context's."""
+    return [
+        (block, field_weight * weight)
+        for part, field_weight in zip(embedded, FIELD_WEIGHTS.values(), strict=False)
+        for block, weight in ((part.vectors, 1.0), (part.inner, _INNER_WEIGHT))
+        if block.shape[1]
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    """Regressions on the likeness to some training items.
+
+    `centre` and `spread` standardise raw vectors, and `whitening`, if any, then evens out their directions.
+    """
+
+    centre: Floats
+    spread: Floats
+    points: Floats
+    weights: Floats
+    whitening: Floats | None = None
+
+    def __call__(self, vectors: Vectors) -> Floats:
+        points = _points(vectors, self.centre, self.spread)
+        if self.whitening is not None:
+            points = unit_rows(points @ self.whitening.astype(float))
+        return similarity(points, self._precise_points) @ self.weights
+
+    def quickly(self, vectors: Vectors) -> Floats:
+        """In single precision. Blocks of one shape keep the order of summing the same for any batch."""
+        points = _points(vectors, self.centre, self.spread)
+        padded = np.pad(points, ((0, -len(points) % _BLOCK_ROWS), (0, 0)))
+        blocks = padded.reshape(-1, _BLOCK_ROWS, points.shape[1])
+        return np.concatenate([similarity(block, self.points) @ self.weights for block in blocks])[
+            : len(points)
+        ]
+
+    @cached_property
+    def _precise_points(self) -> Floats:
+        """Double precision, so that the order of summing, which varies with the batch, leaves no trace."""
+        return self.points.astype(float)
+
+    def to_arrays(self, prefix: str) -> Arrays:
+        own = {"centre": self.centre, "spread": self.spread, "points": self.points, "weights": self.weights}
+        own |= {} if self.whitening is None else {"whitening": self.whitening}
+        return {f"{prefix}.{name}": array for name, array in own.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, prefix: str) -> Self:
+        centre, spread, points, weights = (
+            arrays[f"{prefix}.{name}"] for name in ("centre", "spread", "points", "weights")
+        )
+        return cls(centre, spread, points, weights, arrays.get(f"{prefix}.whitening"))
+
+
+class VectorKernel(EmbeddingKernel):
+    """An `EmbeddingKernel` of raw vectors, standardised by the rows that are `present`."""
+
+    def __init__(
+        self, vectors: Vectors, landmark_rows: Ints, present: Bools | None = None, whiten: bool = False
+    ) -> None:
+        blocks = [block if present is None or present.all() else block[present] for block, _ in vectors]
+        deviations = [block.std(axis=0) for block in blocks]
+        # Softened, so that a dimension that hardly varies is not blown up.
+        self.spread = np.concatenate([each + 0.3 * each.mean() + 1e-4 for each in deviations])
+        self.centre = np.concatenate([block.mean(axis=0) for block in blocks])
+        points = _points(vectors, self.centre, self.spread)
+        self.whitening = _half_whitening(points) if whiten else None
+        super().__init__(
+            points if self.whitening is None else unit_rows(points @ self.whitening), landmark_rows
+        )
+
+    def with_weights(self, weights: Floats) -> Landmarks:
+        return Landmarks(self.centre, self.spread, self.landmarks, weights, self.whitening)
+
+
+@dataclass(frozen=True, eq=False)
+class VectorScorer:
+    """One regression of the targets for each fit: without each fold, and then on all items."""
+
+    landmarks: Landmarks
+    offsets: Floats  # fits x targets
+
+    @classmethod
+    def fit(cls, kernel: VectorKernel, targets: Targets) -> tuple[Self, Floats]:
+        """The scorer, and each training item's scores from the fit without its fold."""
+        with track("Fitting", ITERATIONS) as advance:
+            fit = targets.regress(kernel, advance)
+        weights = kernel.weights(fit.duals.reshape(len(fit.duals), -1))
+        return cls(kernel.with_weights(weights), fit.offsets), fit.held_out
+
+    def __call__(self, vectors: Vectors, fits: Ints) -> Floats:
+        scores = self.landmarks(vectors).reshape(len(fits), *self.offsets.shape) - self.offsets
+        return scores[np.arange(len(fits)), fits]
+
+    def to_arrays(self, prefix: str) -> Arrays:
+        return self.landmarks.to_arrays(prefix) | {f"{prefix}.offsets": self.offsets}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, prefix: str) -> Self:
+        return cls(Landmarks.from_arrays(arrays, prefix), arrays[f"{prefix}.offsets"])
+
+
+def _half_whitening(points: Floats) -> Floats:
+    """A classifier's vectors lie nearly on a line, which would drown the rest of what they say."""
+    variances, axes = np.linalg.eigh((points.T @ points).astype(float))
+    return (axes / (variances.clip(min=0) + 0.1 * variances.mean() + 1e-9) ** 0.25).astype(np.float32)
+
+
+def _points(vectors: Vectors, centre: Floats, spread: Floats) -> Floats:
+    parts, start = [], 0
+    for block, weight in vectors:
+        columns = slice(start, start := start + block.shape[1])
+        parts.append(weight**0.5 * unit_rows((block - centre[columns]) / spread[columns]))
+    return unit_rows(np.hstack(parts))

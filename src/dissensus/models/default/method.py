@@ -13,30 +13,27 @@ from dissensus.core.arrays import Bools, Floats, Hashes, Ints
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.estimate import Estimate
 from dissensus.core.items import Items
-from dissensus.core.messages import listed
+from dissensus.core.messages import COLUMN, listed, option
 from dissensus.core.predictions import Mixture, Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.models.default import distil
-from dissensus.models.default.columns import Block, InputColumns
-from dissensus.models.default.combiner import Combiner
-from dissensus.models.default.giveaways import giveaways
+from dissensus.models.default.columns import ColumnGroup, InputColumns
+from dissensus.models.default.diagnostics import input_worth, leaking_inputs
 from dissensus.models.default.groups import GroupEffects
-from dissensus.models.default.heads import fit_heads, heads_from_arrays, heads_to_arrays
-from dissensus.models.default.lesson import FOLDS, Lesson
+from dissensus.models.default.heads import Combiner, fit_heads, heads_from_arrays, heads_to_arrays
 from dissensus.models.default.raters import RaterEffects
+from dissensus.models.default.targets import FOLDS, Targets
 from dissensus.models.default.texts import TextColumns, Texts
-from dissensus.models.default.worth import input_worth
-from dissensus.models.method import Ability, Method
+from dissensus.models.method import Ability, Method, require
 from dissensus.models.needs import has_words
 from dissensus.models.outputs import from_mixture
-from dissensus.models.settings import require
 from dissensus.models.store import write_arrays
 from dissensus.stats.dirichlet.gate import DIRECTIONS, GatedMixture
 from dissensus.stats.dirichlet.posterior import expected_shares
 
 
 @dataclass(frozen=True)
-class Settings:
+class MixtureSettings:
     components: int = DIRECTIONS
     landmarks: int = 2048
 
@@ -57,10 +54,10 @@ class OutOfFold:
     scores: Floats
 
 
-class MixtureMethod(Method[Settings]):
+class MixtureMethod(Method[MixtureSettings]):
     """Where the text's scores are all that there is, they gate the mixture themselves, with no `combiner`."""
 
-    settings_type = Settings
+    settings_type = MixtureSettings
     abilities = frozenset(Ability)
 
     texts: TextColumns | None
@@ -73,28 +70,29 @@ class MixtureMethod(Method[Settings]):
     distilled: int
 
     def fit(self, training: Ratings, validation: Ratings | None, workspace: Path) -> Predictions:
-        lesson, items = Lesson.of(training, self.seed), training.units
-        blocks, truncated = self._fit_texts(training, lesson)
+        targets, items = Targets.of(training, self.seed), training.units
+        blocks, truncated = self._fit_texts(training, targets)
         hashes, first = np.unique(items.text_keys, return_index=True)
         of_texts = np.hstack([np.zeros((len(items), 0)), *(block.values for block in blocks)])
-        self.out_of_fold = OutOfFold(hashes, lesson.folds[first], of_texts[first].astype(np.float32))
+        self.out_of_fold = OutOfFold(hashes, targets.folds[first], of_texts[first].astype(np.float32))
 
-        self.inputs, side = InputColumns.fit(self.schema.inputs, items, lesson, self.settings.landmarks)
-        for owner in giveaways(side, training):
+        self.inputs, side = InputColumns.fit(self.schema.inputs, items, targets, self.settings.landmarks)
+        for owner in leaking_inputs(side, training):
             warn(
-                f"The {owner} matches the ratings more closely than new raters could, as if it were worked "
-                "out from them. If so, the held-out figures are false: leave it out."
+                "An input matches the ratings more closely than new raters could, as if it were worked out "
+                "from them. If so, the held-out figures are false: leave it out.",
+                f"That is the {owner}.",
             )
         blocks = [block._replace(values=self._where_worded(block.values, items)) for block in blocks] + side
         columns = np.hstack([block.values for block in blocks])
         self.combiner, scores, weights = None, columns, None
         if side or len(blocks) > 1:
-            self.combiner, scores, weights = Combiner.fit(blocks, lesson)
-        self.heads = fit_heads(training, scores, lesson.folds, self.settings.components, self.seed, weights)
+            self.combiner, scores, weights = Combiner.fit(blocks, targets)
+        self.heads = fit_heads(training, scores, targets.folds, self.settings.components, self.seed, weights)
 
         if side or len(self.encoders) > 1:
-            self.worth = input_worth(blocks, training, lesson.folds, self._mixture, self.seed)
-        held_out = self._mixture(columns, lesson.folds)
+            self.worth = input_worth(blocks, training, targets.folds, self._mixture, self.seed)
+        held_out = self._mixture(columns, targets.folds)
         self.raters = RaterEffects.fit(training, held_out) if training.raters else None
         self.groups = GroupEffects.fit(training, expected_shares(held_out))
         return from_mixture(held_out, self.scale, training.items, self.panel_size, truncated)
@@ -128,7 +126,7 @@ class MixtureMethod(Method[Settings]):
     def predict_raters(self, population: Predictions, raters: Sequence[str]) -> Floats:
         if self.raters is None:
             raise DissensusError(
-                "This model was trained without rater ids. Train it again with --rater COLUMN."
+                f"This model was trained without rater ids. Train it again with {option(rater=COLUMN)}."
             )
         assert population.mixture is not None
         return self.raters.shares(population.mixture, raters)
@@ -200,20 +198,20 @@ class MixtureMethod(Method[Settings]):
             )
         return sentences
 
-    def _fit_texts(self, training: Ratings, lesson: Lesson) -> tuple[list[Block], Bools | None]:
+    def _fit_texts(self, training: Ratings, targets: Targets) -> tuple[list[ColumnGroup], Bools | None]:
         self.texts, self.distilled = None, 0
         if not self.schema.has_text:
             return [], None
         items, settings = training.units, self.settings
         if self.schema.inputs:
-            lesson = lesson.only(has_words(items))
+            targets = targets.only(has_words(items))
         if self.corpus is not None:
-            items, lesson = distil.taught(
-                training, self.corpus, lesson, settings.landmarks, settings.components, self.seed
+            items, targets = distil.pseudo_labelled(
+                training, self.corpus, targets, settings.landmarks, settings.components, self.seed
             )
             self.distilled, self.corpus = len(items) - len(training), None
         texts = self._embed(items)
-        self.texts, blocks = TextColumns.fit(texts, lesson, settings.landmarks)
+        self.texts, blocks = TextColumns.fit(texts, targets, settings.landmarks)
         return blocks, None if texts.truncated is None else texts.truncated[: len(training)]
 
     def _embed(self, items: Items) -> Texts:

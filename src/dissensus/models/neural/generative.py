@@ -1,7 +1,8 @@
-"""A generative model with a LoRA adapter, read as a classifier: each logit is a label's log-likelihood."""
+"""`instruct`: a generative model with LoRA adapters, whose logits are the labels' log-likelihoods."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -12,13 +13,21 @@ from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 from transformers.pytorch_utils import Conv1D
 
 from dissensus.core.errors import DissensusError
+from dissensus.core.messages import option
 from dissensus.core.scale import Scale
 from dissensus.encoders.pretrained import Source
+from dissensus.models.method import require
 from dissensus.models.neural import loop
-from dissensus.models.neural.pretrained import check_token_limit
 from dissensus.models.neural.prompts import Prompter, Wording
-from dissensus.models.neural.tuning import Inputs, TextNetwork, Tokens, TuningSettings
-from dissensus.models.settings import require
+from dissensus.models.neural.submodels import SubModels, SubModelSettings
+from dissensus.models.neural.tuning import (
+    TextNetwork,
+    Tokenized,
+    Tokens,
+    TuningSettings,
+    check_token_limit,
+    pinned,
+)
 
 
 @dataclass(frozen=True)
@@ -52,8 +61,8 @@ class LabelScorer(TextNetwork):
             name.endswith(("ForCausalLM", "LMHeadModel")) for name in config.architectures or ["ForCausalLM"]
         ):
             raise DissensusError(
-                f"`instruct` needs a generative model, and {source.name} is not one. Try --encoder "
-                "google/flan-t5-small or HuggingFaceTB/SmolLM2-135M-Instruct."
+                f"`instruct` needs a generative model, and {source.name} is not one. Try "
+                f"{option(encoder='google/flan-t5-small')} or HuggingFaceTB/SmolLM2-135M-Instruct."
             )
         check_token_limit(settings.max_tokens, config, tokenizer)
         self.survives_float16 = "t5" not in config.model_type
@@ -76,11 +85,11 @@ class LabelScorer(TextNetwork):
         """The base is frozen, so its dropout stays off."""
         return super().train(False)
 
-    def tokenize(self, items: pl.DataFrame) -> Inputs:
+    def tokenize(self, items: pl.DataFrame) -> Tokenized:
         contexts = items["context"] if self.with_context else [""] * items.height
         rows = list(zip(items["text"], contexts, strict=True))
         prompts = {row: self.prompter.prompt(*row) for row in set(rows)}
-        return Inputs.of([prompts[row][0] for row in rows], [prompts[row][1] for row in rows])
+        return Tokenized.of([prompts[row][0] for row in rows], [prompts[row][1] for row in rows])
 
     def forward(self, batch: Sequence[Tokens]) -> Tensor:
         width = max(map(len, self.branches))
@@ -158,3 +167,19 @@ def _add_adapter(model: nn.Module, settings: GenerativeSettings) -> None:
     for parameter in model.parameters():
         if parameter.requires_grad:
             parameter.data = parameter.data.float()
+
+
+@dataclass(frozen=True)
+class InstructSettings(SubModelSettings, GenerativeSettings):
+    epochs: int = 1
+    learning_rate: float = 1e-3
+    max_tokens: int = 192
+
+
+class Instruct(SubModels[InstructSettings]):
+    """A saved model holds only the adapters. The manifest names the base and its revision."""
+
+    settings_type = InstructSettings
+
+    def _build(self, saved: Path | None) -> LabelScorer:
+        return LabelScorer(pinned(self.encoder), self.scale, self.settings, self.with_context, self.seed)

@@ -20,10 +20,9 @@ from dissensus.core.errors import DissensusError
 from dissensus.core.items import Items
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
-from dissensus.models.method import Method
+from dissensus.models.method import Method, require
 from dissensus.models.neural import loop
 from dissensus.models.outputs import from_shares
-from dissensus.models.settings import require
 from dissensus.stats import shares as summaries
 
 _WEIGHTS = "head.safetensors"

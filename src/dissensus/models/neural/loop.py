@@ -122,7 +122,7 @@ def train(
         resume: A file for checkpoints. If it exists, training goes on from it and ends as an unbroken run
             would. The caller removes it once the result is safe.
     """
-    run = _Run(network, schedule)
+    run = _State(network, schedule)
     per_epoch = len(batches(np.random.default_rng(0)))
     steps = schedule.epochs * per_epoch
     with seeded(seed, run.device), torch.enable_grad():
@@ -148,7 +148,7 @@ def train(
     return run.history
 
 
-class _Run:
+class _State:
     """Everything that a checkpoint holds."""
 
     def __init__(self, network: nn.Module, schedule: Schedule) -> None:

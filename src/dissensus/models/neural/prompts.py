@@ -7,7 +7,7 @@ from itertools import combinations
 from typing import Any
 
 from dissensus.core.errors import DissensusError
-from dissensus.core.messages import listed
+from dissensus.core.messages import listed, option
 from dissensus.core.scale import Scale
 from dissensus.models.neural.tuning import Tokens
 
@@ -87,7 +87,7 @@ class Prompter:
             if labels[one] == labels[other]:
                 raise DissensusError(
                     f"This model reads the labels {names[one]!r} and {names[other]!r} as the same tokens. "
-                    "Give each level a word that it knows, with --set labels=a,b,c."
+                    f"Give each level a word that it knows, with {option(settings={'labels': 'a,b,c'})}."
                 )
         # Where "1" is the start of "10", its likelihood would include the other's unless it has to end.
         nested = any(all(a == b for a, b in zip(labels[i], labels[j], strict=False)) for i, j in pairs)

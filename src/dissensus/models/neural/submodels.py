@@ -1,4 +1,4 @@
-"""What `ensemble` and `instruct` share: a sub-model for each seat, ranked, and the top n combined.
+"""What `ensemble` and `instruct` share: a sub-model for each rater or slot, ranked, and the top n combined.
 
 There is only ever one network in memory. A sub-model is a file of weights that is put into it.
 """
@@ -18,20 +18,19 @@ from dissensus.core.outputs import atomic_file
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.models.constant import Constant
-from dissensus.models.method import Method
-from dissensus.models.neural import checkpoint, combining
+from dissensus.models.method import Method, require
+from dissensus.models.neural import checkpoint, panel
 from dissensus.models.neural.checkpoint import WeightsFile
-from dissensus.models.neural.panel import FEWEST_SEATS, Seat, assign_seats
+from dissensus.models.neural.panel import FEWEST_MEMBERS, Member, assign_members
 from dissensus.models.neural.tuning import (
     Examples,
-    Inputs,
     TextNetwork,
+    Tokenized,
     TuningSettings,
     predict_shares,
     tune,
 )
 from dissensus.models.outputs import from_shares
-from dissensus.models.settings import require
 from dissensus.stats.shares import shares_of
 
 
@@ -47,9 +46,11 @@ class SubModelSettings(TuningSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(self.max_sub_models >= FEWEST_SEATS, "max_sub_models", f"at least {FEWEST_SEATS}")
+        require(self.max_sub_models >= FEWEST_MEMBERS, "max_sub_models", f"at least {FEWEST_MEMBERS}")
         require(self.shared_epochs >= 0, "shared_epochs", "at least 0")
-        require(self.top is None or self.top >= FEWEST_SEATS, "top", f"at least {FEWEST_SEATS}, or 'none'")
+        require(
+            self.top is None or self.top >= FEWEST_MEMBERS, "top", f"at least {FEWEST_MEMBERS}, or 'none'"
+        )
         require(self.smoothing > 0, "smoothing", "above 0")
 
 
@@ -69,8 +70,8 @@ class SubModels(Method[S]):
     prior: Floats
     accuracies: dict[str, float]
     members: list[WeightsFile]
-    curves: combining.Curves
-    rule: combining.Rule
+    curves: panel.Curves
+    rule: panel.Rule
     top: int
 
     @abstractmethod
@@ -83,8 +84,10 @@ class SubModels(Method[S]):
     def fit(self, training: Ratings, validation: Ratings | None, workspace: Path) -> Predictions:
         assert validation is not None
         settings = self.settings
-        seats = assign_seats(training, validation, settings.by, settings.max_sub_models, self.seed)
-        require((settings.top or 0) <= len(seats), "top", f"at most the number of sub-models, {len(seats)}")
+        members = assign_members(training, validation, settings.by, settings.max_sub_models, self.seed)
+        require(
+            (settings.top or 0) <= len(members), "top", f"at most the number of sub-models, {len(members)}"
+        )
         self.with_context = training.has_context
         self.prior = np.array(Constant.fit(training.counts, self.scale).shares)
         self.network, self._lock = self._build(None), threading.Lock()
@@ -105,14 +108,14 @@ class SubModels(Method[S]):
             checkpoint.write(start, {"weights": checkpoint.trained_parameters(self.network)}, {})
 
         files, predicted = [], []
-        for number, seat in enumerate(seats, start=1):
-            description = f"Sub-model {number} of {len(seats)}"
+        for number, member in enumerate(members, start=1):
+            description = f"Sub-model {number} of {len(members)}"
             files.append(workspace / f"seat-{number}.safetensors")
             checkpoint.put(self.network, checkpoint.read(start, "weights"))
             tune(
                 self.network,
-                _own_labels(training, taught, seat.training),
-                _own_labels(validation, checked, seat.validation),
+                _own_labels(training, taught, member.training),
+                _own_labels(validation, checked, member.validation),
                 settings,
                 seed=self.seed + number,
                 description=description,
@@ -125,9 +128,9 @@ class SubModels(Method[S]):
                     np.save(file, shares)
             predicted.append(np.load(kept))
 
-        ranked = self._rank(seats, files, np.array(predicted), validation)
-        self.curves = combining.curves(ranked, shares_of(validation.counts), self.prior, settings.smoothing)
-        self.rule, self.top = combining.choose(self.curves, settings.combine, settings.top)
+        ranked = self._rank(members, files, np.array(predicted), validation)
+        self.curves = panel.curves(ranked, shares_of(validation.counts), self.prior, settings.smoothing)
+        self.rule, self.top = panel.choose(self.curves, settings.combine, settings.top)
         return self._combined(ranked[: self.top], validation.items, checked)
 
     def predict(self, items: Items) -> Predictions:
@@ -135,7 +138,7 @@ class SubModels(Method[S]):
             inputs = self.network.tokenize(items.frame)
             return self._combined(self.member_shares(inputs, self.top), items.frame, inputs)
 
-    def member_shares(self, inputs: Inputs, top: int) -> Floats:
+    def member_shares(self, inputs: Tokenized, top: int) -> Floats:
         """Sub-models by items by levels, for the best `top`."""
         shares = []
         for rank, member in enumerate(self.members[:top], start=1):
@@ -170,36 +173,37 @@ class SubModels(Method[S]):
 
     def details(self) -> list[str]:
         def curve(values: list[float]) -> str:
-            return ", ".join(f"n={n} {value:.3f}" for n, value in enumerate(values, 1) if n >= FEWEST_SEATS)
+            return ", ".join(f"n={n} {value:.3f}" for n, value in enumerate(values, 1) if n >= FEWEST_MEMBERS)
 
         ranking = ", ".join(f"{name} {accuracy:.3f}" for name, accuracy in self.accuracies.items())
         return [
-            f"Combines the top {self.top} of {len(self.accuracies)} sub-models by "
-            f"{combining.RULES[self.rule]}.",
+            f"Combines the top {self.top} of {len(self.accuracies)} sub-models by {panel.RULES[self.rule]}.",
             f"Accuracy on their own validation ratings: {ranking}.",
             *(
                 f"Validation cross entropy of the top n by {title}: {curve(self.curves[rule])}."
-                for rule, title in combining.RULES.items()
+                for rule, title in panel.RULES.items()
             ),
         ]
 
-    def _rank(self, seats: list[Seat], files: list[Path], predicted: Floats, validation: Ratings) -> Floats:
+    def _rank(
+        self, members: list[Member], files: list[Path], predicted: Floats, validation: Ratings
+    ) -> Floats:
         """Set `accuracies` and `members`, and return `predicted` in their order."""
         accuracies = [
-            np.mean(labels[validation.item_index[seat.validation]] == validation.steps[seat.validation])
-            for seat, labels in zip(seats, predicted.argmax(axis=-1), strict=True)
+            np.mean(labels[validation.item_index[member.validation]] == validation.steps[member.validation])
+            for member, labels in zip(members, predicted.argmax(axis=-1), strict=True)
         ]
         order = np.argsort(np.negative(accuracies), kind="stable")
-        self.accuracies = {seats[number].name: float(accuracies[number]) for number in order}
+        self.accuracies = {members[number].name: float(accuracies[number]) for number in order}
         self.members = [WeightsFile(files[number]) for number in order]
         return predicted[order]
 
-    def _combined(self, members: Floats, items: pl.DataFrame, inputs: Inputs) -> Predictions:
-        shares = combining.combine(members, self.rule, self.prior, self.settings.smoothing)
+    def _combined(self, members: Floats, items: pl.DataFrame, inputs: Tokenized) -> Predictions:
+        shares = panel.combine(members, self.rule, self.prior, self.settings.smoothing)
         return from_shares(shares, self.scale, items, self.panel_size, inputs.truncated)
 
 
-def _own_labels(ratings: Ratings, inputs: Inputs, rows: Ints) -> Examples:
+def _own_labels(ratings: Ratings, inputs: Tokenized, rows: Ints) -> Examples:
     return Examples(inputs.take(ratings.item_index[rows]), np.eye(len(ratings.scale))[ratings.steps[rows]])
 
 

@@ -1,10 +1,10 @@
-"""Tune a network that reads tokens, and predict with it. Each distinct input is run once."""
+"""Tune a pretrained network that reads tokens, and predict with it. Each distinct input is run once."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -13,9 +13,13 @@ from torch import Tensor, nn
 
 from dissensus import losses
 from dissensus.core.arrays import Bools, Floats, Ints
+from dissensus.core.errors import DissensusError
+from dissensus.core.messages import option
 from dissensus.core.progress import Advance, track
+from dissensus.encoders import Encoder, locate
+from dissensus.encoders.pretrained import Source
+from dissensus.models.method import require
 from dissensus.models.neural import checkpoint, loop
-from dissensus.models.settings import require
 
 Tokens = tuple[int, ...]
 Loss = Callable[[Tensor, Tensor], Tensor]
@@ -40,7 +44,7 @@ class TuningSettings:
 
 
 @dataclass(frozen=True, eq=False)
-class Inputs:
+class Tokenized:
     """Rows of text as tokens: row `i` reads `distinct[which[i]]`."""
 
     distinct: list[Tokens]
@@ -64,7 +68,7 @@ class Inputs:
 class Examples:
     """Inputs, and the shares to learn for each row."""
 
-    inputs: Inputs
+    inputs: Tokenized
     shares: Floats
 
 
@@ -74,7 +78,7 @@ class TextNetwork(nn.Module, ABC):
     survives_float16 = True
 
     @abstractmethod
-    def tokenize(self, items: pl.DataFrame) -> Inputs: ...
+    def tokenize(self, items: pl.DataFrame) -> Tokenized: ...
 
     @abstractmethod
     def forward(self, batch: Sequence[Tokens]) -> Tensor: ...
@@ -159,13 +163,13 @@ def length_batches(lengths: Ints, size: int, rng: np.random.Generator) -> list[I
     return [batches[position] for position in rng.permutation(len(batches))]
 
 
-def predict_shares(network: TextNetwork, inputs: Inputs, description: str = "Predicting") -> Floats:
+def predict_shares(network: TextNetwork, inputs: Tokenized, description: str = "Predicting") -> Floats:
     with track(description, len(inputs.distinct)) as advance:
         return _logits(network, inputs, advance).softmax(-1).numpy()
 
 
 @torch.no_grad()
-def _logits(network: TextNetwork, inputs: Inputs, advance: Advance = lambda steps: None) -> Tensor:
+def _logits(network: TextNetwork, inputs: Tokenized, advance: Advance = lambda steps: None) -> Tensor:
     network.eval()
     lengths = inputs.lengths
     order = np.argsort(-lengths, kind="stable")
@@ -177,3 +181,20 @@ def _logits(network: TextNetwork, inputs: Inputs, advance: Advance = lambda step
         advance(len(batch))
         start += len(batch)
     return torch.cat(parts).double()[np.argsort(order)[inputs.which]]
+
+
+def pinned(encoder: Encoder) -> Source:
+    """Set the encoder's revision on first use, and hold it to that revision afterwards."""
+    if encoder.name in (locate.ONNX_MINILM, *locate.OWN_REVISIONS):
+        raise DissensusError(
+            f"{encoder.name} runs on onnxruntime, and cannot be fine-tuned. The same model in trainable form "
+            f"is {option(encoder='sentence-transformers/all-MiniLM-L6-v2')}."
+        )
+    revision = encoder.pinned_revision
+    return Source(encoder.name, None if locate.is_folder(encoder.name) else revision)
+
+
+def check_token_limit(max_tokens: int, config: Any, tokenizer: Any) -> None:
+    longest = min(getattr(config, "max_position_embeddings", max_tokens), tokenizer.model_max_length)
+    if max_tokens > longest:
+        raise DissensusError(f"This model reads {longest} tokens at most. Lower the setting 'max_tokens'.")

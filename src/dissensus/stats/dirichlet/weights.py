@@ -14,6 +14,7 @@ from scipy.special import softmax
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.errors import warn
+from dissensus.core.messages import option
 from dissensus.stats.dirichlet.kinds import Kinds
 from dissensus.stats.dirichlet.posterior import log_evidence
 
@@ -120,7 +121,7 @@ def warn_unless_converged(*fits: Weights) -> None:
     if not all(fit.converged for fit in fits):
         warn(
             "The fit of the prior did not converge, so estimates and their intervals "
-            "may be off. On a wide scale, fewer levels may help (--round-to)."
+            f"may be off. On a wide scale, fewer levels may help ({option('round_to')})."
         )
 
 

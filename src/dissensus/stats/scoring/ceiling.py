@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dissensus.core.arrays import Floats, Ints
+from dissensus.core.estimate import Estimate
 from dissensus.core.predictions import Mixture
 from dissensus.core.scale import Scale
 from dissensus.stats import shares
@@ -55,6 +56,10 @@ class Ceiling:
         return ["variance_spearman"] * (
             "variance_mse" in self.scores and "variance_spearman" not in self.scores
         )
+
+    @property
+    def estimates(self) -> dict[str, Estimate]:
+        return {name: Estimate(score, *self.ranges.get(name, ())) for name, score in self.scores.items()}
 
     def to_dict(self) -> dict[str, Any]:
         ranges = {name: list(ends) for name, ends in self.ranges.items()}

@@ -1,12 +1,13 @@
-"""Scores of predictions against observed counts."""
+"""Scores of predictions against observed counts, and where one would mean nothing."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import numpy as np
 
 from dissensus.core.arrays import Bools, Floats, Hashes, Ints
 from dissensus.core.estimate import Estimate
 from dissensus.core.predictions import Predictions
+from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
 from dissensus.stats import shares
 from dissensus.stats.dirichlet import posterior
@@ -29,6 +30,9 @@ HIGHER_IS_BETTER = frozenset({"label_agreement", "variance_spearman", "oppositio
 FEWEST_TEXTS = 5
 # A level that was ruled out and then chosen costs 27.6 nats, not infinity.
 SMALLEST_SHARE = 1e-12
+
+_NEARLY_ALL = 0.95
+_MOST_LOSS_FROM_ZEROS = 0.1
 
 
 class Scorer:
@@ -83,6 +87,10 @@ class Scorer:
     def _add(self, name: str, of_paired: Floats) -> None:
         self.by_item[name] = np.full(len(self._paired), np.nan)
         self.by_item[name][self._paired] = of_paired
+
+
+def with_arrow(metric: str) -> str:
+    return f"{TITLES[metric]} {'↑' if metric in HIGHER_IS_BETTER else '↓'}"
 
 
 def chief_among(metrics: Collection[str]) -> list[str]:
@@ -188,3 +196,55 @@ def _spearman(first: Floats, second: Floats) -> Floats:
     for side, ranks in enumerate((x, y)):
         influence -= score / 2 * (ranks**2 + 2 * above(side, ranks)) / (ranks**2).mean()
     return score + influence - influence.mean()
+
+
+def without_meaning(
+    metrics: Iterable[str], ratings: Ratings, predictions: Predictions | None = None
+) -> dict[str, str]:
+    """Those of the metrics that should not be judged, each with the reason."""
+    paired = ratings.counts[ratings.counts.sum(axis=1) > 1]
+    # By the start of the metrics' names.
+    reasons = {}
+    if len(paired):
+        split = split_panels(paired).mean()
+        if split == 0:
+            reasons["disagree"] = "every panel is unanimous"
+        elif split >= _NEARLY_ALL:
+            reasons["disagree"] = f"{'every' if split == 1 else 'nearly every'} panel disagrees"
+        if np.ptp(shares.unbiased_variance(paired)) == 0:
+            reasons["variance_spearman"] = "every panel has the same variance"
+        opposition = shares.opposition(shares.shares_of(paired), ratings.scale)
+        if not opposition.any():
+            reasons["opposition"] = "no panel has raters in both camps"
+        elif np.ptp(opposition) == 0:
+            reasons["opposition_spearman"] = "every panel has the same opposition"
+    if predictions is not None and needs_labels(ratings.counts, predictions):
+        reasons["cross_entropy"] = (
+            "raters chose levels that were given no chance, which it punishes without bound"
+        )
+        if is_single_labels(predictions):
+            reason = "a single label says nothing of how raters spread"
+            reasons = dict.fromkeys(("cross_entropy", "variance", "opposition", "disagree"), reason)
+    return {name: why for name in metrics for start, why in reasons.items() if name.startswith(start)}
+
+
+def explained(reasons: Mapping[str, str]) -> list[str]:
+    """A sentence for each reason."""
+    names: dict[str, list[str]] = {}
+    for name, reason in reasons.items():
+        names.setdefault(reason, []).append(IN_PROSE[name])
+    return [f"Not judged, since {reason}: {', '.join(each)}." for reason, each in names.items()]
+
+
+def is_single_labels(predictions: Predictions) -> bool:
+    return predictions.shares is not None and bool((predictions.shares.max(axis=1) == 1).all())
+
+
+def needs_labels(counts: Ints, predictions: Predictions) -> bool:
+    """Whether the predictions are labels, or so sure that their zeros drive the cross entropy."""
+    if predictions.shares is None:
+        return False
+    observed = shares.shares_of(counts)
+    from_zeros = -np.log(SMALLEST_SHARE) * observed[predictions.shares == 0].sum()
+    limit = _MOST_LOSS_FROM_ZEROS * cross_entropy(observed, predictions.shares).sum()
+    return is_single_labels(predictions) or bool(from_zeros > limit)

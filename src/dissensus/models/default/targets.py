@@ -22,21 +22,21 @@ ITERATIONS = 20
 _SHAPES = 4
 _PENALTIES = (0.1, 0.25, 0.5, 1.0, 2.5, 8.0, 40.0)
 # Of a teacher's labels, against the average rated item's 1.
-_TAUGHT_WEIGHT = 1.0
+_PSEUDO_LABEL_WEIGHT = 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class Targets:
     """There are `FOLDS + 1` fits: one without each fold, and a last one on every item.
 
     Attributes:
-        targets: Items by fits by summaries, less `centre`. Only a teacher's labels differ between fits.
+        values: Items by fits by summaries, less `centre`. Only a teacher's labels differ between fits.
         weights: Items by summaries.
         folds: Each item's; -1 for one that a teacher labelled, which every fit learns from.
         landmark_rows: Different items, in a random order.
     """
 
-    targets: Floats
+    values: Floats
     weights: Floats
     centre: Floats
     folds: Ints
@@ -65,19 +65,19 @@ class Lesson:
             landmark_rows=landmark_rows if len(landmark_rows) else np.flatnonzero(rows),
         )
 
-    def with_labels(self, by_fit: Iterable[Mixture], scale: Scale, groups: Hashes, seed: int) -> Self:
+    def with_pseudo_labels(self, by_fit: Iterable[Mixture], scale: Scale, groups: Hashes, seed: int) -> Self:
         """Followed by the items that a teacher labelled once for each fit. `groups` covers both kinds."""
-        taught = np.stack([_expected_targets(each, scale)[:, : len(self.centre)] for each in by_fit], axis=1)
+        labels = np.stack([_expected_targets(each, scale)[:, : len(self.centre)] for each in by_fit], axis=1)
         return type(self)(
-            np.concatenate([self.targets, taught - self.centre]),
-            np.concatenate([self.weights, np.full((len(taught), len(self.centre)), _TAUGHT_WEIGHT)]),
+            np.concatenate([self.values, labels - self.centre]),
+            np.concatenate([self.weights, np.full((len(labels), len(self.centre)), _PSEUDO_LABEL_WEIGHT)]),
             self.centre,
-            np.concatenate([self.folds, np.full(len(taught), -1)]),
+            np.concatenate([self.folds, np.full(len(labels), -1)]),
             _shuffled(groups, seed),
         )
 
     def regress(self, kernel: Product, advance: Advance) -> CrossFit:
-        return cross_fit(kernel, self.targets, self.weights, self.folds, _PENALTIES, ITERATIONS, advance)
+        return cross_fit(kernel, self.values, self.weights, self.folds, _PENALTIES, ITERATIONS, advance)
 
 
 def level_codes(scale: Scale) -> Floats:

@@ -112,7 +112,7 @@ def test_stored_assessments_open_with_or_without_the_later_keys():
     old = Assessment.from_dict(
         {key: saved[key] for key in ("items", "truncated", "scores", "baseline", "verdict")}
     )
-    assert old.table()[0] == ["Metric", "Score", "95% interval", "Constant"]
+    assert str(old).splitlines()[0].split() == ["Metric", "Model", "Constant"]
 
 
 def test_a_symmetric_sample_gets_students_interval_and_copies_add_nothing():

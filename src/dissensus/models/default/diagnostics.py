@@ -1,16 +1,25 @@
-"""Find inputs that were worked out from the ratings themselves, such as their mean."""
+"""What each input is worth, and whether one leaks the ratings, as their mean would."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import sparse
 from scipy.special import bdtr
 
 from dissensus.core.arrays import Floats, Ints
+from dissensus.core.estimate import Estimate
+from dissensus.core.predictions import Mixture
+from dissensus.core.progress import track
 from dissensus.core.ratings import ANONYMOUS, Ratings
-from dissensus.models.default.columns import Block
-from dissensus.models.default.lesson import observed_spread
+from dissensus.models.default.columns import ColumnGroup
+from dissensus.models.default.targets import observed_spread
+from dissensus.models.needs import TEXT
+from dissensus.stats.dirichlet.posterior import expected_shares
+from dissensus.stats.intervals import mean_interval
+from dissensus.stats.scoring.metrics import SMALLEST_SHARE
+from dissensus.stats.shares import shares_of
 
+# Larger studies are sampled, which keeps this a small part of training.
 _MOST_ITEMS = 3000
 _FEWEST_ITEMS = 20
 _MOST_LEVELS_TRIED = 11
@@ -18,7 +27,7 @@ _FEWEST_UPSETS = 8
 _NEARLY_EXACT = 0.02
 
 
-def giveaways(blocks: Sequence[Block], ratings: Ratings) -> list[str]:
+def leaking_inputs(blocks: Sequence[ColumnGroup], ratings: Ratings) -> list[str]:
     """The owners whose columns foretell an item's ratings better than anything could that never saw them.
 
     A panel's mean strays from the truth by the luck of who rated, and no honest input knows that luck. So an
@@ -44,16 +53,14 @@ def giveaways(blocks: Sequence[Block], ratings: Ratings) -> list[str]:
             errors = _errors(columns[paired], np.column_stack([means, spread])[paired])
             excess = errors[:, :-1] - noise[paired] / 2
             beats_noise = excess.mean(axis=0) + 3 * excess.std(axis=0) / np.sqrt(len(excess)) < -1e-9
-            gives_away = (
-                beats_noise.any() or errors[:, -1].mean() < _NEARLY_EXACT * spread[paired].var() - 1e-12
-            )
+            leaks = beats_noise.any() or errors[:, -1].mean() < _NEARLY_EXACT * spread[paired].var() - 1e-12
         else:
             whole = means[has, :1] if ratings.scale.ordered else means[has]
-            gives_away = (
+            leaks = (
                 has.sum() >= _FEWEST_ITEMS
                 and _errors(columns[has], whole).mean() < _NEARLY_EXACT * whole.var(axis=0).mean() - 1e-12
             )
-        if gives_away or _is_the_majority(columns[has], ratings.counts[has], ratings.scale.ordered):
+        if leaks or _is_the_majority(columns[has], ratings.counts[has], ratings.scale.ordered):
             found.append(owner)
     return found
 
@@ -93,3 +100,36 @@ def _errors(columns: Floats, targets: Floats) -> Floats:
     return (
         np.where(left > 1e-6, (targets - basis @ (basis.T @ targets)) / np.maximum(left, 1e-6), targets) ** 2
     )
+
+
+def input_worth(
+    blocks: Sequence[ColumnGroup],
+    ratings: Ratings,
+    folds: Ints,
+    predict: Callable[[Floats, Ints], Mixture],
+    seed: int,
+) -> dict[str, Estimate]:
+    """The rise in out-of-fold cross entropy when an input is treated as missing, and the others stay.
+
+    Inputs that say the same are each worth little, so all judges are also left out together.
+    """
+    owners = np.repeat([block.owner for block in blocks], [block.values.shape[1] for block in blocks])
+    sets = {str(owner): owners == owner for owner in dict.fromkeys(owners)}
+    if TEXT in sets:
+        sets[TEXT] = sets[TEXT] | np.strings.startswith(owners, "encoder ")
+    if sum(name.startswith("judge ") for name in sets) > 1:
+        sets["all judges together"] = np.strings.startswith(owners, "judge ")
+    rows = np.random.default_rng(seed).permutation(len(ratings))[:_MOST_ITEMS]
+    columns, observed = np.hstack([block.values[rows] for block in blocks]), shares_of(ratings.counts[rows])
+
+    def losses(given: Floats) -> Floats:
+        shares = expected_shares(predict(given, folds[rows]))
+        advance(1)
+        return -(observed * np.log(np.maximum(shares, SMALLEST_SHARE))).sum(axis=1)
+
+    with track("Weighing the inputs", len(sets) + 1) as advance:
+        with_all, groups = losses(columns), ratings.units.clusters[rows]
+        return {
+            name: mean_interval(losses(np.where(left_out, np.nan, columns)) - with_all, groups)
+            for name, left_out in sets.items()
+        }

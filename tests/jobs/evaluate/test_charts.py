@@ -6,7 +6,7 @@ from samples import ratings_from_counts
 
 from dissensus.core.predictions import Predictions
 from dissensus.core.scale import Scale
-from dissensus.jobs.evaluate.figures import CHART_NAMES, data_chart, prediction_charts
+from dissensus.jobs.evaluate.charts import CHART_NAMES, data_chart, prediction_charts
 from dissensus.models.outputs import from_shares
 from dissensus.stats.scoring import binning
 

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from samples import SHARES, ratings_from_counts
+from samples import SHARES, WordBackend, ratings_from_counts
 
 from dissensus import DissensusError, Scale
 from dissensus.core.items import Items
+from dissensus.encoders import Encoder
 from dissensus.models.fitting import fit_model
 
 QUICK = {"hidden": "32", "dropout": 0, "learning_rate": 0.03, "epochs": 60, "batch_size": 200}
@@ -21,6 +22,14 @@ COUNTS = np.rint(10 * np.array(list(SHARES.values()))).astype(int)
 def exact_ratings(counts=COUNTS, scale=None, tag="training"):
     texts = [f"{word} {tag} {copy}" for copy in range(10) for word in WORDS]
     return ratings_from_counts(np.tile(counts, (10, 1)), texts, scale)
+
+
+@pytest.fixture
+def encoder(monkeypatch, tmp_path):
+    monkeypatch.setattr(Encoder, "backend", WordBackend())
+    monkeypatch.setenv("DISSENSUS_CACHE", "off")
+    (tmp_path / "config.json").write_text("{}")
+    return str(tmp_path)
 
 
 @pytest.fixture
