@@ -54,7 +54,7 @@ def test_the_files_are_written_before_anything_is_printed(run, tmp_path, monkeyp
         raise RuntimeError
 
     monkeypatch.setattr("dissensus.render.terminal.say", closed)
-    monkeypatch.setattr("dissensus.jobs.compare.folder.charts", lambda result: [])
+    monkeypatch.setattr("dissensus.jobs.compare.result.Comparison._details", lambda result: [])
     with pytest.raises(RuntimeError):
         run("--methods", "kl", "--seeds", 1, "-o", tmp_path / "study")
     assert (tmp_path / "study/results.json").exists()
@@ -102,4 +102,4 @@ def test_a_fixed_splits_page_credits_each_file_with_its_own_items_and_gives_the_
 
     hidden = result.redacted()
     assert ".csv" not in str(hidden.report().facts) and not hidden.splits[0].test.has_text
-    assert hidden.to_dict()["differences"] == result.to_dict()["differences"]
+    assert hidden.scores == result.scores
