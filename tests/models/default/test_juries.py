@@ -71,7 +71,7 @@ def test_the_command_writes_what_python_returns(cli, folder, model, tmp_path):
 
 def test_groups_that_were_not_asked_for_stay_out_of_the_model(table):
     model = dissensus.train(dissensus.read(table.head(160), group="team"), encoder="none")
-    with pytest.raises(DissensusError, match="Train it with --group"):
+    with pytest.raises(DissensusError, match="Train it with group="):
         model.predict(TEXTS, jury="team=Day")
 
 

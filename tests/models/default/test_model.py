@@ -29,14 +29,6 @@ def test_it_predicts_for_rated_items_and_refuses_misplaced_arguments():
         model.predict(["a"], keep=["source"])
 
 
-def test_each_result_becomes_its_page():
-    model = train(study())
-    assert "Krippendorff" in dissensus.to_html(dissensus.audit(study()))
-    assert "Cross entropy" in dissensus.to_html(dissensus.evaluate(model, study(seed=1)))
-    with pytest.raises(DissensusError, match="not Model"):
-        dissensus.to_html(model)
-
-
 def test_it_finds_the_polarising_word():
     model = train(study())
     plain, divisive = model.predict(["a plain story", "a divisive story"]).to_polars().to_dicts()

@@ -125,12 +125,12 @@ def test_an_input_worked_out_from_the_ratings_gets_a_warning(summary):
     table = table.with_columns(leak=getattr(pl.col("ratings").list, summary)(), truth=place)
     with pytest.warns(DissensusWarning) as caught:
         dissensus.train(table, feature=["leak", "truth"])
-    assert [str(each.message)[:26] for each in caught] == ["The feature 'leak' matches"]
+    assert [str(each.message)[-15:] for each in caught] == ["feature 'leak'."]
 
 
 def test_a_judge_with_hardly_any_verdicts_is_left_out_and_never_needed():
     table, verdicts, _ = judged(30)
-    with pytest.warns(DissensusWarning, match="fewer than 10 rated items have: judge 'blind'"):
+    with pytest.warns(DissensusWarning, match="fewer than 10 rated items have.*judge 'blind'"):
         model = dissensus.train(table, verdicts=verdicts.head(35))
     assert [each.name for each in model.schema.inputs] == ["keen"]
 

@@ -46,7 +46,7 @@ def test_each_known_rater_gets_their_own_ratings():
 def test_a_crowd_gets_slots_unless_raters_are_asked_for():
     crowd = read(study(80, panel=3).with_columns(rater=pl.int_range(pl.len()) % 20))
     assert seat_names(crowd) == ["slot 1", "slot 2", "slot 3"]
-    with pytest.warns(DissensusWarning, match="No sub-model for"):
+    with pytest.warns(DissensusWarning, match="no sub-model"):
         assert len(seat_names(crowd, by="rater", most=4)) == 4
 
 
@@ -83,7 +83,7 @@ def test_dealing_spreads_each_item_evenly(panels, slots):
 
 
 def test_refusals():
-    with pytest.raises(DissensusError, match="by=slot"):
+    with pytest.raises(DissensusError, match="'by': 'slot'"):
         seat_names(ratings_from_counts([[2, 1]] * 30), by="rater")
     with pytest.raises(DissensusError, match="--method soft"):
         seat_names(ratings_from_counts([[1, 0]] * 12))
