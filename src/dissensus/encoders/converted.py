@@ -165,7 +165,7 @@ def _weights(file: Path) -> dict[str, NDArray[Any]]:
 def _tokenizer(source: _Source) -> str:
     if file := source.file("tokenizer.json"):
         return file.read_text(encoding="utf-8")
-    from tokenizers.implementations import BertWordPieceTokenizer
+    from tokenizers.implementations.bert_wordpiece import BertWordPieceTokenizer
 
     if (vocabulary := source.file("vocab.txt")) is None:
         raise locate.unavailable(source.name, ValueError("It has no tokenizer.json or vocab.txt."))

@@ -78,12 +78,12 @@ def _told_apart(names: set[str], most: int) -> dict[str, str]:
     alike = defaultdict(list)
     for name in names:
         alike[clip(name, most)].append(name)
-    short = {}
+    short: dict[str, str] = {}
     for clipped, family in alike.items():
         if len(family) == 1 or most < 6:
             short |= dict.fromkeys(family, clipped)
             continue
-        shared, kept = os.path.commonprefix(family), most // 3
+        shared, kept = os.path.commonprefix(family), most // 3  # noqa: RUF071
         # The word that differs is shown whole, unless it is a long one.
         start = max(len(re.sub(rf"[^\W_]{{1,{kept}}}$", "", shared)), kept + 1)
         rests = _told_apart({name[start:] for name in family}, most - kept - 1)
