@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 DISSENSUS = (sys.executable, "-m", "dissensus")
 
@@ -38,6 +39,11 @@ def best_seconds(function, repeats=3) -> float:
         function()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def has_vnni() -> bool:
+    info = Path("/proc/cpuinfo")
+    return info.exists() and "vnni" in info.read_text()
 
 
 def print_table(headers, rows) -> None:

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import torch
-from measure import DISSENSUS, print_table, run
+from measure import DISSENSUS, has_vnni, print_table, run
 from peer import MINILM, new_head
 from sentence_transformers import SentenceTransformer
 
@@ -29,11 +29,6 @@ MOST_TRAINING_ITEMS = 2500
 TIERS = {"fp32": "Xenova/all-MiniLM-L6-v2", "minilm": "minilm", "static": "static", "none": "none"}
 # Times the peer's speed, on every set. The 8-bit encoder's mark, and its mean of 2, take VNNI.
 REQUIRED = {"minilm": 1.75, "static": 40.0, "none": 80.0}
-
-
-def has_vnni() -> bool:
-    info = Path("/proc/cpuinfo")
-    return info.exists() and "vnni" in info.read_text()
 
 
 def distinct_texts(folder: Path, most: int) -> list[str]:

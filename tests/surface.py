@@ -9,7 +9,7 @@ import typer
 from samples import study
 
 import dissensus
-from dissensus.cli import app
+from dissensus.cli import application
 from dissensus.core.options import ReadOptions
 
 # The members that docs/python.md promises, by object.
@@ -34,7 +34,7 @@ MEMBERS = {
 
 def surface() -> set[str]:
     with warnings.catch_warnings(action="ignore"):
-        return {*_flags(typer.main.get_command(app)), *_python(), *_results()}
+        return {*_flags(typer.main.get_command(application())), *_python(), *_results()}
 
 
 def _flags(command, name=""):

@@ -1,7 +1,10 @@
 """The `dissensus` command: the commands of every folder in `jobs`."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
+import sys
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -27,17 +30,21 @@ class _Commands(TyperGroup):
         return super().parse_args(ctx, args)
 
 
-app = typer.Typer(
-    cls=_Commands,
-    help="Measure, predict and budget for disagreement among human raters of text.",
-    no_args_is_help=True,
-    add_completion=False,
-    # A traceback's local variables would show users' texts.
-    pretty_exceptions_enable=False,
-)
-for _job in pkgutil.iter_modules(jobs.__path__):
-    if _job.ispkg:
-        app.add_typer(importlib.import_module(f"dissensus.jobs.{_job.name}.command").app)
+def application(wanted: str = "") -> typer.Typer:
+    """With every job's commands or, since that starts sooner, with just those of the job that is `wanted`."""
+    app = typer.Typer(
+        cls=_Commands,
+        callback=_options,
+        help="Measure, predict and budget for disagreement among human raters of text. Start with `demo`.",
+        no_args_is_help=True,
+        add_completion=False,
+        # A traceback's local variables would show users' texts.
+        pretty_exceptions_enable=False,
+    )
+    folders = [each.name for each in pkgutil.iter_modules(jobs.__path__) if each.ispkg]
+    for job in [wanted] if wanted in folders else folders:
+        app.add_typer(importlib.import_module(f"dissensus.jobs.{job}.command").app)
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -48,7 +55,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool,
@@ -59,6 +65,11 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Imports make many objects and next to no garbage. Searching them takes a tenth of a short run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     with terminal.reporting():
         # On Windows, Typer would expand globs and %NAMES% in every value, quoted or not.
-        app(arguments, prog_name="dissensus", windows_expand_args=False)
+        application(*arguments[:1])(arguments, prog_name="dissensus", windows_expand_args=False)
