@@ -1,0 +1,1 @@
+"""Scores and ranks of systems, from votes on pairs of them."""
