@@ -162,7 +162,7 @@ class Encoder:
                 f"This method needs an encoder; {option(encoder='none')} is for `mixture` alone."
             )
         if self.name in locate.OWN_REVISIONS:
-            self.revision = locate.OWN_REVISIONS[self.name]
+            self.revision = self.revision or locate.OWN_REVISIONS[self.name]
             return self.revision
         if locate.is_folder(self.name):
             found = locate.folder_revision(Path(self.name))
@@ -198,7 +198,8 @@ class Encoder:
 
             return StaticBackend()
         if self.name == locate.MINILM:
-            return minilm().backend()
+            # The last bit of a sum moves a few 8-bit roundings, so a stored model keeps its kernel.
+            return minilm().backend(fused=revision == locate.ONNX_MINILM_COMMIT)
         return converted(*locate.RELATED_CLASSIFIERS.get(self.name, (self.name, revision))).backend()
 
     def _encode(self, texts: list[str], advance: Advance) -> Iterator[tuple[list[str], Embedded]]:

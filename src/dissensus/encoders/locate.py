@@ -16,7 +16,7 @@ ONNX_FILES = ("tokenizer.json", "onnx/model.onnx")
 ONNX_MINILM_COMMIT = "751bff37182d3f1213fa05d7196b954e230abad9"
 
 # The encoders that dissensus makes itself, and their revisions. Saved models depend on the vectors: to
-# change those, add a name.
+# change those, add a revision.
 NONE, STATIC, MINILM = "none", "static", "minilm"
 RELATED_CLASSIFIERS = {
     "toxicity": ("unitary/toxic-bert", "4d6c22e74ba2fdd26bc4f7238f50766b045a0d94"),
@@ -25,7 +25,7 @@ RELATED_CLASSIFIERS = {
         "714eb0fa89d2f80546fda750413ed43d93601a13",
     ),
 }
-OWN_REVISIONS = {STATIC: ONNX_MINILM_COMMIT, MINILM: ONNX_MINILM_COMMIT} | {
+OWN_REVISIONS = {STATIC: ONNX_MINILM_COMMIT, MINILM: f"{ONNX_MINILM_COMMIT}+unfused"} | {
     name: commit for name, (_, commit) in RELATED_CLASSIFIERS.items()
 }
 

@@ -48,8 +48,8 @@ class Network:
     def vectors(self, ids: Ints | slice) -> Floats:
         return (self.words[ids].astype(np.float32) - self.zero) * self.scale
 
-    def backend(self) -> OnnxBackend:
-        session, vectors, places = open_session(self.graph.tobytes()), self.vectors, self.places
+    def backend(self, *, fused: bool = False) -> OnnxBackend:
+        session, vectors, places = open_session(self.graph.tobytes(), fused=fused), self.vectors, self.places
 
         def run(ids: Ints) -> tuple[Floats, Floats, Floats]:
             last, *others = session.run(None, {"tokens": vectors(ids) + places[: ids.shape[1]]})

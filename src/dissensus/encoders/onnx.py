@@ -59,7 +59,8 @@ class OnnxBackend:
         return Embedded.of(last, middle, truncated, logits)
 
 
-def open_session(model: bytes) -> Any:
+def open_session(model: bytes, *, fused: bool = False) -> Any:
+    """onnxruntime's fused sum and normalisation takes four times as long as the two apart."""
     # Users' texts are sensitive, and onnxruntime reads this only while it is imported.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
@@ -67,7 +68,12 @@ def open_session(model: bytes) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(
+        model,
+        options,
+        providers=["CPUExecutionProvider"],
+        disabled_optimizers=[] if fused else ["SkipLayerNormFusion"],
+    )
 
 
 def exported_backend(folder: Path) -> OnnxBackend:
