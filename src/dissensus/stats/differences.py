@@ -11,10 +11,7 @@ from scipy.special import stdtr, stdtrit
 from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.estimate import Estimate
 from dissensus.stats.multiplicity import Method, adjusted
-from dissensus.stats.variance import Variance, margin, raters_freedom
-
-# Degrees of freedom at which Student's t is the normal distribution.
-_MANY = 1e9
+from dissensus.stats.variance import MANY, Variance, margin, raters_freedom
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +29,7 @@ class Differences:
     difference: Floats
     low: Floats
     high: Floats
-    freedom: Floats | float = _MANY
+    freedom: Floats | float = MANY
     method: Method = "bh"
 
     @classmethod
@@ -50,13 +47,17 @@ class Differences:
         return 2 * stdtr(self.freedom, -statistic)
 
     @property
+    def tested(self) -> Bools:
+        return np.isfinite(self.low) & np.isfinite(self.high)
+
+    @property
     def clear(self) -> Bools:
         return adjusted(self.p, self.method) <= 0.05
 
     def to_polars(self, names: pl.Series) -> pl.DataFrame:
         """With `higher` for the first's name and `lower` for the second's."""
         ends = {name: getattr(self, name) for name in ("difference", "low", "high", "clear")}
-        return pl.DataFrame({"higher": names[self.first], "lower": names[self.second], **ends})
+        return pl.DataFrame({"higher": names[self.first], "lower": names[self.second], **ends}).fill_nan(None)
 
 
 def differences(

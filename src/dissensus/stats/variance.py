@@ -23,6 +23,11 @@ from dissensus.core.arrays import Floats, Hashes, Ints
 if TYPE_CHECKING:
     from scipy.sparse import sparray
 
+# Fewer raters than this say next to nothing of the raters who were not asked.
+FEWEST_RATERS = 5
+# Degrees of freedom at which Student's t is the normal distribution.
+MANY = 1e9
+
 # A row a term and a column an estimate. A vector is one estimate's terms.
 Terms: TypeAlias = "Floats | sparray"
 
@@ -102,6 +107,12 @@ class Variance:
         products = _products(self.by_cluster)
         spreads = np.sqrt(products[first, first] * products[second, second])
         return products[first, second] / np.where(spreads > 0, spreads, 1)
+
+    def between(self, first: Ints, second: Ints) -> Floats:
+        """The variance of each difference between two estimates."""
+        a, b = np.sqrt(self.of_clusters[first]), np.sqrt(self.of_clusters[second])
+        from_clusters = a**2 + b**2 - 2 * self.correlation(first, second) * a * b
+        return from_clusters + self.of_raters_between(first, second)[0]
 
     def of_raters_between(self, first: Ints, second: Ints) -> tuple[Floats, Floats]:
         """The raters' part of each difference's variance, and their number. A shared lean cancels."""

@@ -10,7 +10,7 @@ import dissensus
 from dissensus import DissensusError, DissensusWarning
 from dissensus.core.design import Design
 from dissensus.core.items import Items
-from dissensus.stats.sampling.prompts import shared_prompts
+from dissensus.stats.sampling.clusters import clusters_of
 
 pytestmark = pytest.mark.filterwarnings("error::dissensus.DissensusWarning")
 COLUMNS = ["items", "rated", "mean", "low", "high", "human_mean", "human_low", "human_high"]
@@ -101,7 +101,7 @@ def test_a_model_helps_by_what_it_has_learnt_and_not_by_what_it_remembers(study)
         assert (dissensus.means(items, model=model).worth is not None) == helps
 
 
-def test_it_warns_after_plan():
+def test_it_stops_after_plan():
     rng = np.random.default_rng(0)
     truth = np.arange(400) % 5 + 1
     seen = np.clip(np.repeat(truth, 3) + rng.integers(-1, 2, 1200), 1, 5)
@@ -110,16 +110,15 @@ def test_it_warns_after_plan():
     model = dissensus.train(rated.head(300), encoder="none")
     planned = dissensus.plan(items.tail(300), model=model, budget=60, cut=4, floor=0).to_polars()
     chosen = pl.col("item").is_in(planned.filter(pl.col("additional") > 0)["item"].cast(int).implode())
-    with pytest.warns(DissensusWarning, match="not a random sample.*the model's predictions"):
+    with pytest.raises(DissensusError, match=r"not a random sample.*(the model's predictions|their texts)"):
         dissensus.means(rated.tail(900).with_columns(pl.when(chosen).then("rating")), model=model)
 
 
-def test_it_warns_of_items_that_were_chosen(study):
+def test_it_stops_at_items_that_were_chosen(study):
     unsure = study.with_columns(rating=pl.when(pl.col("verdict") == 3).then("truth"))
-    with pytest.warns(
-        DissensusWarning, match="not a random sample: they differ from the others in the verdicts of j"
-    ):
-        assert dissensus.means(**inputs(unsure), by="system", scale="1..5").to_dict()["warnings"]
+    with pytest.raises(DissensusError, match=r"they differ from the others in the verdicts of j.*'random'"):
+        dissensus.means(**inputs(unsure), by="system", scale="1..5")
+    assert dissensus.means(**inputs(unsure), by="system", scale="1..5", sample="random").table.height == 2
 
 
 def test_it_says_how_to_count_items_that_only_the_verdicts_name(study):
@@ -160,7 +159,7 @@ def test_a_group_with_too_few_ratings_gets_no_number():
 )
 def test_what_shows_that_items_share_a_prompt(columns, basis, prompts):
     frame = pl.DataFrame({"item": [str(n) for n in range(80)], "text": "", "context": ""} | columns)
-    numbers, found = shared_prompts(Items(frame, design=Design(pl.Series("system", ["a"] * 40 + ["b"] * 40))))
+    numbers, found = clusters_of(Items(frame, design=Design(pl.Series("system", ["a"] * 40 + ["b"] * 40))))
     assert (found, len(set(numbers))) == (basis, prompts)
 
 
@@ -176,8 +175,8 @@ def test_the_command_writes_a_row_for_each_group_and_criterion(study, cli, tmp_p
         tmp_path / "judge.csv",
     ]
     said = cli(*command, "--by", "system", "-o", tmp_path / "means.csv").out
-    assert "good: new has the highest mean rating" in said
-    assert "bad: old has the highest mean rating" in said
+    assert "new has the highest mean rating" in said
+    assert "old has the highest mean rating" in said
     assert "only if the rated items are a random sample" in said
     assert pl.read_csv(tmp_path / "means.csv").columns == ["group", "criterion", *COLUMNS]
     found = json.loads(cli(*command, "--cut", 3, "--json").out)["criteria"]["good"]

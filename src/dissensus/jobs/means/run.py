@@ -1,61 +1,72 @@
 """The mean that people would give, from a few rated items and what machines say of all."""
 
 from collections.abc import Sequence
-from typing import Unpack
+from dataclasses import replace
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import polars as pl
-from scipy.stats import false_discovery_control
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.criteria import Criteria
 from dissensus.core.cuts import cuts_for
 from dissensus.core.errors import DissensusError, warn
-from dissensus.core.items import Items
-from dissensus.core.messages import listed
+from dissensus.core.messages import COLUMN, listed, option
 from dissensus.core.options import PathArg, ReadOptions, Source
 from dissensus.core.ratings import Ratings
-from dissensus.core.scale import Scale
+from dissensus.jobs.gate import Gate, against, check_gate
 from dissensus.jobs.means.result import Means
-from dissensus.jobs.prior import open_inputs, predict_prior
-from dissensus.models.model import Model, Models
-from dissensus.stats.dirichlet import posterior
-from dissensus.stats.intervals import Bounds
-from dissensus.stats.sampling.left_out import deviations, group_averages
+from dissensus.jobs.sampled import Rounds, SampleArg, as_drawn
+from dissensus.reading import read_criteria
+from dissensus.render.result import reported
+from dissensus.stats.multiplicity import adjusted
+from dissensus.stats.sampling.clusters import clusters_of, design_effect, groups_of, possible_clusters
+from dissensus.stats.sampling.left_out import group_averages
 from dissensus.stats.sampling.means import (
     GroupMeans,
     Sample,
-    chance_of_sample,
-    differences,
+    expected_of,
     group_means,
     has_helped,
+    level_values,
 )
 from dissensus.stats.sampling.predictors import Predictor, of_model, predictors_of
-from dissensus.stats.sampling.prompts import shared_prompts
 
-MOST_GROUPS_COMPARED = 200
-_MOST_COLUMNS_CHECKED = 32
+if TYPE_CHECKING:
+    from dissensus.models.model import Model, Models
+
+_MOST_GROUPS_COMPARED = 200
 _ITEMS_PROBED = 200
+_WIDENING_THAT_MATTERS = 1.15
+# Of the scale's length: 0.2 on five levels, and five points of a share.
+_USUAL_GAP = 0.05
 
 
+@reported
 def means(
     source: "Source | Ratings | Criteria[Ratings]",
     *,
-    model: Model | Models | PathArg | None = None,
+    model: "Model | Models | PathArg | None" = None,
     by: str | None = None,
     cut: str | float | None = None,
+    sample: SampleArg = None,
+    baseline: str | None = None,
+    margin: float | None = None,
     **options: Unpack[ReadOptions],
 ) -> Means | Criteria[Means]:
     """Estimate the mean rating that people would give, had they rated every item.
 
     Verdicts, features and a model's predictions narrow the intervals, and cannot bias them. The rated items
-    must be a random sample of their group.
+    must have been drawn by `sample`, or at random within their group.
 
     Args:
         source: Every item; one that nobody rated has an empty rating.
         model: A model of the default method, or its folder, whose predictions help.
         by: A column that divides the items into groups, such as systems or weeks.
         cut: A level. The mean is then the share of ratings at that level or above.
+        sample: What `sample` wrote, for each round; or `"random"`, to state that the draw was random.
+        baseline: A group. The result's `gate` then says whether each other is no worse.
+        margin: How far below the baseline still passes.
 
     >>> import dissensus, polars as pl
     >>> people = [level if item % 7 == 0 else None for item, level in enumerate([1, 2, 3, 4, 5] * 40)]
@@ -65,99 +76,101 @@ def means(
     >>> [round(row[name], 1) for name in ("low", "high", "human_low", "human_high")]
     [2.7, 3.2, 2.4, 3.5]
     """
-    criteria, models = open_inputs(source, model, None, options, by=by)
+    check_gate(baseline, margin)
+    rounds = Rounds.read(sample)
+    if model is None:
+        criteria, models = read_criteria(source, options, keep_unrated=True, by=by), None
+    else:
+        # The models take most of a small run's time to import.
+        from dissensus.jobs.prior import open_inputs
+
+        criteria, models = open_inputs(source, model, None, options, by=by)
     cuts = cuts_for({name: ratings.scale for name, ratings in criteria.items()}, cut)
 
     def one_criterion(ratings: Ratings) -> Means:
         if not ratings.table.height:
-            raise DissensusError("No item has a rating. People must rate a random sample of them first.")
+            raise DissensusError("No item has a rating. Draw some to rate with `dissensus sample`.")
+        if len(ratings.scale) < 2:
+            raise DissensusError(
+                f"Every rating is {ratings.scale.levels[0]!r}, and a mean takes two levels. List them with "
+                f"{option(scale='a,b,c')}."
+            )
         level, helper = cuts[ratings.criterion], models[ratings.criterion] if models else None
-        return _means(ratings, None if level is None else ratings.scale.cut_step(level), helper)
+        cut_step = None if level is None else ratings.scale.cut_step(level)
+        return _means(ratings, cut_step, helper, rounds, baseline, margin)
 
     return criteria.map(one_criterion).unwrapped()
 
 
-def _means(ratings: Ratings, cut_step: int | None, model: Model | None) -> Means:
-    names, groups = _groups(ratings.units)
-    prompts, paired_by = shared_prompts(ratings.units)
-    sample = Sample(groups, prompts, np.flatnonzero(ratings.counts.any(axis=1)))
-    scale, counts = ratings.scale, ratings.counts[sample.rated]
-    values, bounds = _outcome(scale, cut_step)
-    outcomes = counts / counts.sum(axis=1, keepdims=True) @ values
+def _means(
+    ratings: Ratings,
+    cut_step: int | None,
+    model: "Model | None",
+    rounds: Rounds,
+    baseline: str | None,
+    margin: float | None,
+) -> Means:
+    names, groups = groups_of(ratings.units)
+    clusters, paired_by = clusters_of(ratings.units)
+    of_level, bounds = level_values(ratings.scale, cut_step)
+    predictors = _of_model(model, ratings, of_level) if model and not ratings.counts.any(axis=1).all() else []
+    ratings = as_drawn(ratings, rounds, predictors)
+    chance = ratings.units.design.chance
+    sample = Sample.of(ratings, groups, clusters, None if chance is None else 1 / chance.to_numpy())
+    values = of_level[ratings.steps]
+    outcomes = sample.by_item(values)
 
-    predictors: list[Predictor] = []
     if len(sample.rated) < len(ratings):
-        predictors += predictors_of(ratings, cut_step)
-        if model:
-            predicted = posterior.expected_shares(predict_prior(model, ratings)) @ values
-            predictors += of_model(
-                predicted,
-                outcomes,
-                sample.rated,
-                out_of_fold=_has_learnt_from(model, ratings.units, sample.rated),
-            )
-    expected = np.zeros((len(ratings), outcomes.shape[1]))
+        predictors = [*predictors_of(ratings, cut_step), *predictors]
+    expected = expected_of(sample, outcomes, predictors)
+    helped = alone = [group_means(sample, each, bounds) for each in values.T]
     if predictors:
-        expected = deviations(_columns(predictors, sample), outcomes, sample.rated, groups)
-    alone = [group_means(sample, outcome, np.zeros(len(ratings)), bounds) for outcome in outcomes.T]
-    helped = [group_means(sample, *pair, bounds) for pair in zip(outcomes.T, expected.T, strict=True)]
+        helped = [group_means(sample, each, bounds, expected[:, at]) for at, each in enumerate(values.T)]
 
+    _warn_of_gaps(ratings, sample, names)
+    if ratings.units.design.cluster is None:
+        _warn_of_unused_clusters(ratings, sample, outcomes)
     levels = None if ratings.scale.ordered else ratings.scale.levels
-    table = _table(sample, names, levels, helped, alone)
-    caveats = _caveats(ratings, sample, names, predictors)
-    for caveat in caveats:
-        warn(caveat)
     narrowed = bool(predictors) and has_helped(sample, outcomes, expected)
+    who = sample.who_rated
     return Means(
         ratings=ratings,
-        table=table,
+        table=_table(sample, names, levels, helped, alone),
         differences=_differences(names, levels, helped),
+        gate=None if baseline is None else _gate(ratings, names, helped[0], cut_step, baseline, margin),
         cut=None if cut_step is None else ratings.scale.levels[cut_step],
-        model=None if model is None else model.name or model.description,
-        paired_by=paired_by,
-        worth=_worth(ratings.table.height, helped, alone) if narrowed else None,
-        warnings=tuple(caveats),
+        helpers=_helpers(ratings, model) if predictors else (),
+        paired_by=paired_by if names is not None and _spans_groups(sample) else None,
+        raters="unknown" if who is None else "these" if who.is_fixed else "any",
+        worth=_worth(ratings.table.height, helped, outcomes) if narrowed else None,
     )
 
 
-def _groups(items: Items) -> tuple[pl.Series | None, Ints]:
-    """The groups' names, with numbers in their own order, and each item's place among them."""
-    if items.design.group is None:
-        return None, np.zeros(len(items), int)
-    parts = items.design.group.cast(pl.String).fill_null("(blank)").alias("group")
-    in_order = pl.col("group").cast(pl.Float64, strict=False), "group"
-    names = parts.unique().to_frame().sort(*in_order, nulls_last=True).to_series()
-    return names, parts.replace_strict(names, range(len(names)), return_dtype=pl.Int64).to_numpy()
+def _of_model(model: "Model", ratings: Ratings, of_level: Floats) -> list[Predictor]:
+    from dissensus.jobs.prior import predict_prior
+    from dissensus.stats.dirichlet import posterior
 
-
-def _outcome(scale: Scale, cut_step: int | None) -> tuple[Floats, Bounds]:
-    """What each level counts for: its number, whether it reaches the cut, or a column for each category."""
-    if len(scale) < 2:
-        raise DissensusError(
-            f"Every rating is {scale.levels[0]!r}, and a mean takes two levels. List them with --scale a,b,c."
-        )
-    if not scale.ordered:
-        return np.eye(len(scale)), Bounds()
-    if cut_step is not None:
-        return (np.arange(len(scale))[:, None] >= cut_step).astype(float), Bounds()
-    return scale.values[:, None], Bounds(scale.values.min(), scale.values.max(), len(scale))
-
-
-def _has_learnt_from(model: Model, items: Items, rated: Ints) -> bool:
-    """An item that the model was trained on has a prior that differs from its prediction."""
-    some = items.take(rated[:: len(rated) // _ITEMS_PROBED + 1])
+    rated = np.flatnonzero(ratings.counts.any(axis=1))
+    predicted = posterior.expected_shares(predict_prior(model, ratings)) @ of_level
+    outcomes = ratings.counts[rated] @ of_level / ratings.counts[rated].sum(axis=1, keepdims=True)
+    # An item that the model was trained on has a prior that differs from its prediction.
+    some = ratings.units.take(rated[:: len(rated) // _ITEMS_PROBED + 1])
     prior, shares = posterior.expected_shares(model.method.priors(some)), model.method.predict(some).shares
-    return shares is None or not np.allclose(prior, shares, atol=1e-4)
+    has_learnt = shares is None or not np.allclose(prior, shares, atol=1e-4)
+    return list(of_model(predicted, outcomes, rated, out_of_fold=has_learnt))
 
 
-def _columns(predictors: Sequence[Predictor], sample: Sample) -> Floats:
-    columns = [each.columns for each in predictors]
-    prompts = int(sample.prompts.max()) + 1
-    if prompts <= len(sample.prompts) / 2:
-        # A judge may be harsh on one prompt's answers throughout, which its other verdicts give away.
-        leading = np.column_stack([each[:, 0] for each in columns])
-        columns.append(group_averages(leading, sample.prompts, prompts)[sample.prompts])
-    return np.hstack(columns, dtype=np.float32)
+def _helpers(ratings: Ratings, model: "Model | None") -> tuple[str, ...]:
+    judges, features = dict.fromkeys(each.judge for each in ratings.units.verdicts), ratings.units.features
+    return (
+        *([f"the verdicts of {listed(judges, 6)}"] if judges else []),
+        *([f"the features {listed(features, 6)}"] if features else []),
+        *([f"the model {model.name or model.description}"] if model else []),
+    )
+
+
+def _spans_groups(sample: Sample) -> bool:
+    return bool(len(np.unique(sample.clusters * sample.count + sample.groups)) > sample.clusters.max() + 1)
 
 
 def _table(
@@ -171,8 +184,7 @@ def _table(
     columns: dict[str, pl.Series | Ints | Floats] = {} if names is None else {"group": names.gather(group)}
     if levels is not None:
         columns["level"] = pl.Series(list(levels) * sample.count)
-    columns["items"] = np.bincount(sample.groups)[group]
-    columns["rated"] = np.bincount(sample.groups[sample.rated], minlength=sample.count)[group]
+    columns |= {"items": np.bincount(sample.groups)[group], "rated": sample.seen[group]}
     for prefix, found in (("", helped), ("human_", alone)):
         figures = {
             name: np.column_stack([getattr(each, name) for each in found]) for name in ("mean", "low", "high")
@@ -187,49 +199,112 @@ def _table(
 def _differences(
     names: pl.Series | None, levels: Sequence[str] | None, found: Sequence[GroupMeans]
 ) -> pl.DataFrame | None:
-    if names is None or not 1 < len(names) <= MOST_GROUPS_COMPARED:
+    if names is None or not 1 < len(names) <= _MOST_GROUPS_COMPARED:
         return None
-    tables = []
-    for at, each in enumerate(found):
-        pairs = vars(differences(each))
-        table = pl.DataFrame(pairs | {side: names.gather(pairs[side]) for side in ("higher", "lower")})
-        tables.append(table.insert_column(0, pl.lit(levels[at]).alias("level")) if levels else table)
-    table = pl.concat(tables)
-    return table.with_columns(clear=false_discovery_control(table["p"].to_numpy()) <= 0.05).drop("p")
+    by_level = [each.differences() for each in found]
+    tables = [each.to_polars(names) for each in by_level]
+    if untested := tables[0].filter(pl.col("low").is_null()).select("higher", "lower").rows():
+        warn(
+            "Where a group had one rater and shared none with another, their difference may be the raters'. "
+            "So it has no interval. Have the same people rate every group.",
+            f"That is so of {listed((' and '.join(pair) for pair in untested), 3)}.",
+        )
+    if levels:
+        tables = [
+            each.select(pl.lit(level).alias("level"), pl.all())
+            for level, each in zip(levels, tables, strict=True)
+        ]
+    return pl.concat(tables).with_columns(
+        clear=adjusted(np.concatenate([each.p for each in by_level])) <= 0.05
+    )
 
 
-def _worth(paid: int, helped: Sequence[GroupMeans], alone: Sequence[GroupMeans]) -> int:
-    """The further ratings, of new items, that would narrow the intervals as much."""
-    with_help, without = (sum(np.nansum(each.variance) for each in found) for found in (helped, alone))
+def _gate(
+    ratings: Ratings,
+    names: pl.Series | None,
+    found: GroupMeans,
+    cut_step: int | None,
+    baseline: str,
+    margin: float | None,
+) -> Gate:
+    if names is None:
+        raise DissensusError(
+            f"{option('baseline')} names a group. Name their column with {option(by=COLUMN)}."
+        )
+    if not ratings.scale.ordered:
+        raise DissensusError(
+            "A gate must know which levels are better, and these have no order. List them from worst to best "
+            f"with {option(scale='a,b,c')}."
+        )
+    if len(names) > _MOST_GROUPS_COMPARED:
+        raise DissensusError(
+            f"A gate takes up to {_MOST_GROUPS_COMPARED} groups, and there are {len(names):,}."
+        )
+    length = found.bounds.high - found.bounds.low
+    if margin and margin >= length:
+        share = " A share runs from 0 to 1, so two points are 0.02." * (length == 1)
+        raise DissensusError(
+            f"With {option(margin=margin)}, anything would pass: the scale is {length:g} long.{share}"
+        )
+    others, base = against(baseline, names.to_list())
+    pairs = found.differences((others, base))
+    if cut_step is None and ratings.scale.values[0] > ratings.scale.values[-1]:
+        # The scale was listed from its highest number down, so that a lower mean is better.
+        pairs = replace(pairs, difference=-pairs.difference, low=-pairs.high, high=-pairs.low)
+    paid = np.bincount(found.sample.groups[ratings.item_index], minlength=len(names))
+    lasting = found.lasting.between(others, base) / np.maximum(found.variance.between(others, base), 1e-300)
+    return Gate.of(
+        names.to_list(),
+        pairs,
+        margin,
+        usual_gap=_USUAL_GAP * length,
+        ratings=paid[others] + paid[base],
+        lasting=np.minimum(lasting, 1),
+    )
+
+
+def _worth(paid: int, helped: Sequence[GroupMeans], outcomes: Floats) -> int:
+    """How many more ratings, of new items at even chances, would narrow the intervals as much."""
+    sample, without = helped[0].sample, 0.0
+    for each, values in zip(helped, outcomes.T, strict=True):
+        level = np.bincount(sample.rated_groups, sample.shares * values, sample.count)[sample.rated_groups]
+        spread = (values - level) * np.sqrt(sample.shares * sample.seen[sample.rated_groups])
+        even = replace(sample, weights=None, items=None, raters=None)
+        without += np.nansum(group_means(even, spread, each.bounds).variance.of_clusters)
+    with_help = sum(np.nansum(each.variance.of_clusters) for each in helped)
     return max(0, round(paid * (without / with_help - 1)))
 
 
-def _caveats(
-    ratings: Ratings, sample: Sample, names: pl.Series | None, predictors: Sequence[Predictor]
-) -> list[str]:
-    caveats = []
-    checked = [(each, column) for each in predictors for column in each.columns.T[:_MOST_COLUMNS_CHECKED]]
-    if checked:
-        chance, name = min(
-            (chance_of_sample(sample, column, each.tolerance), each.name) for each, column in checked
-        )
-        if chance * len(checked) < 0.05:
-            caveats.append(
-                f"The rated items are evidently not a random sample: they differ from the others in {name}. "
-                "These means may be biased, and their intervals do not hold. Items that `plan` or a filter "
-                "chose will not do: have people rate a random draw."
-            )
+def _warn_of_gaps(ratings: Ratings, sample: Sample, names: pl.Series | None) -> None:
     if len(sample.rated) == len(ratings) and ratings.units.inputs:
-        caveats.append(
+        warn(
             "Every item has a rating, so verdicts and features have nothing to add. To count further items, "
             "give each a row with an empty rating, or list them in a second file."
         )
-    thin = np.bincount(sample.groups[sample.rated], minlength=sample.count) < 2
-    if thin.any():
-        which = "" if names is None else f" in {listed(names.filter(thin), 6)}"
-        caveats.append(f"A mean takes one rated item and an interval two, and there are fewer{which}.")
-    if sample.count > MOST_GROUPS_COMPARED:
-        caveats.append(
-            f"Differences are given for up to {MOST_GROUPS_COMPARED} groups, and there are {sample.count:,}."
+    if (thin := sample.sizes < 2).any():
+        two = "two in different clusters" if (sample.seen[thin] > 1).any() else "two"
+        which = "" if names is None else f"There are fewer in {listed(names.filter(thin), 6)}."
+        warn(f"A mean takes one rated item, and an interval {two}.", which)
+    if sample.count > _MOST_GROUPS_COMPARED:
+        warn(
+            f"Differences are given for up to {_MOST_GROUPS_COMPARED} groups, and there are {sample.count:,}."
         )
-    return caveats
+
+
+def _warn_of_unused_clusters(ratings: Ratings, sample: Sample, outcomes: Floats) -> None:
+    groups, known = sample.rated_groups, sample.clusters[sample.rated]
+    residuals = outcomes - group_averages(outcomes, groups, sample.count)[groups]
+    effects = {
+        name: design_effect(residuals, groups, known, possible[sample.rated])
+        for name, possible in possible_clusters(ratings.units)
+    }
+    if (
+        effects
+        and (widening := np.sqrt(effects[name := max(effects, key=effects.__getitem__)]))
+        >= _WIDENING_THAT_MATTERS
+    ):
+        warn(
+            "The ratings plainly cluster by an unused column. If the items came in such clusters, as "
+            f"questions do from passages, the intervals should be about {widening:.1f} times as wide.",
+            f"It is {name!r}: to allow for it, add {option(cluster=name)}.",
+        )

@@ -1,10 +1,10 @@
 """Predictions of a few items' outcomes for all items, none of which has seen its own item's outcome."""
 
 import numpy as np
-from scipy import sparse
 from scipy.special import softmax
 
 from dissensus.core.arrays import Floats, Ints
+from dissensus.stats.variance import summed
 
 # Ratios of noise to signal. Half of them say that the columns are next to useless.
 _PENALTIES = np.array([*np.logspace(-1, 3, 9), np.inf])
@@ -14,15 +14,9 @@ _SLOPE_SPREAD = 0.3
 _POOLED_ITEMS = 2
 
 
-def group_totals(values: Floats, groups: Ints, count: int) -> Floats:
-    """The sum of each group's rows."""
-    ones = np.ones(len(groups), values.dtype)
-    return sparse.csr_array((ones, (groups, np.arange(len(groups)))), (count, len(groups))) @ values
-
-
 def group_averages(values: Floats, groups: Ints, count: int) -> Floats:
     """The mean of each group's rows; zero for a group with none."""
-    return group_totals(values, groups, count) / np.maximum(np.bincount(groups, minlength=count), 1)[:, None]
+    return summed(values, groups, count) / np.maximum(np.bincount(groups, minlength=count), 1)[:, None]
 
 
 def deviations(columns: Floats, outcomes: Floats, rated: Ints, groups: Ints) -> Floats:
@@ -101,7 +95,7 @@ def _stretches(predicted: Floats, targets: Floats, group: Ints, sizes: Ints) -> 
     errors = targets - centred
     products = np.column_stack([(a * b).sum(axis=1) for a, b in [(centred, centred), (centred, errors)]])
     products = np.column_stack([products, (errors**2).sum(axis=1)])
-    totals = group_totals(products, group, len(sizes))
+    totals = summed(products, group, len(sizes))
     pooled_noise = max(products[:, 2].mean(), 1e-12)
     # The more of the pool a group is, the more the pooled slope is its own already.
     spread = _SLOPE_SPREAD**2 * (1 - sizes / len(group))

@@ -1,171 +1,227 @@
 """Groups' means from a few rated items and predictions for all, and the differences between groups."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtrit
 
-from dissensus.core.arrays import Floats, Ints
-from dissensus.stats.intervals import Bounds, score_interval, unseen_share
-from dissensus.stats.sampling.left_out import group_averages
-from dissensus.stats.variance import Variance
+from dissensus.core.arrays import Floats, Hashes, Ints
+from dissensus.core.ratings import Ratings
+from dissensus.core.scale import Scale
+from dissensus.stats.differences import Differences, differences
+from dissensus.stats.intervals import Bounds, score_interval, score_margins, unseen_share
+from dissensus.stats.sampling.left_out import deviations, group_averages
+from dissensus.stats.sampling.predictors import Predictor
+from dissensus.stats.sampling.randomness import Selection
+from dissensus.stats.sampling.who_rated import WhoRated
+from dissensus.stats.variance import Variance, codes, mean_terms
+
+_FOLDS = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sample:
-    """Which items there are, and which of them were rated.
+    """Which items there are, which of them were rated, and by whom.
 
     Attributes:
         groups: Each item's group, numbered from 0.
-        prompts: Items with one number were drawn together, within a group or across groups.
+        clusters: Items with one number were drawn together, within a group or across groups.
         rated: The rows of the rated items.
+        weights: How many items each of those stands for, where their chances differed within a group.
+        items: For each rating, its item's place in `rated`. None where each item has one value.
+        raters: Each rating's rater, numbered from 0; negative where unknown.
     """
 
     groups: Ints
-    prompts: Ints
+    clusters: Ints
     rated: Ints
+    weights: Floats | None = None
+    items: Ints | None = None
+    raters: Ints | None = None
 
-    @property
+    @classmethod
+    def of(
+        cls, ratings: Ratings, groups: Ints, clusters: Ints | Hashes, weights: Floats | None = None
+    ) -> Self:
+        """`weights` has one for every item."""
+        rated, items = np.unique(ratings.item_index, return_inverse=True)
+        own = None if weights is None else weights[rated]
+        return cls(groups, codes(clusters), rated, own, items, ratings.rater_index)
+
+    @cached_property
     def count(self) -> int:
         return int(self.groups.max()) + 1
 
+    @cached_property
+    def rated_groups(self) -> Ints:
+        return self.groups[self.rated]
 
-@dataclass(frozen=True)
+    @cached_property
+    def seen(self) -> Ints:
+        """How many rated items each group has."""
+        return np.bincount(self.rated_groups, minlength=self.count)
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each rated item's share in its group's mean."""
+        weights = np.ones(len(self.rated)) if self.weights is None else self.weights
+        return weights / np.bincount(self.rated_groups, weights)[self.rated_groups]
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """Each group's effective number of rated clusters: Kish's, but at least two if there are two."""
+        cells, cell = np.unique(
+            self.clusters[self.rated] * self.count + self.rated_groups, return_inverse=True
+        )
+        count = np.bincount(cells % self.count, minlength=self.count)
+        squares = np.bincount(cells % self.count, np.bincount(cell, self.shares) ** 2, self.count)
+        return np.where(count > 1, np.maximum(1 / np.maximum(squares, 1e-300), 2), count)
+
+    @cached_property
+    def who_rated(self) -> WhoRated | None:
+        if self.items is None or self.raters is None or (self.raters < 0).all():
+            return None
+        rows, shares = self.rated[self.items], (self.shares / np.bincount(self.items))[self.items]
+        return WhoRated(self.raters, self.groups[rows], self.clusters[rows], shares, self.count)
+
+    def by_item(self, values: Floats) -> Floats:
+        """From a row a rating to a row a rated item. Every item counts once, however many rated it."""
+        if self.items is None:
+            return values
+        means = group_averages(values.reshape(len(values), -1), self.items, len(self.rated))
+        return means.reshape(-1, *values.shape[1:])
+
+
+@dataclass(frozen=True, eq=False)
 class GroupMeans:
-    """A value a group. A mean takes one rated item and an interval two; without them they are NaN.
+    """A value a group. A mean takes one rated item and an interval two clusters; without them they are NaN.
 
     Attributes:
-        sizes: How many prompts have a rated item.
-        influence: Prompts by groups: what each prompt adds to each mean's error.
+        margins: The intervals' reach down and up, without the raters' part.
+        lasting: The part of the variance that rating more of these items would leave.
     """
 
     mean: Floats
     low: Floats
     high: Floats
-    variance: Floats
-    sizes: Ints
-    influence: sparse.coo_array
+    variance: Variance
+    margins: Floats
+    lasting: Variance
+    sample: Sample
     bounds: Bounds
 
+    def differences(self, pairs: tuple[Ints, Ints] | None = None) -> Differences:
+        """The ends are NaN, and `tested` is false, where a group cannot be told from its one rater."""
+        sizes = np.where(self.sample.sizes > 1, self.sample.sizes, np.nan)
+        # Two groups that agreed on every rated prompt may still differ on others.
+        floor = unseen_share(sizes) * self.bounds.reach * (self.bounds.high - self.bounds.low) / 2
+        found = differences(self.mean, self.variance, pairs, margins=self.margins, floor=floor)
+        if self.sample.who_rated is None:
+            return found
+        unknown = np.where(self.sample.who_rated.confounded(found.first, found.second), np.nan, 0)
+        return replace(found, low=found.low + unknown, high=found.high + unknown)
 
-def group_means(sample: Sample, outcomes: Floats, deviations: Floats, bounds: Bounds) -> GroupMeans:
+
+def level_values(scale: Scale, cut_step: int | None) -> tuple[Floats, Bounds]:
+    """What each level counts for: its number, whether it reaches the cut, or a column for each category."""
+    if not scale.ordered:
+        return np.eye(len(scale)), Bounds()
+    if cut_step is not None:
+        return (np.arange(len(scale))[:, None] >= cut_step).astype(float), Bounds()
+    return scale.values[:, None], Bounds(scale.values.min(), scale.values.max(), len(scale))
+
+
+def expected_of(sample: Sample, outcomes: Floats, predictors: Sequence[Predictor]) -> Floats:
+    """Items by outcomes: how far above its group's mean each is expected to lie, without its own ratings."""
+    groups, clusters, rated = sample.groups, sample.clusters, sample.rated
+    expected = np.zeros((len(groups), outcomes.shape[1]))
+    if not predictors:
+        return expected
+    parts, count = [each.columns for each in predictors], int(clusters.max()) + 1
+    if count <= len(clusters) / 2:
+        # A judge may be harsh on one prompt's answers throughout, which its other verdicts give away.
+        leading = np.column_stack([each[:, 0] for each in parts])
+        parts.append(group_averages(leading, clusters, count)[clusters])
+    columns, chosen = np.hstack(parts, dtype=np.float32), np.bincount(rated, minlength=len(groups)) > 0
+    if count == len(clusters) or Selection(groups, chosen, ()).togetherness(clusters) < 0.5:
+        return deviations(columns, outcomes, rated, groups)
+    # Where clusters were rated whole, an item's mates would give away what no unrated item has to go on.
+    order = np.argsort(-np.bincount(clusters, chosen), kind="stable")
+    folds = (np.argsort(order) % _FOLDS)[clusters]
+    for fold in np.unique(folds):
+        others = folds[rated] != fold
+        expected[folds == fold] = deviations(columns, outcomes[others], rated[others], groups)[folds == fold]
+    return expected
+
+
+def mean_ratings(ratings: Ratings, groups: Ints, clusters: Ints | Hashes, values: Floats) -> GroupMeans:
+    """Each group's mean over its rated items, from the ratings alone. `values` has one for each level."""
+    bounds = Bounds(values.min(), values.max(), len(np.unique(values)))
+    return group_means(Sample.of(ratings, groups, clusters), values[ratings.steps].astype(float), bounds)
+
+
+def group_means(sample: Sample, values: Floats, bounds: Bounds, expected: Floats | None = None) -> GroupMeans:
     """Prediction-powered means (Angelopoulos et al., Science 382, 2023; PPI++, arXiv 2311.01453).
 
-        mean = average of f over all N items + average of (y - f) over the n rated ones
+        mean = average of f over all N items + weighted average of (y - f) over the n rated ones
 
-    Its variance is var(y) / N + var(y - f) (1 / n - 1 / N), for the population that the items came from. It
-    holds however bad f is, if the rated items are a random sample of their group. With f = 0 it is the
+    With equal weights its variance is var(y) / N + var(y - f) (1 / n - 1 / N), for the population that the
+    items came from. It holds however bad f is, if the rated items were drawn by chance. Without f it is the
     ratings' own mean.
 
     Args:
-        outcomes: y, for the rated items.
-        deviations: f, for all items, up to a constant in each group; out of fold for the rated ones.
+        values: One for each rating. An item's y is their mean.
+        expected: f, for all items, up to a constant in each group; out of fold for the rated ones.
     """
     groups, rated, count = sample.groups, sample.rated, sample.count
-    items, seen = np.bincount(groups), np.bincount(groups[rated], minlength=count)
-    predicted = _within(bounds, sample, outcomes, deviations)
-    residuals = outcomes - predicted[rated]
-    average = np.bincount(groups, predicted) / items
-    correction = np.bincount(groups[rated], residuals, count) / np.where(seen, seen, np.nan)
-    mean = np.clip(average + correction, bounds.low, bounds.high)
+    items, outcomes = np.bincount(groups, minlength=count).clip(1), sample.by_item(values)
+    predicted = np.zeros(len(groups)) if expected is None else on_scale(sample, outcomes, bounds, expected)
+    average = np.bincount(groups, predicted, count) / items
+    correction = np.bincount(sample.rated_groups, sample.shares * (outcomes - predicted[rated]), count)
+    mean = np.where(sample.seen, np.clip(average + correction, bounds.low, bounds.high), np.nan)
 
-    centred = predicted - average[groups]
-    by_item = centred / items[groups]
-    by_item[rated] += (residuals - correction[groups[rated]]) / seen[groups[rated]]
-    influence = sparse.coo_array((by_item, (sample.prompts, groups))).tocsr().tocoo()
-    sizes = np.bincount(np.unique(sample.prompts[rated] * count + groups[rated]) % count, minlength=count)
+    centred, fitted = predicted - average[groups], predicted[rated] + correction[sample.rated_groups]
+    shape = int(sample.clusters.max()) + 1, count
+    of_all = sparse.csr_array((centred / items[groups], (sample.clusters, groups)), shape)
+    cells = sample.clusters[rated], sample.rated_groups
+    lasting = Variance(of_all, sample.sizes)
+    if sample.who_rated:
+        lasting = sample.who_rated.added_to(lasting, values - fitted[sample.items])
+    of_rated = sparse.csr_array((sample.shares * (outcomes - fitted), cells), shape)
+    variance = replace(lasting, by_cluster=of_all + of_rated)
 
     # What the sample missed may be ordinary items that lie far out, or predictions that point the wrong way.
     highest, lowest = np.zeros((2, count))
     np.maximum.at(highest, groups, centred)
     np.minimum.at(lowest, groups, centred)
-    room = bounds.reach * np.maximum([mean - bounds.low, bounds.high - mean], highest - lowest)
-    variance = Variance(influence.tocsr(), sizes)
+    room = np.maximum(bounds.room(mean), bounds.reach * (highest - lowest))
     low, high = score_interval(mean, variance, bounds, room)
-    return GroupMeans(mean, low, high, variance.total, sizes, influence, bounds)
+    margins = np.minimum(score_margins(variance, room), [mean - bounds.low, bounds.high - mean])
+    return GroupMeans(mean, low, high, variance, margins, lasting, sample, bounds)
 
 
-def _within(bounds: Bounds, sample: Sample, outcomes: Floats, deviations: Floats) -> Floats:
-    """The deviations, cut short where they would carry an item from its group's level off the scale."""
-    group = sample.groups[sample.rated]
-    residuals = outcomes - deviations[sample.rated]
-    totals, seen = (np.bincount(group, weights, sample.count) for weights in (residuals, None))
-    level = (totals / np.maximum(seen, 1))[sample.groups]
-    level[sample.rated] = (totals[group] - residuals) / np.maximum(seen[group] - 1, 1)
+def on_scale(sample: Sample, outcomes: Floats, bounds: Bounds, expected: Floats) -> Floats:
+    """What is expected, cut short where they would carry an item from its group's level off the scale."""
+    group, shares = sample.rated_groups, sample.shares
+    residuals = shares * (outcomes - expected[sample.rated])
+    totals = np.bincount(group, residuals, sample.count)
+    level = totals[sample.groups]
+    level[sample.rated] = (totals[group] - residuals) / np.where(shares < 1, 1 - shares, 1)
     level = np.clip(level, bounds.low, bounds.high)
-    return np.clip(deviations, bounds.low - level, bounds.high - level) * (seen > 1)[sample.groups]
+    return np.clip(expected, bounds.low - level, bounds.high - level) * (sample.seen > 1)[sample.groups]
 
 
-def has_helped(sample: Sample, outcomes: Floats, deviations: Floats) -> bool:
-    """Whether the rated items' squared errors fell by more than chance: a one-sided t-test over prompts."""
-    group = sample.groups[sample.rated]
+def has_helped(sample: Sample, outcomes: Floats, expected: Floats) -> bool:
+    """Whether the rated items' squared errors fell by more than chance: a one-sided t-test over clusters."""
+    group = sample.rated_groups
     before, after = (
         ((each - group_averages(each, group, sample.count)[group]) ** 2).sum(axis=1)
-        for each in (outcomes, outcomes - deviations[sample.rated])
+        for each in (outcomes, outcomes - expected[sample.rated])
     )
-    saved = np.bincount(np.unique(sample.prompts[sample.rated], return_inverse=True)[1], before - after)
-    n = len(saved)
-    return n > 1 and bool(saved.mean() > stdtrit(n - 1, 0.95) * saved.std(ddof=1) / np.sqrt(n))
-
-
-@dataclass(frozen=True)
-class Differences:
-    """A value a pair of groups that both have an interval: the higher mean less the lower."""
-
-    higher: Ints
-    lower: Ints
-    difference: Floats
-    low: Floats
-    high: Floats
-    p: Floats
-
-
-def differences(means: GroupMeans) -> Differences:
-    """Each interval is recovered from the two means' own, and so keeps their skew.
-
-    With a margin a on the one side, b on the other and a correlation r from shared prompts, the difference's
-    margin is sqrt(a^2 + b^2 - 2 r a b) (Zou and Donner, Statistics in Medicine 27, 2008).
-    """
-    known = np.flatnonzero(means.sizes > 1)
-    ranked = known[np.argsort(-means.mean[known], kind="stable")]
-    higher, lower = (ranked[side] for side in np.triu_indices(len(ranked), 1))
-    products = (means.influence.T @ means.influence).toarray()
-    spreads = np.sqrt(products.diagonal()[higher] * products.diagonal()[lower])
-    correlation = products[higher, lower] / np.where(spreads > 0, spreads, 1)
-    sizes = np.minimum(means.sizes[higher], means.sizes[lower])
-    # Two groups that agreed on every rated prompt may still differ on others.
-    floor = unseen_share(sizes) * means.bounds.reach * (means.bounds.high - means.bounds.low) / 2
-
-    def combined(a: Floats, b: Floats) -> Floats:
-        return np.sqrt(np.maximum(a**2 + b**2 - 2 * correlation * a * b, floor**2))
-
-    down, up = means.mean - means.low, means.high - means.mean
-    below, above = combined(down[higher], up[lower]), combined(up[higher], down[lower])
-    gap = means.mean[higher] - means.mean[lower]
-    p = 2 * stdtr(sizes - 1, -stdtrit(sizes - 1, 0.975) * gap / below)
-    return Differences(higher, lower, gap, gap - below, gap + above, p)
-
-
-def chance_of_sample(sample: Sample, column: Floats, tolerance: float = 0.0) -> float:
-    """At most the chance that a random sample is as unlike its groups in this column as the rated items are.
-
-    It looks at the column's level and at its spread, over all groups and in each. The bound is Bernstein's,
-    2 exp(-t^2 / (2 v + 2 m t / 3)), which holds for draws without replacement and for rare values too.
-    Only what lies beyond `tolerance` counts as unlike.
-    """
-    groups, rated, count = sample.groups, sample.rated, sample.count
-    items, seen = np.bincount(groups), np.bincount(groups[rated], minlength=count)
-    # The unrated items are as much a random sample, and give the tighter bound when they are fewer.
-    draws = np.minimum(seen, items - seen)
-    chances = []
-    for _ in ("level", "spread"):
-        column = column - (np.bincount(groups, column) / items)[groups]
-        excess = np.bincount(groups[rated], column[rated], count)
-        variance = draws * np.bincount(groups, column**2) / items
-        column = np.abs(column)
-        excess, variance, drawn = (np.append(each, each.sum()) for each in (excess, variance, draws))
-        excess = np.maximum(np.abs(excess) - tolerance * drawn, 0)
-        bound = 2 * np.exp(-(excess**2) / (2 * variance + 2 * column.max() * excess / 3 + 1e-9))
-        chances += [bound[-1], count * bound[:-1].min()]
-    return float(min(1, len(chances) * min(chances)))
+    saved, terms = mean_terms(before - after)
+    variance = Variance.of(terms, sample.clusters[sample.rated])
+    return bool(saved > stdtrit(variance.clusters - 1, 0.95) * np.sqrt(variance.total))

@@ -6,9 +6,11 @@ for the refinements that only many rated items can justify.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.ratings import Ratings
@@ -22,12 +24,14 @@ _MOST_STEPS = 4
 _MOST_CATEGORIES = 30
 # A classifier's scores often say most in their tails.
 _SCORE_STEPS = (0.1, 0.5, 0.9, 0.98)
+_COMMONEST_WORDS, _WORDS_IN_TOPICS, _TOPICS = 150, 3000, 12
 
 
 @dataclass(frozen=True)
 class Predictor:
-    """`name` completes "The rated items differ from the others in ...", by more than `tolerance`."""
+    """`name` is a judge's or a feature's. Rated items may differ from the others by `tolerance` anyway."""
 
+    kind: Literal["verdicts", "confidence", "consensus", "feature", "model", "texts"]
     name: str
     columns: Floats
     tolerance: float = 0.0
@@ -37,18 +41,23 @@ def predictors_of(ratings: Ratings, cut_step: int | None) -> Iterator[Predictor]
     own = ratings.own_verdicts
     on_scale = [each.values for each in own if each.scale is not None]
     for each in ratings.units.verdicts:
-        name = f"the verdicts of {each.judge}" + (f" on {each.criterion}" if each not in own else "")
         ordered = ratings.scale.ordered if each in own else each.scale is None or each.scale.ordered
-        yield Predictor(name, columns_of(each, ordered, refined=each in own, cut_step=cut_step))
+        columns = columns_of(each, ordered, refined=each in own, cut_step=cut_step)
+        yield Predictor("verdicts", each.judge, columns)
+        if each.confidence is not None:
+            # A judge that is sure may be believed further.
+            sure = _standardised(pl.Series(each.confidence).fill_nan(None).rank().to_numpy()[:, None])
+            answers = columns[:, : 1 if ordered else each.values.shape[1]]
+            yield Predictor("confidence", each.judge, np.hstack([sure, sure * answers]))
     if len(on_scale) > 1:
         total, judges = np.zeros_like(on_scale[0]), np.zeros((len(ratings), 1), np.float32)
         for values in on_scale:
             total += np.nan_to_num(values)
             judges += ~np.isnan(values[:, :1])
         consensus = total / np.where(judges > 0, judges, np.nan)
-        yield Predictor("the judges' consensus", _of_consensus(consensus, ratings.scale.ordered, cut_step))
+        yield Predictor("consensus", "", _of_consensus(consensus, ratings.scale.ordered, cut_step))
     for name, feature in ratings.units.features.items():
-        yield Predictor(f"the feature {name}", _of_feature(feature))
+        yield Predictor("feature", name, of_feature(feature))
 
 
 def of_model(predicted: Floats, outcomes: Floats, rated: Ints, *, out_of_fold: bool) -> Iterator[Predictor]:
@@ -61,7 +70,30 @@ def of_model(predicted: Floats, outcomes: Floats, rated: Ints, *, out_of_fold: b
     if not out_of_fold or (_centred(predicted[rated]) * outcomes).sum() > 0:
         outcome_spread = np.sqrt(outcomes.var(axis=0).sum() / max(predicted.var(axis=0).sum(), 1e-12))
         tolerance = float(_OUT_OF_FOLD_DRIFT * _CONSENSUS * outcome_spread) if out_of_fold else 0.0
-        yield Predictor("the model's predictions", _CONSENSUS * _standardised(predicted), tolerance)
+        yield Predictor("model", "", _CONSENSUS * _standardised(predicted), tolerance)
+
+
+def of_texts(texts: pl.Series) -> Iterator[Predictor]:
+    """Their lengths and topics; and the commonest words and signs. These only show how items were chosen."""
+    tokens = texts.str.slice(0, 2000).str.to_lowercase().str.extract_all(r"\p{Han}|\w+|[^\w\s]").list.unique()
+    found = tokens.to_frame("word").with_row_index().explode("word").drop_nulls()
+    tally = found["word"].value_counts().filter(pl.col("count") > 2).sort("count", "word", descending=True)
+    found = found.join(tally.head(_WORDS_IN_TOPICS).with_row_index("column"), on="word").sort(
+        "index", "column"
+    )
+    broad = [_standardised(np.log1p(texts.str.len_chars().to_numpy()[:, None]))]
+    if found.height:
+        cells = found["index"].to_numpy(), found["column"].to_numpy()
+        rarity = np.log1p(len(texts) / found["count"].to_numpy())
+        weights = rarity / np.sqrt(np.bincount(cells[0], rarity**2))[cells[0]]
+        words = sparse.csr_array((weights, cells), (len(texts), int(cells[1].max()) + 1))
+        yield Predictor("texts", "", (words[:, :_COMMONEST_WORDS] > 0).toarray().astype(np.float32))
+        # The leading singular vectors, roughly, by a few steps of subspace iteration.
+        topics = np.random.default_rng(0).normal(size=(len(texts), _TOPICS))
+        for _ in range(6):
+            topics = np.linalg.qr(words @ (words.T @ topics))[0]
+        broad += [_standardised(each[:, None]) for each in topics.T]
+    yield Predictor("texts", "", np.hstack(broad))
 
 
 def columns_of(
@@ -91,7 +123,7 @@ def _position(shares: Floats, cut_step: int | None) -> Floats:
     return shares @ (steps if cut_step is None else steps >= cut_step).astype(shares.dtype)
 
 
-def _of_feature(values: pl.Series) -> Floats:
+def of_feature(values: pl.Series) -> Floats:
     if values.dtype == pl.String:
         tally = values.alias("category").value_counts().sort("count", "category", descending=True)
         columns = [

@@ -1,13 +1,11 @@
-"""`judges` and `means`: against published figures, against ppi-python, and at a million verdicts.
+"""`means` and `sample`: on published ratings, against ppi-python, and at a million verdicts.
 
-    python benchmarks/judging.py published FOLDER
-    python benchmarks/judging.py summeval FOLDER [--rated 20] [--draws 200] [--judges all|useless|favouring]
-    python benchmarks/judging.py peer [--draws 200]
-    python benchmarks/judging.py scale [--verdicts 1000000]
+    python benchmarks/means.py summeval FOLDER [--rated 20] [--draws 200] [--judges all|useless|favouring]
+    python benchmarks/means.py peer [--draws 200]
+    python benchmarks/means.py scale [--verdicts 1000000]
 
-FOLDER holds `cebab`, `framing`, `mtbench` and `summeval` from github.com/nitaytech/AltTest, each as
-`ratings.csv` (item, rater, rating) and `verdicts.csv` (item, judge, rating). `summeval` has a `criterion`
-column in both, and `system` in the first.
+FOLDER holds `summeval` from github.com/nitaytech/AltTest, as `ratings.csv` (item, system, criterion, rater,
+rating) and `verdicts.csv` (item, criterion, judge, rating).
 """
 
 import argparse
@@ -24,35 +22,6 @@ from measure import DISSENSUS, print_table, run
 
 import dissensus
 
-JUDGES = ("gemini_flash", "gemini_pro", "gpt-4o", "gpt-4o-mini", "llama-31", "mistral-v03")
-# Calderon, Reichart and Dror (ACL 2025): the options, then each judge's winning rate and advantage.
-PUBLISHED = {
-    "cebab": ({"margin": 0.1}, (0.6, 0.8, 0.9, 0.9, 0.6, 0.5), (0.82, 0.87, 0.90, 0.89, 0.85, 0.83)),
-    "framing": (
-        {"margin": 0.15, "nominal": True},
-        (1, 1, 1, 1, 0.5, 0.25),
-        (0.83, 0.91, 0.92, 0.87, 0.80, 0.80),
-    ),
-    "mtbench": ({"margin": 0.2, "nominal": True}, (0,) * 6, (0.72, 0.76, 0.77, 0.74, 0.69, 0.68)),
-}
-
-
-def published(arguments) -> bool:
-    rows, furthest = [], 0.0
-    for name, (options, *figures) in PUBLISHED.items():
-        folder = arguments.folder / name
-        found = dissensus.judges(
-            folder / "ratings.csv", verdicts=folder / "verdicts.csv", **options
-        ).to_dict()
-        ours = np.array(
-            [[found["judges"][judge][key] for judge in JUDGES] for key in ("winning_rate", "advantage")]
-        )
-        furthest = max(furthest, np.abs(ours - figures).max())
-        rows.append([name, *(f"{rate:.2f} / {advantage:.2f}" for rate, advantage in ours.T)])
-    print_table(("Data", *JUDGES), rows)
-    print(f"The furthest from its published value is off by {furthest:.3f}.")
-    return furthest <= 0.01
-
 
 def summeval(arguments) -> bool:
     """Only some of each system's 100 items keep their ratings. The truth is the mean of all 100."""
@@ -68,7 +37,7 @@ def summeval(arguments) -> bool:
             kept = np.concatenate([rng.choice(each, arguments.rated, replace=False) for each in members])
             units = replace(ratings.units, verdicts=_verdicts(ratings, arguments.judges, rng))
             few = replace(ratings, units=units, table=ratings.table.filter(np.isin(ratings.item_index, kept)))
-            table = dissensus.means(few, by="system").to_polars()
+            table = dissensus.means(few, by="system", sample="random").to_polars()
             draws.append(
                 [table.select(f"{of}mean", f"{of}low", f"{of}high").to_numpy().T for of in ("", "human_")]
             )
@@ -139,9 +108,9 @@ def peer(arguments) -> bool:
 
 
 def scale(arguments) -> bool:
-    """Each command from files: `means` with one judge and with five, `judges` with all items rated."""
+    """From files, with one judge and with five."""
     rng, rows, holds = np.random.default_rng(0), [], True
-    for command, judges, rated in (("means", 1, 0.01), ("means", 5, 0.01), ("judges", 5, 1)):
+    for command, judges, rated in (("means", 1, 0.01), ("means", 5, 0.01)):
         count = arguments.verdicts // judges
         ids, position = np.arange(count), rng.normal(3, 1, count)
 
@@ -179,7 +148,7 @@ def scale(arguments) -> bool:
 
 
 def main() -> int:
-    parts = {each.__name__: each for each in (published, summeval, peer, scale)}
+    parts = {each.__name__: each for each in (summeval, peer, scale)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("folder", type=Path, nargs="?")
@@ -188,7 +157,7 @@ def main() -> int:
     parser.add_argument("--judges", choices=("all", "useless", "favouring"), default="all")
     parser.add_argument("--verdicts", type=int, default=1_000_000)
     arguments = parser.parse_args()
-    if arguments.part in ("published", "summeval") and not arguments.folder:
+    if arguments.part == "summeval" and not arguments.folder:
         parser.error(f"{arguments.part} needs the FOLDER of data")
     warnings.simplefilter("ignore", dissensus.DissensusWarning)
     return not parts[arguments.part](arguments)
