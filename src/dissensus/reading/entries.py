@@ -9,7 +9,7 @@ import polars as pl
 from dissensus.core.errors import DissensusError
 from dissensus.core.messages import listed
 from dissensus.reading import hints, limits
-from dissensus.reading.cells.nested import reach
+from dissensus.reading.cells.paths import reach
 from dissensus.reading.cells.strings import joined, tidy
 from dissensus.reading.containers import open_tables
 from dissensus.reading.containers.table import Table, stack

@@ -127,6 +127,7 @@ class Request:
             self.flags,
             self.remembered,
             criteria=self.wanted_criteria,
+            by=self.by,
             carried=self.carried,
             names=self.names,
             judges=self.judges,

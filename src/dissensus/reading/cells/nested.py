@@ -2,7 +2,7 @@
 
 import ast
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ import polars as pl
 
 from dissensus.core.errors import DissensusError
 from dissensus.reading.containers.json_records import parse_json
-from dissensus.reading.containers.table import Table, as_column, matching
+from dissensus.reading.containers.table import Table, as_column
 
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _QUOTED_ENTRY = rf"(?:^|,)\s*(?:{_QUOTED})\s*(?:$|[,\"'])"
@@ -31,21 +31,6 @@ def parse_cell(cell: str | None, place: Callable[[], str]) -> Any:
         raise
     except ValueError:
         return _python_literal(cell)
-
-
-def reach(table: Table, names: Iterable[str]) -> Table:
-    """Add a column for each name such as `ratings.score` that is a path into a column of objects."""
-    parsed: dict[str, list[Any]] = {}
-    for name in names:
-        column, dot, path = name.partition(".")
-        if not dot or not table.has(column) or table.get(name).count():
-            continue
-        if column not in parsed:
-            parsed[column] = decoded(table, column)
-        values = [_follow(value, path) for value in parsed[column]]
-        if any(value is not None for value in values):
-            table = table.adding({name: as_column(name, values)})
-    return table
 
 
 def split_lists(cells: pl.Series) -> pl.Series:
@@ -90,17 +75,3 @@ def _python_literal(cell: str) -> Any:
         return ast.literal_eval(cell)
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return cell
-
-
-def _follow(value: Any, path: str) -> Any:
-    if isinstance(value, list):
-        found = [_follow(element, path) for element in value]
-        return found if any(element is not None for element in found) else None
-    if not isinstance(value, dict):
-        return None
-    if path in value:
-        return value[path]
-    for key, inner in value.items():
-        if path.startswith(f"{key}."):
-            return _follow(inner, path[len(str(key)) + 1 :])
-    return next((value[key] for key in matching(path, filter(lambda key: isinstance(key, str), value))), None)

@@ -8,7 +8,7 @@ from pathlib import Path
 from dissensus.core.errors import DissensusError
 from dissensus.core.options import Source
 from dissensus.core.progress import log
-from dissensus.reading.containers import delimited, frames, json_records
+from dissensus.reading.containers import delimited, frames, json_records, log_files
 from dissensus.reading.containers.files import File, files_at
 from dissensus.reading.containers.table import Table, stack
 from dissensus.reading.containers.vectors import Features, no_features, with_vectors
@@ -16,7 +16,7 @@ from dissensus.reading.containers.vectors import Features, no_features, with_vec
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _JSON = (".json", ".jsonl", ".ndjson")
 _PARQUET = (".parquet", ".pq")
-SUFFIXES = (*_DELIMITED, *_JSON, *_PARQUET, ".xlsx")
+SUFFIXES = (*_DELIMITED, *_JSON, *_PARQUET, ".xlsx", ".eval")
 
 
 def open_tables(
@@ -87,6 +87,8 @@ def _tables(
             return [delimited.read(file, names, rows, features)]
         if file.suffix in _JSON:
             return [json_records.read(file)]
+        if file.suffix == ".eval":
+            return [[log_files.read_archive(file)]]
         if file.suffix in _PARQUET:
             return [frames.read_parquet(file, rows, features)]
         from dissensus.reading.containers import workbook

@@ -118,9 +118,9 @@ class File:
             ) from None
 
 
-def check_unpacked(path: Path, size: int) -> None:
+def check_unpacked(path: Path, size: int, *, is_streamed: bool = False) -> None:
     by_ratio = max(limits.FREELY_UNPACKED_BYTES, limits.PACKING_RATIO * path.stat().st_size)
-    if size > (allowed := min(limits.UNPACKED_BYTES, by_ratio)):
+    if size > (allowed := by_ratio if is_streamed else min(limits.UNPACKED_BYTES, by_ratio)):
         raise DissensusError(
             f"{path} unpacks to more than {allowed / 2**20:,.0f} MB, the limit for a file of its size. "
             "If it is sound, unpack it, or save it as CSV, and give that file."

@@ -9,6 +9,7 @@ import polars as pl
 
 from dissensus.core.errors import DissensusError
 from dissensus.reading import limits
+from dissensus.reading.containers import log_files
 from dissensus.reading.containers.files import File
 from dissensus.reading.containers.table import Table, as_frame
 
@@ -19,14 +20,17 @@ _NOT_FOR_POLARS = (
 )
 # One record may hold a list of objects too, and is no wrapper of them.
 _RECORDS_HAVE = {"text", "comment", "ratings", "annotations", "external_id"}
+Hook = Callable[[dict[str, Any]], Any] | None
 
 
 def read(file: File) -> Iterator[Table]:
     if _is_lines(file):
         yield from _read_lines(file)
         return
-    with file.open_text() as text:
-        document = _parse(text.read(), file, 1)
+    document = _document(file)
+    if (log := log_files.as_table(document, file)) is not None:
+        yield log
+        return
     is_nested = (
         isinstance(document, dict) and document and all(isinstance(x, dict) for x in document.values())
     )
@@ -37,10 +41,21 @@ def read(file: File) -> Iterator[Table]:
         yield Table(str(file), as_frame(records, str(file)), np.arange(1, len(records) + 1), "record")
 
 
-def parse_json(text: str, place: Callable[[], str]) -> Any:
+def _document(file: File) -> Any:
+    if not file.is_packed and (size := file.path.stat().st_size) > limits.DOCUMENT_BYTES:
+        raise DissensusError(
+            f"{file} takes {size / 2**20:,.0f} MB, and the limit for one JSON document is "
+            f"{limits.DOCUMENT_BYTES / 2**20:,.0f}. Save it as JSON Lines or, if it is Inspect's, as .eval."
+        )
+    with file.open_text() as stream:
+        text = stream.read()
+    return _parse(text, file, 1, log_files.trimmed if log_files.has_transcripts(text) else None)
+
+
+def parse_json(text: str, place: Callable[[], str], hook: Hook = None) -> Any:
     """`json.loads` within the nesting limit."""
     try:
-        value = json.loads(text, strict=False)
+        value = json.loads(text, strict=False, object_hook=hook)
         if text.count("[") + text.count("{") <= limits.NESTING or _depth(value) <= limits.NESTING:
             return value
     except RecursionError:
@@ -51,7 +66,8 @@ def parse_json(text: str, place: Callable[[], str]) -> Any:
 def _from_mapping(document: dict[str, dict[str, Any]], name: str) -> Table:
     """Records by their ids or, as pandas saves a table, columns that map each row's number to its cell."""
     keys = list({key: None for value in document.values() for key in value})
-    if not all(key.isdecimal() for key in keys):
+    is_deeper = all(isinstance(cell, dict) for value in document.values() for cell in value.values())
+    if is_deeper or not all(key.isdecimal() for key in keys):
         records = [{"item": key} | value for key, value in document.items()]
         return Table(name, as_frame(records, name), np.arange(1, len(records) + 1), "record", is_keyed=True)
     records = [{column: cells.get(key) for column, cells in document.items()} for key in keys]
@@ -105,9 +121,9 @@ def _flat_records(block: str) -> pl.DataFrame | None:
     return None
 
 
-def _parse(text: str, file: File, line: int) -> Any:
+def _parse(text: str, file: File, line: int, hook: Hook = None) -> Any:
     try:
-        return parse_json(text, lambda: f"{file}, line {line}")
+        return parse_json(text, lambda: f"{file}, line {line}", hook)
     except DissensusError:
         raise
     except ValueError as error:

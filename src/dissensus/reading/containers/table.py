@@ -100,6 +100,7 @@ class Table:
         orders: The levels, from low to high, of columns whose type has them.
         is_matrix: The source is a bare matrix of items by raters, whose columns are numbered from 1.
         sheet: Its name, where several of a workbook's are read.
+        about: What a log says of the run as a whole.
     """
 
     name: str
@@ -120,6 +121,7 @@ class Table:
     orders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     is_matrix: bool = False
     sheet: str = ""
+    about: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         # Polars takes these names for patterns. With a space they are plain, and `find` ignores it.
@@ -190,7 +192,7 @@ class Table:
     def place(self, position: int) -> str:
         return f"{self.name}, {self.unit} {self.numbers[position]}"
 
-    def take(self, which: Ints | Bools) -> Self:
+    def take(self, which: Ints | Bools | slice) -> Self:
         positions = np.arange(len(self))[which]
         vectors = {name: values[positions] for name, values in self.vectors.items()}
         return replace(self, frame=self.frame[positions], numbers=self.numbers[positions], vectors=vectors)

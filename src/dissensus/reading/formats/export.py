@@ -36,6 +36,7 @@ class Asked:
     flags: Columns = field(default_factory=Columns)
     remembered: Columns = field(default_factory=Columns)
     criteria: tuple[str, ...] = ()
+    by: str | None = None
     carried: tuple[str, ...] = ()
     names: Sequence[str] = ()
     judges: tuple[str, ...] = ()

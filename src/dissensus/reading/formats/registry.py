@@ -4,16 +4,17 @@ from dataclasses import replace
 
 from dissensus.core.errors import DissensusError
 from dissensus.core.messages import listed
-from dissensus.reading.cells.inner_items import with_inner_items
-from dissensus.reading.cells.nested import reach
+from dissensus.reading.cells.paths import reach
 from dissensus.reading.containers.table import Table, matching
 from dissensus.reading.formats.datasets import DATASETS
 from dissensus.reading.formats.export import Asked, Export, Format
+from dissensus.reading.formats.logs import LOGS
+from dissensus.reading.formats.plain import open_plain
 from dissensus.reading.formats.respondents import open_respondents
 from dissensus.reading.formats.tools import TOOLS
 
 PLAIN = "plain"
-FORMATS = {each.name: each for each in (*TOOLS, *DATASETS)}
+FORMATS = {each.name: each for each in (*LOGS, *TOOLS, *DATASETS)}
 
 
 def check_format(asked: Asked) -> None:
@@ -40,7 +41,10 @@ def recognise(table: Table, asked: Asked) -> Format | None:
     # A data set's format recodes its labels, which would surprise whoever names the column themselves.
     own = flags.rating or (() if asked.remembered.format else asked.remembered.rating)
     by_hand = any(matching(name, table.columns) for name in own)
-    return next((each for each in (TOOLS if by_hand else FORMATS.values()) if each.recognises(table)), None)
+    # Paths into a log's own nesting ask for it as it stands.
+    by_path = any("." in name and table.has(name.partition(".")[0]) for name in own)
+    candidates = (*(() if by_path else LOGS), *TOOLS, *(() if by_hand else DATASETS))
+    return next((each for each in candidates if each.recognises(table)), None)
 
 
 def is_by_respondent(table: Table, asked: Asked) -> bool:
@@ -50,28 +54,14 @@ def is_by_respondent(table: Table, asked: Asked) -> bool:
 
 
 def open_export(table: Table, asked: Asked, *, as_plain: bool = False) -> Export:
-    if as_plain:
-        export = Export(table)
-    elif found := recognise(table, asked):
+    if not as_plain and (found := recognise(table, asked)):
         export = found.open(table, asked)
         export = replace(export, columns=replace(export.columns, format=found.name))
-    elif is_by_respondent(table, asked):
+    elif not as_plain and is_by_respondent(table, asked):
         export = open_respondents(table, asked)
     else:
-        export = Export(table)
+        return open_plain(table, asked)
     named = export.columns
     paths = [*asked.names, *named.text, *export.fields, *named.item, *filter(None, [named.rater])]
-    table = reach(export.table, paths + [each.column for each in export.questions.values()])
-    if not named.format and not export.turned_from:
-        table = _as_asked(table, asked)
-    return replace(export, table=table)
-
-
-def _as_asked(table: Table, asked: Asked) -> Table:
-    """What the flags show of a plain table."""
-    flags, remembered = asked.flags, asked.remembered
-    items = [*(flags.text or remembered.text or ["text"]), *(flags.item or remembered.item)]
-    ratings = asked.questions or remembered.rating or ("rating", "ratings")
-    table = with_inner_items(table, items, ratings, asked.names)
-    # With one rating to a cell, a comma between digits can only be a decimal one.
-    return replace(table, has_decimal_commas=True) if flags.layout in ("long", "wide", "slots") else table
+    paths += [each.column for each in export.questions.values()]
+    return replace(export, table=reach(export.table, paths))
