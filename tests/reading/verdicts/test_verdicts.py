@@ -149,7 +149,7 @@ def test_judges_among_the_raters_never_count_as_people(save, content, options):
 )
 def test_streaming_and_reading_agree_with_a_plain_count(answers, batch_rows):
     warnings.simplefilter("ignore", DissensusWarning)
-    answers = [*answers, ("d", "p", "1"), ("d", "q", "1")]
+    answers = [*answers, ("d", "p", "1"), ("d", "q", "1"), ("c", "p", "")]
     verdicts = pl.DataFrame(answers, ["item", "judge", "rating"], orient="row")
     ratings = read(RATINGS, verdicts=verdicts)
     for items in (ratings.units, streamed(RATINGS, ratings.schema, batch_rows, verdicts=verdicts)):
@@ -185,11 +185,10 @@ def test_a_model_without_text_needs_none():
 @pytest.mark.parametrize(
     ("content", "warning"),
     [
-        ("item,rating\nA1,1\n", "No verdict of 'gpt' is about any of these items"),
-        ("item,rating\na,0.83\nb,0.12\n", "2 of 2 verdicts of 'gpt' are off the scale.*'score'"),
-        ("item,judge,rating\na,gpt,\nb,GPT,NA\n", "Every verdict of 'gpt' on these items is blank"),
+        ("item,judge,rating\nA1,gpt,1\na,other,1\n", "no verdict on these items. It is 'gpt'.*'A1'"),
+        ("item,rating\na,0.83\nb,0.12\n", "2 of a judge's 2 verdicts are off the scale.*'score'"),
+        ("item,judge,rating\na,gpt,\nb,GPT,NA\n", "all blank. It is 'gpt'"),
         ("item,rating\n", "holds no verdicts"),
-        ("item,model,rating\na,x,1\na,y,2\n", "rename it to 'judge'"),
     ],
 )
 def test_likely_mistakes_get_a_warning(save, content, warning):
@@ -203,6 +202,8 @@ def test_likely_mistakes_get_a_warning(save, content, warning):
         ({"verdicts": pl.DataFrame({"item": "a", "answer": 1})}, "Rename the answers' column to 'rating'"),
         ({"verdicts": pl.DataFrame({"doc_id": "a", "rating": 1})}, "Rename 'doc_id' to 'item'"),
         ({"verdicts": pl.DataFrame({"item": "a", "judge": range(1001), "rating": 1})}, "the limit is 1,000"),
+        ({"verdicts": pl.DataFrame({"item": "A1", "rating": 1})}, "has 'A1', and the items are 'a', 'b'"),
+        ({"verdicts": pl.DataFrame({"item": "a", "p_2": 0.4})}, "Give each level of the scale a column"),
         ({"judge": "gpt"}, "none called 'gpt'. Its raters are 'u'"),
     ],
 )

@@ -6,23 +6,25 @@ A refusal names the model's own inputs and quotes nothing of the request.
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
-from dissensus.core.arrays import Bools, Floats
+from dissensus.core.arrays import Bools
 from dissensus.core.errors import DissensusError
 from dissensus.core.items import Items
 from dissensus.core.messages import listed
 from dissensus.core.predictions import Predictions
-from dissensus.core.scale import as_number, level_key, rounded
-from dissensus.core.schema import Input, Schema, VerdictKind
+from dissensus.core.scale import level_key
+from dissensus.core.schema import Input, Schema
 from dissensus.core.verdicts import Verdicts
 from dissensus.jobs.serve.schemas import LIMITS, Notice, PredictRequest
 from dissensus.models.needs import exact_title, first_few, lacks
 from dissensus.reading.cells.strings import tidy
+from dissensus.reading.request import Request
+from dissensus.reading.verdicts.parse import Parser, Totals
 
 # Models keep their inputs in single precision.
 _LARGEST = 1e38
@@ -48,7 +50,7 @@ class Inputs:
         self.uses_context = any(schema.has_context for schema in schemas)
         self.side = tuple(dict.fromkeys(each for schema in schemas for each in schema.inputs))
         self._schemas = schemas
-        self._round_to = schemas[0].columns.round_to
+        self._request = Request(schemas[0].columns)
 
     def read(self, asked: PredictRequest) -> Items:
         if self.uses_text and asked.texts is None:
@@ -85,9 +87,7 @@ class Inputs:
         return replace(
             texts,
             features={each.name: _feature(each, columns[each]) for each in self.side if not each.is_judge},
-            verdicts=tuple(
-                _judge(each, columns[each], self._round_to) for each in self.side if each.is_judge
-            ),
+            verdicts=tuple(_judge(each, columns[each], self._request) for each in self.side if each.is_judge),
         )
 
     def _features(self, sent: dict[str, Any]) -> dict[Input, Any]:
@@ -168,33 +168,24 @@ def _feature(of: Input, values: list[Any]) -> pl.Series:
     return pl.Series(of.name, values, pl.Array(pl.Float32, of.width) if of.width else pl.Float64)
 
 
-def _judge(of: Input, answers: list[Any], round_to: float | None) -> Verdicts:
-    """As in a file, samples are averaged, and one that is no level or no number counts as missing."""
-    steps = {} if of.scale is None else {level_key(level): at for at, level in enumerate(of.scale.levels)}
-    totals, samples = np.zeros((len(answers), len(steps) or 1)), np.zeros(len(answers), dtype=np.int32)
-    for row, answer in enumerate(answers):
-        for sample in answer if isinstance(answer, list) else [answer]:
-            value = None if sample is None else _shares(sample, steps, round_to) if steps else _score(sample)
-            if value is not None:
-                totals[row] += value
-                samples[row] += 1
-    values = totals / np.where(samples, samples, np.nan)[:, None]
-    return Verdicts(of.name, of.criterion, cast(VerdictKind, of.kind), of.scale, values, samples, 0 * samples)
-
-
-def _shares(sample: object, steps: Mapping[str, int], round_to: float | None) -> Floats | None:
-    if not isinstance(sample, dict):
-        sample = {rounded(str(sample), round_to) if round_to else sample: 1}
-    weights = np.zeros(len(steps) + 1)
-    for level, weight in sample.items():
-        weights[steps.get(level_key(level), -1)] += weight
-    on_scale, elsewhere = weights[:-1].sum(), weights[-1]
-    return weights[:-1] / on_scale if on_scale and on_scale >= elsewhere else None
-
-
-def _score(sample: object) -> float | None:
-    score = as_number(str(sample))
-    return score if score is not None and abs(score) <= _LARGEST else None
+def _judge(of: Input, answers: list[Any], request: Request) -> Verdicts:
+    """Each sample becomes a row, as in a file of verdicts."""
+    rows = [
+        (at, one) for at, each in enumerate(answers) for one in (each if isinstance(each, list) else [each])
+    ]
+    labels = [None if one is None or isinstance(one, dict) else str(one) for _, one in rows]
+    cells = pl.DataFrame({"rating": labels}, schema={"rating": pl.String})
+    if of.scale and any(isinstance(one, dict) for _, one in rows):
+        # All other keys share one column, since a request may hold any number of them.
+        steps = Parser(cells, request).steps_of(of.scale)
+        shares = np.zeros((len(rows), len(of.scale) + 1))
+        for row, (_, one) in enumerate(rows):
+            for level, share in one.items() if isinstance(one, dict) else ():
+                shares[row, steps.get(level_key(level), -1)] += share
+        cells = cells.hstack(pl.DataFrame(shares, [*of.scale.columns, "p_"], orient="row"))
+    totals = Totals(of, len(answers))
+    totals.add(Parser(cells, request).parse(of.scale), np.array([at for at, _ in rows], dtype=np.int64))
+    return totals.means()
 
 
 def _numbers(rows: Bools) -> list[str]:

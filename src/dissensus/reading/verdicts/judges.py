@@ -1,60 +1,30 @@
 """Replies as `Verdicts`: each judge's put on a scale, joined to the items, and the untidy ones counted."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
-from dissensus.core.arrays import Bools, Floats, Hashes, Ints
+from dissensus.core.arrays import Bools, Ints
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.items import Items
-from dissensus.core.messages import listed
-from dissensus.core.predictions import QUANTITIES
+from dissensus.core.messages import Metavar, listed, option
 from dissensus.core.scale import Scale, as_number, level_key
 from dissensus.core.schema import Input, VerdictKind
 from dissensus.core.verdicts import Verdicts
 from dissensus.reading import limits
-from dissensus.reading.assembly.levels import respell
-from dissensus.reading.cells.strings import distinct
 from dissensus.reading.containers.table import filled
-from dissensus.reading.containers.vectors import NO_VALUE, as_numbers
 from dissensus.reading.request import Request
-from dissensus.reading.verdicts.replies import Replies, keys_of, naming_columns
+from dissensus.reading.verdicts.join import SAMPLE, Join, Keys
+from dissensus.reading.verdicts.parse import OUTCOMES, Parsed, Parser, Totals
+from dissensus.reading.verdicts.replies import Replies
 
-OUTCOMES = ("used", "blank", "unparsed", "off scale")
-_USED, _BLANK, _UNPARSED, _OFF_SCALE = range(len(OUTCOMES))
 _FEW_CATEGORIES = 12
-
-
-@dataclass(frozen=True, eq=False)
-class _Parsed:
-    """Replies in the order of their keys. `values` has each one's step, shares or score."""
-
-    on: tuple[str, ...]
-    keys: Hashes
-    values: Ints | Floats
-    outcomes: Ints
-    strays: Counter[str]
-    is_joined: Bools
-
-    def add_to(self, sums: Floats, samples: Ints, failures: Ints, wanted: Hashes) -> Bools:
-        """Add each item's usable replies, and say which items have a reply of any kind."""
-        start = np.searchsorted(self.keys, wanted)
-        counts = np.searchsorted(self.keys, wanted, side="right") - start
-        items = np.repeat(np.arange(len(wanted)), counts)
-        rows = np.arange(len(items)) + np.repeat(start - (np.cumsum(counts) - counts), counts)
-        self.is_joined[rows] = True
-        failures += np.bincount(items[self.outcomes[rows] > _BLANK], minlength=len(wanted))
-        is_used = self.outcomes[rows] == _USED
-        items, rows = items[is_used], rows[is_used]
-        if self.values.ndim == 1:
-            np.add.at(sums, (items, self.values[rows].astype(np.int64)), 1)
-        else:
-            np.add.at(sums, items, self.values[rows])
-        samples += np.bincount(items, minlength=len(wanted))
-        return counts > 0
+_NUMBERING = re.compile(rf"(?<![a-z])({SAMPLE}|part|shard|batch)(?![a-z])[\W_]*\d*|[\W_]+", re.IGNORECASE)
 
 
 class Judges:
@@ -62,6 +32,7 @@ class Judges:
 
     def __init__(self, replies: Sequence[Replies], request: Request, scales: Mapping[str, Scale]) -> None:
         """`scales` has those of the criteria that were read."""
+        self._request, self._has_criteria = request, any(scales)
         by_criterion: defaultdict[str, list[Replies]] = defaultdict(list)
         by_judge: defaultdict[tuple[str, str], list[Replies]] = defaultdict(list)
         for each in replies:
@@ -69,100 +40,165 @@ class Judges:
             by_judge[each.judge, each.criterion].append(each)
         trained = {(each.name, each.criterion): each for each in request.inputs if each.is_judge}
         known = {name: _scale(name, own, request, scales) for name, own in by_criterion.items()}
-        self._parsed: dict[Input, list[_Parsed]] = {}
+        self._sources: dict[Input, list[tuple[Join, Parsed]]] = {}
         self._absent = Counter[str]()
         unscaled: dict[str, None] = {}
         for (judge, criterion), own in by_judge.items():
-            kind = _kind(own)
+            parsers = [parser_of(each, request) for each in own]
+            kind = _kind(parsers, known[criterion])
             found = Input(judge, kind, criterion, None if kind == "score" else known[criterion])
             wanted = trained.get((judge, criterion), found)
             if wanted.kind != "score" and wanted.scale is None:
                 unscaled[criterion or judge] = None
                 continue
-            if kind == "score" and wanted.kind != "score":
+            if kind == "score" and wanted.kind != "score" and not all(each.may_be_scores for each in own):
                 raise DissensusError(
                     f"The model reads levels from the judge {judge!r}, whose verdicts here are scores. Give "
                     "them in a column 'rating', or as probabilities."
                 )
-            self._parsed[wanted] = [_parse(each, wanted, request.about(criterion)) for each in own]
+            if wanted.kind == "score" and not all(
+                {"score", "rating"} & {*each.cells.columns} for each in own
+            ):
+                raise DissensusError(
+                    f"The judge {judge!r} gives scores elsewhere. Give a column 'score' here too."
+                )
+            parsed = [each.parse(wanted.scale) for each in parsers]
+            if wanted is found and any(each.confidence is not None for each in parsed):
+                wanted = replace(found, width=1)
+            self._sources[wanted] = list(zip(map(Join, own), parsed, strict=True))
         if unscaled:
             warn(
-                f"The verdicts on {listed(unscaled)} were left out, since their levels are unknown. "
-                "Give them with --scale CRITERION=a,b,c."
+                "Some verdicts were left out, since their levels are unknown.",
+                f"They are on {listed(unscaled)}. Give them with "
+                f"{option(scale={Metavar('CRITERION'): 'a,b,c'})}.",
             )
 
     def verdicts(self, items: Items) -> tuple[Verdicts, ...]:
-        widths = {judge: len(judge.scale) if judge.scale else 1 for judge in self._parsed}
-        if len(items) * sum(widths.values()) > limits.CELLS:
+        cells = len(items) * sum(len(judge.scale) if judge.scale else 1 for judge in self._sources)
+        if cells > limits.CELLS:
             raise DissensusError(
-                f"The verdicts come to {len(items) * sum(widths.values()):,} cells, one for each item, judge "
-                f"and level; the limit is {limits.CELLS:,}. Use fewer judges, or round with --round-to STEP."
+                f"The verdicts come to {cells:,} cells, one for each item, judge and level; the limit is "
+                f"{limits.CELLS:,}. Use fewer judges, or round with {option(round_to=Metavar('STEP'))}."
             )
-        namings = {each.on for parsed in self._parsed.values() for each in parsed}
-        keys = {on: keys_of(naming_columns(items, on)) for on in namings}
-        found = []
-        for judge, parsed in self._parsed.items():
-            sums, samples = np.zeros((len(items), widths[judge])), np.zeros(len(items), np.int32)
-            failures = np.zeros_like(samples)
-            has_reply = np.any(
-                [each.add_to(sums, samples, failures, keys[each.on]) for each in parsed], axis=0
-            )
-            self._absent[judge.name] += int((~has_reply).sum())
-            sums /= np.where(samples, samples, np.nan)[:, None]
-            kind: VerdictKind = judge.kind  # type: ignore[assignment]
-            found.append(Verdicts(judge.name, judge.criterion, kind, judge.scale, sums, samples, failures))
-        return tuple(found)
+        keys = Keys.of(items) if self._sources else Keys({})
+        return tuple(self._of(judge, keys, len(items)) for judge in self._sources)
 
     def tally(self) -> dict[str, Counter[str]]:
         """For each judge, what became of its replies so far, and how many items had none."""
         tally = {name: Counter({"used": 0, "absent": absent}) for name, absent in self._absent.items()}
-        for judge, parsed in self._parsed.items():
-            for each in parsed:
-                joined = np.bincount(each.outcomes[each.is_joined], minlength=len(OUTCOMES))
+        for judge, sources in self._sources.items():
+            for join, parsed in sources:
+                joined = np.bincount(parsed.outcomes[join.is_joined], minlength=len(OUTCOMES))
                 counts = dict(zip(OUTCOMES, joined.tolist(), strict=True))
-                counts["other items"] = int((~each.is_joined).sum())
+                counts["other items"] = int((~join.is_joined).sum())
                 tally.setdefault(judge.name, Counter()).update(counts)
         return {name: +counts for name, counts in tally.items()}
 
+    def check(self) -> None:
+        """Stop unless the joins held. Call it after the last items."""
+        joins = [join for sources in self._sources.values() for join, _ in sources if join.on]
+        for join in joins:
+            join.check()
+        found = {join.replies.judge for join in joins if join.is_joined.any()}
+        if lost := {join.replies.judge: join for join in joins if join.replies.judge not in found}:
+            particulars = f"{next(iter(lost.values())).mismatch()} Write the ids the same way in both files."
+            # Beside a model, one file of verdicts may serve several sets of items.
+            if not found and not self._request.likes:
+                raise DissensusError(f"No verdict is about any of these items: {particulars}")
+            warn("Some judge has no verdict on these items.", f"It is {listed(lost)}: {particulars}")
+
     def warn_of_losses(self) -> None:
-        """A few untidy replies are normal, and only counted. Many suggest a mistake."""
+        """Also `check`. A few untidy replies are normal, and only counted."""
+        self.check()
         tally = self.tally()
-        if lost := [name for name, counts in tally.items() if set(counts) <= {"absent", "other items"}]:
-            warn(
-                f"No verdict of {listed(lost)} is about any of these items. Check that its ids are written "
-                "as the items' are."
-            )
         if blank := [
-            name for name, counts in tally.items() if set(counts) - {"absent", "other items"} == {"blank"}
+            name for name, counts in tally.items() if {*counts} - {"absent", "other items"} == {"blank"}
         ]:
-            warn(f"Every verdict of {listed(blank)} on these items is blank.")
+            warn("Some judge's verdicts on these items are all blank.", f"It is {listed(blank)}.")
         for name, counts in tally.items():
-            unusable = counts["unparsed"] + counts["off scale"]
-            if unusable > counts["used"] / 4:
-                own = [
-                    each for judge, parsed in self._parsed.items() if judge.name == name for each in parsed
-                ]
-                strays = sum((each.strays for each in own), Counter[str]())
+            failures = counts["unparsed"] + counts["off scale"]
+            if failures > counts["used"] / 4:
+                own = [sources for judge, sources in self._sources.items() if judge.name == name]
+                strays = sum((parsed.strays for sources in own for _, parsed in sources), Counter[str]())
                 warn(
-                    f"{unusable:,} of {unusable + counts['used']:,} verdicts of {name!r} are off the scale, "
-                    f"such as {listed(dict(strays.most_common(3)))}. If they are levels, list all the levels "
-                    "with --scale; if they may be any number, give them in a column 'score'."
+                    f"{failures:,} of a judge's {failures + counts['used']:,} verdicts are off the scale.",
+                    f"{name!r} gave {listed(dict(strays.most_common(3)))}. If those are levels, list all "
+                    f"the levels with {option('scale')}; if they may be any number, give them in a column "
+                    "'score'.",
+                )
+
+    def _of(self, judge: Input, items: Keys, count: int) -> Verdicts:
+        sources = self._sources[judge]
+        total, has_reply = Totals(judge, count), np.zeros((len(sources), count), dtype=bool)
+        orders: list[Totals] = []
+        for number, (join, parsed) in enumerate(sources):
+            at, rows = join.rows(items)
+            has_reply[number, at] = True
+            own, turned = parsed.take(rows), join.turned(items, at, rows)
+            if turned is not None:
+                own = _turned_round(own, turned, judge)
+                orders = orders or [Totals(judge, count), Totals(judge, count)]
+                for order, chosen in zip(orders, (~turned, turned), strict=True):
+                    order.add(own.take(chosen), at[chosen])
+            total.add(own, at)
+        self._absent[judge.name] += int((~has_reply.any(axis=0)).sum())
+        if has_reply.sum(axis=0).max(initial=0) > 1:
+            self._check_files([join for join, _ in sources], has_reply, items)
+        verdicts = total.means()
+        if not orders:
+            return verdicts
+        first, second = (each.means() for each in orders)
+        # However often each order was asked, a judge's liking for one side then cancels out.
+        both = first.answered & second.answered
+        verdicts.values[both] = (first.values[both] + second.values[both]) / 2
+        return replace(verdicts, orders=(first, second))
+
+    def _check_files(self, joins: Sequence[Join], has_reply: Bools, items: Keys) -> None:
+        """A judge's files on the same items are samples, unless they may stand for criteria or groups."""
+        for (one, first), (other, second) in combinations(zip(joins, has_reply, strict=True), 2):
+            shared: Ints = np.flatnonzero(first & second)
+            a, b = one.replies, other.replies
+            if not len(shared) or a.spare is None or b.spare is None or a.table is b.table:
+                continue
+            doubts = one.differences(other)
+            if len({_NUMBERING.sub("", each.table.name) for each in (a, b)}) > 1:
+                asked = any(
+                    each.is_named_after(name) for each in (a, b) for name in self._request.flags.rating
+                )
+                doubts += ["criterion"] * (not a.criterion and (self._has_criteria or asked))
+                if items.has("part") and "part" not in one.on:
+                    doubts.append(items.columns["part"].name)
+            is_numbered = all(each.table.has("sample") for each in (a, b))
+            if doubts and not is_numbered and not (a.cells.equals(b.cells) and a.naming.equals(b.naming)):
+                raise DissensusError(
+                    f"{one.name} and {other.name} both have verdicts of {a.judge!r} on "
+                    f"{items.shown(one.on, shared[:3])}, and may differ in {listed(doubts)}. Say so in a "
+                    "column 'criterion' or 'judge', or in one that is part of the item's id or group. If "
+                    "they are samples of one answer, number the files in a column 'sample'."
                 )
 
 
+def parser_of(replies: Replies, request: Request) -> Parser:
+    asked = request.about(replies.criterion)
+    sides = tuple(cells for cells in replies.naming if cells.name in ("first", "second"))
+    return Parser(replies.cells, asked, replies.table.has_decimal_commas, replies.may_be_scores, sides)
+
+
 def labels_of(replies: Iterable[Replies], request: Request) -> Counter[str]:
-    """How often each level is named, or given half of the probability."""
-    counts = Counter[str]()
-    for each in replies:
-        if "rating" in each.cells.columns:
-            codes, labels = _labels(each, request)
-            for label, count in zip(labels, np.bincount(codes, minlength=len(labels)).tolist(), strict=True):
-                counts[label] += count
-        for name, level in each.levels.items():
-            if name not in QUANTITIES:
-                counts[level] += int((as_numbers(each.cells[name], True)[0].fill_nan(0) >= 0.5).sum())
-    del counts[""]
-    return +counts
+    return sum((parser_of(each, request).labels() for each in replies), Counter[str]())
+
+
+def _turned_round(parsed: Parsed, turned: Bools, judge: Input) -> Parsed:
+    if not turned.any():
+        return parsed
+    if judge.scale is None:
+        raise DissensusError(
+            f"The judge {judge.name!r} saw some pairs the other way round, and a score does not say which "
+            "side it favours. Give its votes in a column 'winner', or as probabilities."
+        )
+    values = parsed.values.copy()
+    values[turned] = len(judge.scale) - 1 - values[turned] if values.ndim == 1 else values[turned, ::-1]
+    return replace(parsed, values=values)
 
 
 def _scale(
@@ -175,117 +211,42 @@ def _scale(
         return stated
     counts = labels_of(replies, request)
     usual = [label for label, count in counts.items() if count >= counts.total() / 100]
-    usual += [level for each in replies for name, level in each.levels.items() if name not in QUANTITIES]
+    usual += [name[2:] for each in replies for name in parser_of(each, request).share_columns(None)]
     numbers = [label for label in usual if as_number(label) is not None]
     usual = numbers if sum(counts[label] for label in numbers) > counts.total() / 2 else usual
     for scale in scales.values():
-        if all(scale.find(label) is not None for label in usual):
+        if usual and all(scale.find(label) is not None for label in usual):
             return scale
-    if usual and (usual == numbers or len(usual) <= _FEW_CATEGORIES):
+    is_open = usual == numbers and all(each.may_be_scores for each in replies)
+    if usual and not is_open and (usual == numbers or len(usual) <= _FEW_CATEGORIES):
         with suppress(DissensusError):
             return Scale.infer(usual, nominal=usual != numbers)
-    return None
+    return None if counts else next(iter(scales.values()), None)
 
 
-def _kind(replies: Sequence[Replies]) -> VerdictKind:
+def _kind(parsers: Sequence[Parser], scale: Scale | None) -> VerdictKind:
     """One file may hold judges of every kind, each with the others' columns blank."""
 
-    def has(columns: Iterable[tuple[Replies, str]]) -> bool:
-        return any(name in each.cells.columns and filled(each.cells[name]).any() for each, name in columns)
+    def has(parser: Parser, names: Iterable[str]) -> bool:
+        return any(name in parser.cells.columns and filled(parser.cells[name]).any() for name in names)
 
-    if has((each, name) for each in replies for name in each.levels if len(each.levels) > 1):
-        return "shares"
-    if has((each, "rating") for each in replies):
-        return "rating"
-    return "score" if any("score" in each.cells.columns for each in replies) else "rating"
-
-
-def _parse(replies: Replies, judge: Input, request: Request) -> _Parsed:
-    strays = Counter[str]()
-    values: Ints | Floats
-    if judge.scale is None:
-        values, outcomes = _scores(replies, strays)
-    else:
-        # Beside a model, `--scale` may give its levels other names.
-        names = [each for each in (request.scale, judge.scale) if each and len(each) == len(judge.scale)]
-        steps = {level_key(level): step for each in names for step, level in enumerate(each.levels)}
-        values, outcomes = _steps(replies, steps, request, strays)
-        if replies.levels:
-            values, outcomes = _shares(replies, steps, values, outcomes, strays)
-    order = np.argsort(replies.keys, kind="stable")
-    is_joined = np.zeros(len(order), dtype=bool)
-    return _Parsed(replies.on, replies.keys[order], values[order], outcomes[order], strays, is_joined)
-
-
-def _labels(replies: Replies, request: Request) -> tuple[Ints, list[str]]:
-    """A value of `--missing` is blank."""
-    codes, names = distinct(replies.cells["rating"])
-    missing = {level_key(value) for value in request.missing}
-    labels = [respell(name or "", replies.has_decimal_commas) for name in names]
-    if missing:
-        labels = ["" if level_key(label) in missing else label for label in labels]
-    return codes, [request.rounded(label) for label in labels]
-
-
-def _steps(
-    replies: Replies, steps: Mapping[str, int], request: Request, strays: Counter[str]
-) -> tuple[Ints, Ints]:
-    if "rating" not in replies.cells.columns:
-        return np.zeros(len(replies.keys), np.int8), np.full(len(replies.keys), _BLANK, np.int8)
-    codes, labels = _labels(replies, request)
-    is_numeric = all(as_number(key) is not None for key in steps)
-    found, outcomes = np.zeros(len(labels), np.int8), np.full(len(labels), _USED, np.int8)
-    for code, (label, count) in enumerate(zip(labels, np.bincount(codes).tolist(), strict=True)):
-        if (key := level_key(label)) in steps:
-            found[code] = steps[key]
-        elif key in NO_VALUE:
-            outcomes[code] = _BLANK
-        else:
-            outcomes[code] = _UNPARSED if is_numeric and as_number(key) is None else _OFF_SCALE
-            strays[label] += count
-    return found[codes], outcomes[codes]
-
-
-def _shares(
-    replies: Replies, steps: Mapping[str, int], chosen: Ints, outcomes: Ints, strays: Counter[str]
-) -> tuple[Floats, Ints]:
-    """Probabilities are scaled to add up to one. A row without usable ones falls back on its `rating`."""
-    shares = np.zeros((len(chosen), max(steps.values()) + 1))
-    elsewhere, is_broken = np.zeros(len(chosen)), np.zeros(len(chosen), dtype=bool)
-    keys = [level_key(level) for level in replies.levels.values()]
-    for name, key in zip(replies.levels, keys, strict=True):
-        # A model's predictions are verdicts too, and have `p_disagree` beside the levels.
-        if name in QUANTITIES and (key not in steps or keys.count(key) > 1):
-            continue
-        numbers, words = as_numbers(replies.cells[name], replies.has_decimal_commas)
-        column = numbers.fill_nan(0).fill_null(0).to_numpy()
-        is_sound = (column >= 0) & np.isfinite(column)
-        is_broken |= ~is_sound
-        is_broken[words.to_numpy()] = True
-        strays.update(replies.cells[name].filter(~is_sound).head(3))
-        if key in steps:
-            shares[:, steps[key]] += np.where(is_sound, column, 0)
-        else:
-            elsewhere += np.where(is_sound, column, 0)
-            strays[name] += int((column >= 0.5).sum())
-    total = shares.sum(axis=1)
-    own = np.select([is_broken, elsewhere > total, total == 0], [_UNPARSED, _OFF_SCALE, _BLANK], _USED)
-    shares /= np.where(total > 0, total, 1)[:, None]
-    by_rating = np.flatnonzero((own != _USED) & (outcomes != _BLANK))
-    shares[by_rating], own[by_rating] = 0, outcomes[by_rating]
-    shares[by_rating, chosen[by_rating]] = 1
-    return shares, own
-
-
-def _scores(replies: Replies, strays: Counter[str]) -> tuple[Floats, Ints]:
-    name = next((name for name in ("score", "rating") if name in replies.cells.columns), None)
-    if name is None:
-        raise DissensusError(
-            f"The judge {replies.judge!r} gives scores elsewhere. Give a column 'score' here too."
+    for each in parsers:
+        names = each.share_columns(scale)
+        is_one_of_two = scale and len(scale) == 2 and any(scale.find(name[2:]) is not None for name in names)
+        if (len(names) > 1 or is_one_of_two) and has(each, names):
+            return "shares"
+    if any(has(each, ["rating"]) for each in parsers):
+        return (
+            "score" if any(each.takes_synonyms and _are_scores(each, scale) for each in parsers) else "rating"
         )
-    numbers, words = as_numbers(replies.cells[name], replies.has_decimal_commas)
-    scores = numbers.to_numpy()
-    outcomes = np.select([np.isnan(scores), np.isinf(scores)], [_BLANK, _UNPARSED], _USED)
-    outcomes[words.to_numpy()] = _UNPARSED
-    strays.update(replies.cells[name].gather(words.head(1_000)))
-    return scores[:, None], outcomes
+    return "score" if any("score" in each.cells.columns for each in parsers) else "rating"
+
+
+def _are_scores(parser: Parser, scale: Scale | None) -> bool:
+    """Numbers are scores, and no mistakes, if many miss the scale or some fall between its levels."""
+    counts = parser.labels()
+    steps = parser.steps_of(scale) if scale else {}
+    numbers = {label: as_number(label) for label in counts if level_key(label) not in steps}
+    strays = {label: number for label, number in numbers.items() if number is not None}
+    between = sum(counts[label] for label, number in strays.items() if number % 1)
+    return between > counts.total() / 50 or sum(counts[label] for label in strays) > counts.total() / 4

@@ -1,29 +1,38 @@
 """Machines' answers as they were written: in files of verdicts, or among the ratings."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 import polars as pl
 
-from dissensus.core.arrays import Hashes
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.items import Items
-from dissensus.core.messages import listed
-from dissensus.core.schema import Input
+from dissensus.core.messages import listed, option
+from dissensus.core.options import Source
+from dissensus.core.predictions import QUANTITIES
+from dissensus.core.schema import Columns, Input
 from dissensus.reading import hints
-from dissensus.reading.cells.strings import loosely, tidy
+from dissensus.reading.cells.strings import joined, tidy
 from dissensus.reading.containers import open_tables
 from dissensus.reading.containers.table import Table, matching, name_key
-from dissensus.reading.entries import item_ids
+from dissensus.reading.entries import TextsFile, item_ids, read_entries
+from dissensus.reading.formats.export import Export
+from dissensus.reading.formats.registry import FORMATS, open_export
+from dissensus.reading.pairs import pair_columns
 from dissensus.reading.request import Request, criterion_key
+from dissensus.reading.roles import resolve
+from dissensus.reading.sheet import read_sheets
 
 # Judges times criteria. More than this means that a column of ids was taken for one of them.
 MAX_JUDGES = 1_000
 # The second spelling is that of LLM-Rubric's published files.
 _PROBABILITY = re.compile(r"p[_ ](.+)|answer(\d+)_prob", re.IGNORECASE)
-_NAMES = ("item", "judge", "criterion", "rating", "score", "text", "p_*")
+_LABELS = ("rating", "predicted", "winner")
+_NAMES = ("item", "judge", "criterion", "score", "text", "p_*", *_LABELS)
+_MOST_SPARE = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,42 +40,58 @@ class Replies:
     """One judge's rows on one criterion, from one source.
 
     Attributes:
-        on: What names a row's item: some of `item`, `text`, `context` and `part`.
-        keys: Each row's hash of those.
-        cells: Any of `rating`, `score`, and `p_` with a level.
+        naming: What may name a row's item. `item` and `alias` are ids. Beside ratings without ids, `number`
+            is the file's own id and `row` a row's place. Then `text`, `context`, `part`, `first`, `second`.
+        cells: Any of `rating`, `score`, `confidence`, and `p_` with a level.
+        spare: A file's other columns. None for replies that stood among the ratings, whose items are known.
+        may_be_scores: No column's name says whether the `rating` is a level or any number.
     """
 
     judge: str
     criterion: str
-    on: tuple[str, ...]
-    keys: Hashes
+    naming: pl.DataFrame
     cells: pl.DataFrame
-    has_decimal_commas: bool = False
+    table: Table
+    spare: pl.DataFrame | None = None
+    may_be_scores: bool = False
+
+    def __len__(self) -> int:
+        return self.cells.height
 
     @property
     def levels(self) -> dict[str, str]:
         """The level that each column of probabilities names."""
         return {name: name[2:] for name in self.cells.columns if name.startswith("p_")}
 
-
-def keys_of(columns: Mapping[str, pl.Series]) -> Hashes:
-    plain = {
-        role: tidy(loosely(cells) if role == "part" else cells).fill_null("")
-        for role, cells in columns.items()
-    }
-    return pl.DataFrame(plain).hash_rows().to_numpy()
+    def is_named_after(self, name: str) -> bool:
+        """Whether these words stand in the file's name, or are its folder's."""
+        words, folder = _words(name), PurePath(self.table.name).parent.name
+        return bool(words.strip()) and (words in _words(self.table.stem) or words == _words(folder))
 
 
 def naming_columns(items: Items, on: Iterable[str]) -> dict[str, pl.Series]:
-    """The items' own values of what names them."""
-    columns = {**items.frame.to_dict(), "part": items.design.group}
-    return {role: cells for role in on if (cells := columns[role]) is not None}
+    """The items' own values of what names them, with the sides of a pair."""
+    design = items.design
+    columns = {**items.frame.to_dict(), "part": design.group, "first": design.first, "second": design.second}
+    return {role: cells for role in (*on, "first", "second") if (cells := columns[role]) is not None}
 
 
 def split_replies(
-    judges: pl.Series, criteria: pl.Series, naming: Mapping[str, pl.Series], cells: pl.DataFrame, table: Table
+    judges: pl.Series,
+    criteria: pl.Series,
+    naming: Mapping[str, pl.Series],
+    cells: pl.DataFrame,
+    table: Table,
+    spare: pl.DataFrame | None = None,
 ) -> Iterator[Replies]:
-    keys = keys_of(naming)
+    """Where `cells` has a true `turned`, the sides were shown in the other order than `naming` has them."""
+    names = pl.DataFrame(dict(naming))
+    if "turned" in cells.columns:
+        first, second, turned = names["first"], names["second"], cells["turned"]
+        names = names.with_columns(
+            first=second.zip_with(turned, first), second=first.zip_with(turned, second)
+        )
+        cells = cells.drop("turned")
     whose = pl.DataFrame({"judge": judges, "criterion": tidy(criteria).fill_null("")}).with_row_index()
     whose = whose.with_columns(pl.col("judge").first().over(pl.col("judge").str.to_lowercase()))
     grouped = whose.group_by("judge", "criterion", maintain_order=True).agg("index")
@@ -76,24 +101,43 @@ def split_replies(
             f"{MAX_JUDGES:,}. Check that those columns hold names, and not ids."
         )
     for (judge, criterion), rows in zip(grouped.drop("index").rows(), grouped["index"], strict=True):
-        yield Replies(judge, criterion, tuple(naming), keys[rows], cells[rows], table.has_decimal_commas)
+        own = spare[rows] if spare is not None and spare.width else spare
+        yield Replies(judge, criterion, names[rows], cells[rows], table, own)
 
 
 def read_verdict_files(request: Request, item_columns: Sequence[str], *, has_ids: bool) -> list[Replies]:
     """`item_columns` are those of the ratings, whose names a file of verdicts may share."""
     if request.verdicts is None:
         return []
-    names = [*_NAMES, *item_columns, *request.wanted_criteria]
-    tables = open_tables(request.verdicts, names, request.encoding)
-    return [each for table in tables for each in _from_table(table, request, item_columns, has_ids)]
+    return read_replies(request.verdicts, request, item_columns, has_ids=has_ids)
+
+
+def read_replies(
+    source: Source, request: Request, item_columns: Sequence[str], *, has_ids: bool, also: Sequence[str] = ()
+) -> list[Replies]:
+    """`also` names further columns of answers, which are kept as they are."""
+    names = [*_NAMES, *also, *item_columns, *request.names]
+    tables = open_tables(source, names, request.encoding, sheets=request.sheets)
+    for table in tables:
+        if not len(table):
+            warn("A file holds no verdicts.", f"It is {table.name}.")
+    read = [list(_File(each, request, item_columns, has_ids, also).replies()) for each in tables if len(each)]
+    return _with_judges(read)
 
 
 def renamed(replies: Sequence[Replies], names: Mapping[str, str], inputs: Sequence[Input]) -> list[Replies]:
     """Under the names of the study's criteria, given for each spelling, and of the model's inputs."""
     by_key = {criterion_key(spelling): name for spelling, name in names.items()}
-    replies = [
-        replace(each, criterion=by_key.get(criterion_key(each.criterion), each.criterion)) for each in replies
-    ]
+
+    def as_studied(one: Replies) -> Replies:
+        is_trained_so = any((each.name, each.criterion) == (one.judge, "") for each in inputs)
+        if not one.criterion and one.spare is not None and not is_trained_so:
+            named = sorted(filter(one.is_named_after, names), key=len, reverse=True)
+            if named and all(_words(each) in _words(named[0]) for each in named):
+                return replace(one, criterion=names[named[0]])
+        return replace(one, criterion=by_key.get(criterion_key(one.criterion), one.criterion))
+
+    replies = list(map(as_studied, replies))
 
     def as_trained(one: Replies) -> Replies:
         trained = [each for each in inputs if each.is_judge and name_key(each.name) == name_key(one.judge)]
@@ -109,68 +153,211 @@ def renamed(replies: Sequence[Replies], names: Mapping[str, str], inputs: Sequen
     return [as_trained(each) for each in replies] if inputs else replies
 
 
-def _from_table(
-    table: Table, request: Request, item_columns: Sequence[str], has_ids: bool
-) -> Iterator[Replies]:
-    if not len(table):
-        warn(f"{table.name} holds no verdicts.")
-    naming = _naming(table, item_columns, has_ids)
-    if request.by and table.has(request.by):
-        naming["part"] = table[request.by]
-    judges = _judges(table)
-    cells = {name: table[name] for name in ("rating", "score") if table.has(name)}
-    for name in table.columns:
-        if level := _PROBABILITY.fullmatch(name):
-            cells[f"p_{level[1] or level[2]}"] = table[name]
-    if cells:
-        criteria = table.get(
-            *filter(None, [request.flags.criterion, request.remembered.criterion, "criterion"])
+class _File:
+    """One table of verdicts. Its standard columns count first, and then the flags that name the ratings'."""
+
+    def __init__(
+        self, table: Table, request: Request, item_columns: Sequence[str], has_ids: bool, also: Sequence[str]
+    ) -> None:
+        self.item_columns, self.has_ids, self.also = tuple(item_columns), has_ids, also
+        self.request = _for_table(request, table, is_standard=bool(self._answers(table)))
+        self.export = open_export(table, self.request.asked)
+
+    def replies(self) -> Iterator[Replies]:
+        export, flags = self.export, self.request.flags
+        table, is_log = export.table, export.machines is not None
+        if export.machines is not None:
+            table = table.take(export.machines.to_numpy())
+            if not len(table):
+                raise DissensusError(f"{table.name} holds only people's ratings, and no machine's verdict.")
+        answers = self._answers(table) if is_log or not (export.questions or export.turned_from) else {}
+        if not answers:
+            yield from self._laid_out()
+            return
+        raters = [*filter(None, [flags.rater, export.columns.rater]), "rater"]
+        judge = table.find(*raters) if is_log else table.find("judge", *raters)
+        criterion = table.find(
+            *filter(None, [flags.criterion, self.request.remembered.criterion, "criterion"])
         )
-        yield from split_replies(judges, criteria, naming, pl.DataFrame(cells), table)
-        return
-    # Like the ratings, the file may have a column for each criterion.
-    columns = [name for pattern in request.wanted_criteria for name in matching(pattern, table.columns)]
-    if not columns:
-        raise DissensusError(
-            f"{table.name} has no verdicts. Its columns are {listed(table.columns, 40)}. Rename the answers' "
-            "column to 'rating' if it holds levels, or to 'score' if it holds any number; or, for "
-            "probabilities, name a column 'p_LEVEL' for each level."
-        )
-    for name in dict.fromkeys(columns):
-        criteria = pl.repeat(name, len(table), eager=True)
-        yield from split_replies(judges, criteria, naming, table[name].to_frame("rating"), table)
-
-
-def _naming(table: Table, item_columns: Sequence[str], has_ids: bool) -> dict[str, pl.Series]:
-    """Row numbers are a poor sort of id, so without real ones a text counts first."""
-    texts = {role: table[role] for role in ("text", "context") if table.has(role, "text")}
-    if texts and not has_ids:
-        return texts
-    if table.has("item"):
-        return {"item": table["item"]}
-    if has_ids and item_columns and table.has(*item_columns):
-        return {"item": item_ids(table, tuple(item_columns))}
-    if not texts:
-        likely = hints.ids(table.columns)
-        raise DissensusError(
-            f"{table.name} does not say which item each verdict is about. Its columns are "
-            f"{listed(table.columns, 40)}. Rename {listed(likely[:1]) or 'the column of ids'} to 'item'."
-        )
-    return texts
-
-
-def _judges(table: Table) -> pl.Series:
-    is_frame = table.unit == "position"
-    own = (
-        table.name.replace("the frame", "judge")
-        if is_frame
-        else PurePath(table.name.removesuffix(".gz")).stem
-    )
-    if not table.has("judge"):
-        likely = [*hints.raters(table.columns), *filter(table.has, ("model", "llm"))]
-        if several := [name for name in likely if table[name].n_unique() > 1]:
-            warn(
-                f"All of {table.name} was read as one judge's verdicts. If {several[0]!r} tells judges "
-                "apart, rename it to 'judge'."
+        naming, used = self._naming(table)
+        spare = _spare(table, {*used, *answers.values(), judge, criterion})
+        if not judge and (
+            likely := [name for name in hints.raters(spare.columns) if spare[name].n_unique() > 1]
+        ):
+            raise DissensusError(
+                f"In {table.name}, {likely[0]!r} may tell judges apart: it holds "
+                f"{listed(spare[likely[0]].unique(maintain_order=True), 3)}. If so, rename it to 'judge'; if "
+                "not, delete it."
             )
-    return tidy(table.get("judge")).fill_null(own)
+        cells = pl.DataFrame({role: table[name] for role, name in answers.items()})
+        judges = tidy(table.get(*filter(None, [judge]))).fill_null("")
+        criteria = table.get(*filter(None, [criterion]))
+        for each in split_replies(judges, criteria, naming, cells, table, spare):
+            is_open = is_log or table.find(*flags.rating[:1]) == answers.get("score", "")
+            yield _open_to_scores(each) if is_open else each
+
+    def _answers(self, table: Table) -> dict[str, str]:
+        """The table's standard columns, by their names in `Replies.cells`."""
+        found = {name: table.require(name) for name in ("score", *self.also) if table.has(name)}
+        if label := table.find(*_LABELS):
+            found["rating"] = label
+        for name in table.columns:
+            if level := _PROBABILITY.fullmatch(name):
+                # `p_Disagree` is a level's share, and `p_disagree` is not.
+                own = name.lower() if name.isupper() else f"p_{level[1] or level[2]}"
+                found = {role: each for role, each in found.items() if each != name}
+                found[own if own in QUANTITIES else f"p_{level[1] or level[2]}"] = name
+        if found and table.has("confidence"):
+            found["confidence"] = table.require("confidence")
+        return found
+
+    def _laid_out(self) -> Iterator[Replies]:
+        """In any shape of a file of ratings, whose raters are then the judges."""
+        export, request = self.export, self.request
+        table = export.table
+        naming, used = self._naming(table)
+        named = () if export.turned_from else tuple(name for name in used if name not in export.item_parts)
+        request = replace(request, flags=replace(request.flags, item=named[:1], text=named[:1]))
+        roles = resolve(export, request, None, "items")
+        if not any(each.columns for each in roles.answers.values()):
+            raise DissensusError(
+                f"{table.name} has no verdicts. Its columns are {listed(table.columns, 40)}. Rename the "
+                "answers' column to 'rating' if it holds levels, or to 'score' if it holds any number; or, "
+                "for probabilities, name a column 'p_LEVEL' for each level. If it and the ratings have a "
+                f"column for each rater, pass {option(layout='wide')}."
+            )
+        taken = roles.taken.union(used, *(each.columns for each in roles.answers.values()))
+        spare = _spare(table, {*taken, table.find("judge"), table.find("confidence")})
+        for sheet in read_sheets(export, request, roles, read_entries(table, roles, TextsFile(request))):
+            votes, rows = sheet.votes, sheet.votes.rows
+            labels = votes.labels.names.gather(votes.labels.codes).set(pl.Series(~sheet.has_label), None)
+            cells = labels.to_frame("rating")
+            if table.has("confidence") and "confidence" not in map(name_key, taken):
+                cells = cells.with_columns(confidence=table["confidence"].gather(rows))
+            judges = table.get("judge").gather(rows)
+            if votes.raters and not table.has("judge"):
+                judges = votes.raters.names.gather(votes.raters.codes)
+            criteria = table.get(*filter(None, [roles.criterion])).fill_null(sheet.criterion).gather(rows)
+            names = {role: each.gather(rows) for role, each in naming.items()}
+            own = spare[rows] if spare.width else spare
+            yield from split_replies(tidy(judges).fill_null(""), criteria, names, cells, table, own)
+
+    def _naming(self, table: Table) -> tuple[dict[str, pl.Series], list[str]]:
+        """`Replies.naming`, and the columns that it comes from."""
+        request, export = self.request, self.export
+        texts = _texts(export, request)
+        naming = {"text": table[texts[0]]} if texts else {}
+        if texts[1:]:
+            naming["context"] = joined([table[name] for name in texts[1:]], "\n", skip_blanks=True)
+        own = export.columns.item or ("item",)
+        choices = [self.item_columns if self.has_ids else (), own, (*own, *export.item_parts)]
+        ids = [tuple(map(table.require, names)) for names in choices if names and table.has(*names)]
+        ids = list(dict.fromkeys(ids))
+        roles = ("item", "alias") if self.has_ids else ("number",)
+        naming |= {
+            role: item_ids(table, names) for role, names in zip(roles, ids[:1] + ids[1:][-1:], strict=False)
+        }
+        if not naming and (self.has_ids or hints.ids(table.columns)):
+            raise DissensusError(
+                f"{table.name} does not say which item each verdict is about. Its columns are "
+                f"{listed(table.columns, 40)}. Rename {listed(hints.ids(table.columns)[:1]) or 'the ids'} "
+                "to 'item'."
+            )
+        if not self.has_ids:
+            naming["row"] = table.get()
+        usual = (names for names in (("model_a", "model_b"), ("left", "right")) if table.has(*names))
+        if sides := pair_columns(table, request) or export.pair or next(usual, ()):
+            naming |= {"first": table[sides[0]], "second": table[sides[1]]}
+        used = [*(ids[0] if ids else ()), *texts]
+        if request.by and (part := table.find(request.by)):
+            naming["part"] = table[part]
+            used.append(part)
+        return naming, used
+
+
+def _for_table(request: Request, table: Table, *, is_standard: bool) -> Request:
+    """One set of flags serves the ratings and the verdicts, so those that do not fit this table go."""
+
+    def fitting(names: Iterable[str | None]) -> tuple[str, ...]:
+        starts = {name: re.split(r"[.\[]", name)[0] for name in names if name}
+        return tuple(
+            name
+            for name, start in starts.items()
+            if named or matching(name, table.columns) or matching(start, table.columns)
+        )
+
+    flags, remembered = request.flags, request.remembered
+    known = FORMATS.get(flags.format or "")
+    named = bool(known and (known.fits or known.recognises)(table))
+    rating = fitting(flags.rating or remembered.rating)
+    layout = None if is_standard else flags.layout
+    if not is_standard and not layout and not rating and len(flags.rating) > 1:
+        layout = "wide"
+    own = Columns(
+        text=fitting(flags.text),
+        item=fitting(flags.item),
+        rating=rating,
+        rater=next(iter(fitting([flags.rater or remembered.rater])), None),
+        layout=layout,
+        format=flags.format if named or not known else None,
+        criterion=next(iter(fitting([flags.criterion or remembered.criterion])), None),
+    )
+    likes = {
+        name: replace(each, inputs=(), columns=replace(each.columns, judges=()))
+        for name, each in request.likes.items()
+    }
+    return replace(request, flags=own, likes=likes, texts=None, features=(), arrays={}, groups=(), keep=())
+
+
+def _texts(export: Export, request: Request) -> list[str]:
+    """The columns of the text and of any context."""
+    table = export.table
+    for names in (request.flags.text, request.remembered.text, export.columns.text, ("text",)):
+        if names and table.has(*names):
+            context = table.find("context") if len(names) == 1 else None
+            return list(dict.fromkeys([*map(table.require, names), *filter(None, [context])]))
+    return []
+
+
+def _spare(table: Table, used: set[str | None]) -> pl.DataFrame:
+    return pl.DataFrame([table.frame[name] for name in table.columns[:_MOST_SPARE] if name not in used])
+
+
+def _open_to_scores(replies: Replies) -> Replies:
+    cells = replies.cells
+    if "rating" not in cells.columns and "score" in cells.columns:
+        return replace(replies, cells=cells.rename({"score": "rating"}), may_be_scores=True)
+    return replace(replies, may_be_scores="score" not in cells.columns)
+
+
+def _with_judges(files: Sequence[Sequence[Replies]]) -> list[Replies]:
+    """A judge with no name has its file's. Files of one name are one judge only if they share no item."""
+    unnamed = [each for file in files for each in file if not each.judge]
+    stems = Counter(table.stem for table in {each.table for each in unnamed})
+    shared = set()
+    for stem in (stem for stem, count in stems.items() if count > 1):
+        rows = [
+            each.naming.with_columns(criterion=pl.lit(each.criterion)).unique()
+            for each in unnamed
+            if each.table.stem == stem
+        ]
+        if pl.concat([each.hash_rows() for each in rows]).is_duplicated().any():
+            shared.add(stem)
+
+    def name(table: Table) -> str:
+        if table.unit == "position":
+            return table.name.replace("the frame", "judge")
+        if table.stem not in shared:
+            return table.stem
+        folders = {
+            PurePath(each.table.name).parent.parts for each in unnamed if each.table.stem == table.stem
+        }
+        own = PurePath(table.name).parent.parts
+        depth = next(n for n in range(1, 999) if len({each[-n:] for each in folders}) == len(folders))
+        return "/".join([*own[-depth:], table.stem]) if len(folders) > 1 else PurePath(table.name).name
+
+    return [each if each.judge else replace(each, judge=name(each.table)) for file in files for each in file]
+
+
+def _words(name: str) -> str:
+    return " " + " ".join(re.findall(r"[^\W_]+", name.casefold())) + " "
