@@ -5,7 +5,7 @@ import pytest
 from samples import study
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 
 import dissensus
 from dissensus import DissensusError, DissensusWarning
@@ -55,6 +55,31 @@ def test_words_and_gaps_in_a_matrix():
         assert fitted.score(["kind"], [["maybe"]]) < -27
     with pytest.raises(DissensusError, match="20 texts and 19 lists"):
         fitted.fit(texts, matrix[1:])
+
+
+WORDS = [f"a {word} note {number}" for number in range(14) for word in ("kind", "plain", "cruel")]
+
+
+@pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
+@pytest.mark.parametrize(
+    "levels", [("low", "medium", "high"), ("disagree", "unsure", "agree"), (1, 2, 3), (10, 9, 8)], ids=str
+)
+def test_scikit_learn_reads_the_columns_as_they_are_meant(levels):
+    classifier, y = DissensusClassifier(encoder="none", scale=levels), list(levels) * 14
+    assert cross_val_score(classifier, WORDS, y, cv=2, scoring="neg_log_loss").min() > -0.1
+    shares = cross_val_predict(classifier, WORDS, y, cv=2, method="predict_proba")
+    assert np.unique(y)[shares.argmax(axis=1)].tolist() == y
+    assert classifier.fit(WORDS, y).predict(WORDS).tolist() == y and classifier.score(WORDS, y) > -0.1
+
+
+@pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
+@pytest.mark.parametrize(("scale", "y"), [(None, [[1, 1, 2], [3, 3, 3], [5, 4, 5]]), ("0..4", [0, 2, 4])])
+def test_cross_val_predict_never_loses_a_level(scale, y):
+    classifier = DissensusClassifier(encoder="none", scale=scale)
+    with pytest.raises(DissensusError, match="would lose levels"):
+        cross_val_predict(classifier, WORDS, y * 14, cv=2, method="predict_proba")
+    shares = cross_val_predict(classifier, WORDS, params={"y": y * 14}, cv=2, method="predict_proba")
+    assert shares.shape == (42, 5) and shares[:3].argmax(axis=1).tolist() == [0, 2, 4]
 
 
 def test_no_text_moves_another(fitted):

@@ -7,7 +7,7 @@ import polars as pl
 
 import dissensus
 from claims import GRID, Design, coverage, false_alarm, power, trial, world
-from dissensus.jobs.serve.outlook import outlooks
+from dissensus.jobs.serve.disagreement import disagreements
 from dissensus.stats import shares
 
 _NEW = 60
@@ -16,12 +16,12 @@ _CAMPS = "`serve`: two camps"
 
 
 def judged(frame: pl.DataFrame, words: np.ndarray, rng: np.random.Generator, **options):
-    """A model of all but the last items, and its outlooks for those. A text is its word and some noise."""
+    """A model of all but the last items, and what it expects of those. A text is its word and some noise."""
     noise = rng.integers(100, 300, (len(words), 2))
     texts = pl.Series([f"{word} {a} {b}" for word, (a, b) in zip(words, noise, strict=True)])
     rated = frame.filter(pl.col("item") < len(words) - _NEW)
     model = dissensus.train(rated.with_columns(text=texts.gather(rated["item"])), encoder="none", **options)
-    return model, np.array(outlooks(model, model.predict(texts[-_NEW:].to_list())))
+    return model, np.array(disagreements(model, model.predict(texts[-_NEW:].to_list())))
 
 
 def share_with(found: np.ndarray, name: str, value: object = True) -> float:
@@ -40,7 +40,7 @@ def ordered(design, rng):
     # Items differ, but their texts do not say how, so the bars are all doubt. One wrong verdict is an alarm.
     study = world.simulate(design, rng)
     model, found = judged(study.frame, rng.choice(["apple", "river"], design.items), rng, scale=study.scale)
-    unpolarised = shares.opposition(study.shares[-_NEW:], model.scale) < shares.POLARISED
+    unpolarised = ~shares.two_camps(study.shares[-_NEW:], model.scale)
     yield false_alarm(_SPREAD, any(each.spread in ("less", "more") for each in found))
     yield false_alarm(_CAMPS, any(each.is_polarised for each in found[unpolarised]))
     yield from ranges(model, found, study.shares[-_NEW:])

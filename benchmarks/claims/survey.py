@@ -14,23 +14,33 @@ DESIGNS = [
 ]
 
 
-def wins(design: Design, share: float, rng: np.random.Generator) -> np.ndarray:
-    """People by 2. Some stop early or see no difference, and so choose less often."""
+def tested(design: Design, share: float, rng: np.random.Generator) -> preference.HeadToHead:
+    """Some see no difference more often than others, and so choose less often."""
     tastes = {
         "equal": np.full(design.panel, share),
         "unequal": rng.beta(3 * share, 3 * (1 - share), design.panel),
         "blocks": rng.random(design.panel) < share,
+        "minority": np.where(rng.random(design.panel) < 0.1, 0.02, (share - 0.002) / 0.9),
     }[design.raters]
     chosen = rng.binomial(design.items, rng.uniform(0.3, 1, design.panel))
     second = rng.binomial(chosen, tastes)
-    return np.stack([chosen - second, second], axis=1)
+    return preference.head_to_head(np.column_stack([chosen - second, second, design.items - chosen]))
 
 
-@trial(runs=1080, quick=18, designs=DESIGNS)
+def outcomes(design, rng, shares, case=""):
+    claim, share = f"`survey`: people prefer one model{case}", rng.uniform(*shares)
+    yield false_alarm(claim, tested(design, 0.5, rng).p_value < 0.05)
+    yield power(claim, tested(design, 0.75, rng).p_value < 0.05)
+    found = tested(design, share, rng).share
+    claim = f"`survey`: a model's share of the choices (other people){case}"
+    yield coverage(claim, found.low <= share <= found.high, 0.95)
+
+
+@trial(runs=720, quick=18, designs=DESIGNS)
 def head_to_head(design, rng):
-    claim = "`survey`: people prefer one model"
-    yield false_alarm(claim, preference.head_to_head(wins(design, 0.5, rng), design.items).p_value < 0.05)
-    yield power(claim, preference.head_to_head(wins(design, 0.75, rng), design.items).p_value < 0.05)
-    share = rng.uniform(0.02, 0.98)
-    low, high = preference.head_to_head(wins(design, share, rng), design.items).interval
-    yield coverage("`survey`: a model's share of the choices (other people)", low <= share <= high, 0.95)
+    yield from outcomes(design, rng, (0.02, 0.98))
+
+
+@trial(runs=400, quick=10, designs=[Design(2, people, "minority", 100) for people in (12, 24)])
+def unseen_minority(design, rng):
+    yield from outcomes(design, rng, (0.5, 0.88), ", where a tenth hold a strong opposite view")

@@ -1,5 +1,7 @@
 """The default model as a scikit-learn estimator."""
 
+import inspect
+import traceback
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -10,8 +12,9 @@ from numpy.typing import NDArray
 from dissensus.core.arrays import Floats
 from dissensus.core.errors import DissensusError, require_extra, warn
 from dissensus.core.items import Items
-from dissensus.core.messages import listed
+from dissensus.core.messages import listed, option
 from dissensus.core.options import Levels, PathArg
+from dissensus.core.scale import Scale, as_number, parse_levels
 from dissensus.jobs.train.run import train
 from dissensus.models.model import open_models
 
@@ -31,7 +34,8 @@ class DissensusClassifier(BaseEstimator):
     It is not tagged as a classifier, since scikit-learn would then stratify folds by `y`, and refuse lists.
 
     Attributes:
-        classes_: The levels, in the order of `predict_proba`'s columns.
+        classes_: The levels, in the order of `predict_proba`'s columns. They are sorted, as scikit-learn
+            expects; `model_.scale` has their order on the scale.
         model_: The fitted `dissensus.Model`, which also predicts variance and opposition, and can be saved.
 
     >>> from dissensus.sklearn import DissensusClassifier
@@ -62,7 +66,8 @@ class DissensusClassifier(BaseEstimator):
         frame = pl.DataFrame(
             {"item": rows, "text": [texts[row] for row in rows], "rating": map(str, ratings)}
         )
-        options: dict[str, Any] = {} if self.scale is None else {"scale": self.scale}
+        scale = self.scale if (codes := _relabelled_y()) is None else _as_codes(self.scale, codes)
+        options: dict[str, Any] = {} if scale is None else {"scale": scale}
         trained = train(
             frame,
             encoder=self.encoder,
@@ -72,7 +77,7 @@ class DissensusClassifier(BaseEstimator):
             **options,
         )
         self.model_ = open_models(trained).only("DissensusClassifier")
-        self.classes_ = _like(ratings, self.model_.scale.levels)
+        self.classes_, self._steps = np.unique(_like(ratings, self.model_.scale), return_index=True)
         return self
 
     def predict_proba(self, X: Iterable[str]) -> Floats:
@@ -80,7 +85,7 @@ class DissensusClassifier(BaseEstimator):
         check_is_fitted(self)
         shares = self.model_.predict_items(Items.of_texts(_texts(X))).shares
         assert shares is not None
-        return shares
+        return shares[:, self._steps]
 
     def predict(self, X: Iterable[str]) -> NDArray[Any]:
         """The level that most raters would choose."""
@@ -93,9 +98,10 @@ class DissensusClassifier(BaseEstimator):
         rows, ratings = _ratings(y, len(shares))
         step_of = {rating: self.model_.scale.find(rating) for rating in set(ratings)}
         if unseen := [rating for rating, step in step_of.items() if step is None]:
-            warn(f"The model gives no chance to {listed(unseen)}. List every level in `scale`.")
+            warn(f"The model gives no chance to {listed(unseen)}. List every level in {option('scale')}.")
+        column = np.argsort(self._steps)
         chances = [
-            _NO_CHANCE if (step := step_of[rating]) is None else shares[row, step]
+            _NO_CHANCE if (step := step_of[rating]) is None else shares[row, column[step]]
             for row, rating in zip(rows, ratings, strict=True)
         ]
         return float(np.average(np.log(chances), weights=1 / np.bincount(rows)[rows]))
@@ -131,8 +137,35 @@ def _ratings(given: Iterable[Any], texts: int) -> tuple[list[int], list[Any]]:
     return [row for row, _ in pairs], [rating for _, rating in pairs]
 
 
-def _like(ratings: list[Any], levels: Sequence[str]) -> NDArray[Any]:
-    """The levels, as the kind of value that the ratings were."""
+def _relabelled_y() -> NDArray[Any] | None:
+    """All of `y`, if `cross_val_predict` has replaced its levels by their alphabetical ranks.
+
+    It does so for probabilities, before any estimator sees `y`. Nothing but the call stack tells of it.
+    """
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_code.co_name == "_fit_and_predict" and frame.f_locals.get("method") == "predict_proba":
+            return frame.f_locals.get("y")
+    return None
+
+
+def _as_codes(scale: "Levels | None", codes: NDArray[Any]) -> list[int] | None:
+    """The scale in those ranks. A matrix is ranked rater by rater, which nothing can undo."""
+    levels = scale.levels if isinstance(scale, Scale) else parse_levels(() if scale is None else scale)
+    if codes.ndim > 1 or len(levels) not in (0, codes.max() + 1):
+        raise DissensusError(
+            "cross_val_predict renumbers y, and would lose levels. Pass the ratings round that step: "
+            "cross_val_predict(classifier, texts, params={'y': ratings}, method='predict_proba')."
+        )
+    numbers = list(map(as_number, levels))
+    return (
+        np.unique(np.array(levels if None in numbers else numbers), return_inverse=True)[1].tolist() or None
+    )
+
+
+def _like(ratings: list[Any], scale: Scale) -> NDArray[Any]:
+    """The levels, spelt as the ratings were, and as the same kind of value."""
+    spelt = {scale.find(rating): str(rating) for rating in dict.fromkeys(ratings)}
+    levels = [spelt.get(step, level) for step, level in enumerate(scale.levels)]
     kind = np.array(ratings).dtype
     if kind.kind == "b":
         return np.array([level.lower() == "true" for level in levels])

@@ -10,6 +10,7 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from dissensus.core.errors import DissensusError
+from dissensus.core.messages import option
 
 _MAKE_A_TOKEN = "export DISSENSUS_TOKEN=$(python -c 'import secrets; print(secrets.token_hex(16))')"
 _HOST_HEADER = re.compile(r"(?:\[([^\]]+)\]|([^:]+))(?::\d*)?")
@@ -31,8 +32,8 @@ def check_token_for(host: str, token: str | None) -> None:
         )
     if token is None and not is_loopback(host):
         raise DissensusError(
-            f"Other machines could reach {host!r}, so it needs a token. Leave --host out to serve this "
-            f"machine alone, or first run: {_MAKE_A_TOKEN}"
+            f"Other machines could reach {host!r}, so it needs a token. Leave {option('host')} out to serve "
+            f"this machine alone, or first run: {_MAKE_A_TOKEN}"
         )
     if token is not None and not re.fullmatch(r"[!-~]{16,}", token):
         raise DissensusError(

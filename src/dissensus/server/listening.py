@@ -10,6 +10,7 @@ from fastapi import FastAPI
 
 from dissensus.core import progress
 from dissensus.core.errors import DissensusError, warn
+from dissensus.core.messages import option
 from dissensus.server.access import is_loopback
 
 _SECONDS_TO_FINISH = 10
@@ -29,7 +30,8 @@ def reserve(host: str, port: int) -> Iterator[socket.socket]:
         except (OSError, TypeError) as error:
             cause = getattr(error, "strerror", error)
             raise DissensusError(
-                f"Cannot listen on {host!r}, port {port}: {cause}. Choose another --port or --host."
+                f"Cannot listen on {host!r}, port {port}: {cause}. "
+                f"Choose another {option('port')} or {option('host')}."
             ) from None
         yield reserved
 

@@ -13,8 +13,6 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from dissensus.core.progress import log
 from dissensus.render.templating import environment
 
-_TEMPLATES = environment("dissensus.server", "dissensus.jobs.serve", "dissensus.jobs.survey")
-
 
 def new_app(**settings: Any) -> FastAPI:
     # FastAPI's documentation pages load scripts from a CDN, and its telemetry would record secret paths.
@@ -38,24 +36,29 @@ async def read_body(request: Request, limit: int) -> bytes:
     return bytes(body)
 
 
-def fragment(template: str, **context: object) -> str:
-    return _TEMPLATES.get_template(template).render(context)
+@dataclass(frozen=True)
+class Templates:
+    """Those of one package, which may extend `layout.html`."""
 
+    package: str
 
-def html_page(template: str, status: int = 200, **context: object) -> HTMLResponse:
-    """A page that can run only its own script, talk only to this server, and leak its address to nobody."""
-    nonce = secrets.token_hex(16)
-    policy = (
-        f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; img-src data:; "
-        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-    )
-    headers = {
-        "Content-Security-Policy": policy,
-        "Cache-Control": "no-store",
-        "Referrer-Policy": "no-referrer",
-        "X-Content-Type-Options": "nosniff",
-    }
-    return HTMLResponse(fragment(template, nonce=nonce, **context), status, headers)
+    def fragment(self, template: str, **context: object) -> str:
+        return environment(self.package, "dissensus.server").get_template(template).render(context)
+
+    def page(self, template: str, status: int = 200, **context: object) -> HTMLResponse:
+        """It can run only its own script, talk only to this server, and leak its address to nobody."""
+        nonce = secrets.token_hex(16)
+        policy = (
+            f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; img-src data:; "
+            "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+        )
+        headers = {
+            "Content-Security-Policy": policy,
+            "Cache-Control": "no-store",
+            "Referrer-Policy": "no-referrer",
+            "X-Content-Type-Options": "nosniff",
+        }
+        return HTMLResponse(self.fragment(template, nonce=nonce, **context), status, headers)
 
 
 @dataclass

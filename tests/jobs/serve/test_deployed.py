@@ -7,6 +7,7 @@ import pytest
 from browser import PHONE, chromium_page, cut_off, firefox_tab, outside_ci
 from servers import behind_nginx, serving
 
+from dissensus import Scale
 from dissensus.jobs.serve.app import model_app
 from dissensus.jobs.survey.app import survey_app
 from dissensus.jobs.survey.store import Pair, Survey
@@ -56,7 +57,7 @@ def test_the_try_page(model, tab, tmp_path):
 
 def test_the_survey(tab, tmp_path):
     pairs = [Pair(text, text, "", [0.9, 0.1], [0.4, 0.6]) for text in ("one", "two")]
-    survey = Survey.create(tmp_path / "survey.db", ["a", "b"], ["no", "yes"], pairs, "")
+    survey = Survey.create(tmp_path / "survey.db", ["a", "b"], Scale(("no", "yes")), pairs, "")
 
     def press(selector, then):
         tab.click(selector)

@@ -1,5 +1,6 @@
 import pytest
 
+from dissensus import Scale
 from dissensus.jobs.survey.store import Pair, Survey
 
 TEXTS = [
@@ -17,5 +18,5 @@ def survey(tmp_path):
         Pair(f"item-{number}", text, "<i>before</i>" * (number % 2), [0.9, 0.1, 0.0], [0.5, 0.3, 0.2])
         for number, text in enumerate(TEXTS)
     ]
-    levels = ["<u>no</u>", "maybe", "yes"]
+    levels = Scale(("<u>no</u>", "maybe", "yes"))
     return Survey.create(tmp_path / "survey.db", ["majority", "soft"], levels, pairs, "Is it <em>rude</em>?")

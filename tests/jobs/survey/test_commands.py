@@ -68,6 +68,12 @@ def test_each_model_reads_its_own_columns_in_either_order(cli, folder, tmp_path,
         assert [getattr(pair, role) for pair in pairs] == pytest.approx(expected)
 
 
+def test_participants_see_no_context_that_neither_model_read(create, tmp_path):
+    study(12, seed=2).select("text", context=pl.lit("unread")).write_csv(tmp_path / "new.csv")
+    create(texts=tmp_path / "new.csv")
+    assert {pair.context for pair in Survey(tmp_path / "survey.db").pairs.values()} == {""}
+
+
 def test_the_seed_decides_the_texts_but_never_the_link(create, tmp_path):
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         create("--seed", seed, "--count", 5, output=name)
@@ -122,7 +128,7 @@ def test_results_of_the_papers_counts(cli):
     assert "as independent" in printed
     found = json.loads(cli("survey", "results", "--counts", "152,194,14", "--json").out)
     assert [round(option["p_value"], 4) for option in found["options"].values()] == [0.0003, 0, 1]
-    assert found["participants"] is None
+    assert found["participants"] is None and "as independent" in found["caveats"][0]
 
 
 @pytest.mark.parametrize(
@@ -148,13 +154,13 @@ def test_results_count_people_and_export_answers(cli, survey, tmp_path):
         ("no difference", 1),
     ]
     assert found["participants"] == {"answered": 3, "finished": 2, "favour_first": 1, "favour_second": 2}
-    # Margins 4, 1 and -1: six of their eight signings total 4 or more in size.
-    assert (found["head_to_head"]["share"], found["head_to_head"]["p_value"]) == (0.75, 0.75)
+    # Margins 4, 1 and -1, and the imagined person's -4: an even race.
+    assert (found["head_to_head"]["share"], found["head_to_head"]["p_value"]) == pytest.approx((0.75, 1))
     answers = pl.read_ndjson(tmp_path / "a.jsonl")
     assert answers["participant"].to_list() == [1] * 4 + [2] * 4 + [3]
     assert answers["chosen_model"].to_list() == ["soft"] * 6 + ["majority", None, "majority"]
     printed = cli("survey", "results", survey.path).out
-    assert "soft won 75.0% of the answers that chose a model (too few people for an interval)" in printed
+    assert "Too few people to tell" in printed and "soft won 75.0% of the answers that chose" in printed
     assert "chose majority more often than soft: 1; the reverse: 2" in printed
 
 

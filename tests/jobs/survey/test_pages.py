@@ -3,12 +3,17 @@ import sqlite3
 from http.cookiejar import DefaultCookiePolicy
 
 import pytest
-from browser import PHONE, cut_off, page  # noqa: F401
+from browser import PHONE, broken_figures, cut_off, page  # noqa: F401
 from playwright.sync_api import expect
+from samples import study
 from servers import client_for, serving, spawned
+from tiny_models import contract_arguments
 
+import dissensus
+from dissensus import Scale
 from dissensus.jobs.survey.app import survey_app
 from dissensus.jobs.survey.store import Pair, Survey
+from dissensus.render.numbers import share
 
 
 @pytest.fixture
@@ -83,7 +88,9 @@ def test_nothing_sent_to_a_participant_tells_the_models_apart(survey, client):
         pages.append(answer(client, pages[-1]))
     for response in pages + [earlier for each in pages for earlier in each.history]:
         sent = f"{response.url} {response.headers} {response.text}"
-        assert not re.search(rf"majority|soft|first|second|item-\d|survey\.db|{survey._shuffle_key}", sent)
+        assert not re.search(
+            rf"majority|soft|first|(?<!--)second|item-\d|survey\.db|{survey._shuffle_key}", sent
+        )
 
 
 def test_only_the_link_opens_the_survey(survey, client):
@@ -139,7 +146,9 @@ def test_a_replaced_file_takes_no_answer_of_the_survey_that_was_there(survey, cl
     expect(page.get_by_role("heading")).to_have_text("Text 1 of 4")
     original = survey.path.rename(survey.path.with_name("original"))
     assert client.get(page.url).status_code == 410
-    other = Survey.create(survey.path, ["b", "a"], ["0", "1"], [Pair("1", "other", "", [1, 0], [0, 1])], "")
+    other = Survey.create(
+        survey.path, ["b", "a"], Scale(("0", "1")), [Pair("1", "other", "", [1, 0], [0, 1])], ""
+    )
     untouched = other.path.read_bytes()
 
     choose(page, "left")
@@ -180,10 +189,15 @@ def test_a_stale_tab_is_told_that_its_answer_was_not_saved(survey, client, page)
     expect(stale.get_by_role("heading")).to_have_text("Text 2 of 4")
 
     page.goto(f"{client.base_url}/{survey.link}/")
-    page.get_by_role("button", name="I am someone else").click()
+    expect(page.get_by_role("button")).to_have_text(["Continue"])
+    page.get_by_text("I am someone else").click()
+    expect(page.get_by_text("forgets that person's place")).to_be_in_viewport()
+    assert stale.url.endswith(page.get_by_role("link", name="their own address").get_attribute("href"))
+    page.get_by_role("button", name="Start as a new participant").click()
     expect(page.get_by_role("heading")).to_have_text("Text 1 of 4")
     choose(stale, "left")
     expect(stale.get_by_role("alert")).to_contain_text("not saved")
+    expect(stale.get_by_role("alert")).to_be_in_viewport(ratio=1)
     assert survey.answers()["choice"].to_list() == ["neither"]
 
 
@@ -209,13 +223,54 @@ def test_a_browser_that_refuses_cookies_can_finish(survey, client):
 def test_levels_fit_a_phone_and_break_only_between_words(tmp_path, page, levels):  # noqa: F811
     even = [1 / len(levels)] * len(levels)
     pairs = [Pair("1", "a text", "", even, even)]
-    survey = Survey.create(tmp_path / "s.db", ["a", "b"], list(map(str, levels)), pairs, "")
+    survey = Survey.create(tmp_path / "s.db", ["a", "b"], Scale(tuple(levels)), pairs, "")
     page.set_viewport_size(PHONE)
     with serving(survey_app(survey)) as client:
         begin(page, f"{client.base_url}/{survey.link}/")
     assert page.locator("#left bdi").first.bounding_box()["height"] < 25
     assert page.locator("#left").bounding_box()["height"] < PHONE["height"] / 2
-    assert cut_off(page) == []
+    assert cut_off(page) == broken_figures(page) == []
+
+
+@pytest.mark.parametrize(
+    "scale", [Scale(range(5)), Scale(("never", "seldom", "often")), Scale(range(20), False)], ids=len
+)
+def test_on_a_phone_each_level_is_plainly_nearest_its_own_bar(tmp_path, page, scale):  # noqa: F811
+    even = [1 / len(scale)] * len(scale)
+    survey = Survey.create(tmp_path / "s.db", ["a", "b"], scale, [Pair("1", "a text", "", even, even)], "")
+    page.set_viewport_size(PHONE)
+    with serving(survey_app(survey)) as client:
+        begin(page, f"{client.base_url}/{survey.link}/")
+    middles = "(all) => all.map((each) => each.getBoundingClientRect()).map((box) => box.y + box.height / 2)"
+    names, bars = (page.locator(f"#left .level {part}").evaluate_all(middles) for part in ("bdi", "svg"))
+    assert len(names) == len(bars) == len(scale)
+    for name, own, above in zip(names[1:], bars[1:], bars, strict=False):
+        assert abs(name - own) < 0.6 * abs(name - above)
+
+
+def test_a_survey_of_majority_against_soft(cli, tmp_path, page):  # noqa: F811
+    for method in ("majority", "soft"):
+        dissensus.train(study(60), method=method, **contract_arguments(method, tmp_path)).save(
+            tmp_path / method
+        )
+    study(8, seed=1).select("text").write_csv(tmp_path / "new.csv")
+    inputs = [tmp_path / name for name in ("majority", "soft", "new.csv")]
+    cli("survey", "create", *inputs, "--count", 2, "-o", tmp_path / "s.db")
+    survey = Survey(tmp_path / "s.db")
+    page.set_viewport_size(PHONE)
+    with serving(survey_app(survey)) as client:
+        begin(page, f"{client.base_url}/{survey.link}/")
+        for position in (1, 2):
+            expect(page.get_by_role("heading")).to_have_text(f"Text {position} of 2")
+            soft = dissensus.load(tmp_path / "soft").predict(page.inner_text("#text")).shares[0]
+            bars = {
+                side: page.locator(f"#{side} .level span").all_inner_texts() for side in ("left", "right")
+            }
+            (side,) = (side for side, shown in bars.items() if shown == list(map(share, soft)))
+            assert cut_off(page) == broken_figures(page) == []
+            choose(page, side)
+        expect(page.get_by_role("heading")).to_have_text("Thank you")
+    assert "soft won 100.0%" in cli("survey", "results", survey.path).out
 
 
 def test_acknowledged_answers_outlive_a_killed_server(survey):

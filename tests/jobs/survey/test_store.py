@@ -68,6 +68,14 @@ def test_format_1_stays_readable_and_resumable(tmp_path, cli):
     assert (resumed.position, resumed.text, resumed.left) == (2, "Oh, brilliant.", [0.4, 0.6])
 
 
+def test_format_2_knows_that_numbers_may_be_categories(tmp_path):
+    for name, ordered in (("format-1.sql", True), ("format-2.sql", False)):
+        stored = Path(__file__).with_name(name).read_text(encoding="utf-8")
+        run_sql(tmp_path / name, stored.replace('"no", "yes"', '"0", "1"'))
+        survey = Survey(tmp_path / name)
+        assert (survey.scale.ordered, survey.next_pair("b" * 32).left) == (ordered, [0.4, 0.6])
+
+
 def test_a_windows_share_is_not_taken_for_a_host():
     path = r"\\server\share\a #1?.db"
     address = urlsplit(store._address(path))
@@ -75,8 +83,8 @@ def test_a_windows_share_is_not_taken_for_a_host():
 
 
 def test_a_newer_format_is_refused(survey):
-    run_sql(survey.path, "PRAGMA user_version = 2; DROP TABLE survey")
-    with pytest.raises(DissensusError, match=r"format 2.*Upgrade"):
+    run_sql(survey.path, "PRAGMA user_version = 3; DROP TABLE survey")
+    with pytest.raises(DissensusError, match=r"format 3.*Upgrade"):
         Survey(survey.path)
 
 

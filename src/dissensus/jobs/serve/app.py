@@ -13,17 +13,28 @@ from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
+from dissensus.core.digests import job_digest
 from dissensus.core.errors import DissensusError
 from dissensus.core.items import Items
+from dissensus.core.schema import Input
 from dissensus.jobs.serve import try_page
 from dissensus.jobs.serve.batching import Batcher, BusyError
-from dissensus.jobs.serve.description import describe_models
 from dissensus.jobs.serve.inputs import Inputs
-from dissensus.jobs.serve.schemas import LIMITS, Health, PredictRequest, Problem, explain, response_type
+from dissensus.jobs.serve.schemas import (
+    LIMITS,
+    CriteriaInfo,
+    Health,
+    InputInfo,
+    ModelInfo,
+    PredictRequest,
+    Problem,
+    explain,
+    response_type,
+)
 from dissensus.models.method import Ability
-from dissensus.models.model import Model, Models, open_models
+from dissensus.models.model import CriteriaPredictions, Model, Models, open_models
 from dissensus.server import access
-from dissensus.server.web import html_page, new_app, read_body
+from dissensus.server.web import new_app, read_body
 
 T = TypeVar("T")
 
@@ -47,7 +58,7 @@ def model_app(model: Model | Models, token: str | None = None) -> FastAPI:
         encoder.cache = False
     inputs, batcher = Inputs(list(models.schemas.values())), Batcher(models, LIMITS)
     example = batcher.submit(inputs.blank("Warming up.")).result()
-    info = describe_models(models, example)
+    info = _describe(models, example)
     identity = {_MODEL_HEADER: info.id}
 
     app = new_app(
@@ -66,7 +77,7 @@ def model_app(model: Model | Models, token: str | None = None) -> FastAPI:
 
     @app.get("/", include_in_schema=False)
     async def page() -> Response:
-        return html_page("try.html")
+        return try_page.TEMPLATES.page("try.html")
 
     @app.get("/health")
     async def health() -> Health:
@@ -118,6 +129,67 @@ def model_app(model: Model | Models, token: str | None = None) -> FastAPI:
 
     app.include_router(private)
     return app
+
+
+def _describe(models: Models, example: CriteriaPredictions) -> ModelInfo | CriteriaInfo:
+    """What `GET /model` says. `example` is any prediction of theirs."""
+    identity = job_digest(*map(_fingerprint, models.values()))
+    criteria = {
+        name: ModelInfo.model_validate(
+            {
+                **_common(identity, Models({name: model})),
+                "columns": example[name].to_polars().columns,
+                "scale": model.scale.to_dict(),
+                "panel_size": model.panel_size,
+                "threshold": model.threshold,
+                "baseline": _averages(model),
+            }
+        )
+        for name, model in models.items()
+    }
+    if len(criteria) == 1:
+        return next(iter(criteria.values()))
+    own = {"columns": example.to_polars().columns, "criteria": criteria}
+    return CriteriaInfo.model_validate(_common(identity, models) | own)
+
+
+def _fingerprint(model: Model) -> str:
+    """The stored held-out figures change with the data, the settings or the seed."""
+    figures = json.dumps(model.held_out.to_dict(), sort_keys=True)
+    return job_digest(model.card, model.schema.scale, model.schema.inputs, model.trained_on, figures)
+
+
+def _common(identity: str, models: Models) -> dict[str, object]:
+    inputs = Inputs(list(models.schemas.values()))
+    return {
+        "id": identity,
+        "method": next(iter(models.values())).method.name,
+        "uses_text": inputs.uses_text,
+        "uses_context": inputs.uses_context,
+        "inputs": list(map(_input, inputs.side)),
+        "limits": LIMITS,
+        "card": models.card,
+    }
+
+
+def _input(of: Input) -> InputInfo:
+    return InputInfo(
+        name=of.name,
+        field="verdicts" if of.is_judge else "features",
+        kind=of.kind,
+        criterion=of.criterion or None,
+        levels=None if of.scale is None else list(of.scale.levels),
+        width=of.width or None,
+    )
+
+
+def _averages(model: Model) -> dict[str, float]:
+    averages = (
+        model.constant.predict(Items.of_texts([""]).frame, model.scale).to_polars().drop("item", "text")
+    )
+    if model.scale.ordered:
+        averages = averages.with_columns(mean=model.scale.values @ model.constant.shares)
+    return averages.row(0, named=True)
 
 
 async def _read(request: Request, models: Models, inputs: Inputs) -> tuple[Items, str | None]:

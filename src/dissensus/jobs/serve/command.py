@@ -4,11 +4,8 @@ from typing import Annotated
 import typer
 
 from dissensus.core.errors import require_extra
-from dissensus.jobs.options import ModelFolder
+from dissensus.jobs.options import ModelFolder, Port
 from dissensus.render import terminal
-
-Port = Annotated[int, typer.Option(min=0, max=65535, metavar="P", help="The port; 0 takes any free one.")]
-
 
 app = typer.Typer()
 

@@ -117,7 +117,8 @@ def response_type(example: pl.DataFrame) -> type[BaseModel]:
     """Describe one model's predictions. Levels can be any words, so their columns go in as aliases."""
     fields: dict[str, Any] = {}
     for position, column in enumerate(example):
-        kind = str if column.dtype == pl.String else float | None if column.has_nulls() else float
+        number = float | None if column.has_nulls() else float
+        kind = str if column.dtype == pl.String else bool | None if column.dtype == pl.Boolean else number
         fields[f"column_{position}"] = kind, Field(alias=column.name, title=column.name)
     row = create_model("Prediction", __config__=ConfigDict(extra="allow"), **fields)
     return create_model(

@@ -9,16 +9,19 @@ from markupsafe import Markup
 
 from dissensus.core.predictions import Predictions
 from dissensus.core.schema import Input
+from dissensus.jobs.serve.disagreement import Disagreement, disagreements
 from dissensus.jobs.serve.inputs import Inputs
-from dissensus.jobs.serve.outlook import Outlook, outlooks
 from dissensus.jobs.serve.schemas import Notice
 from dissensus.models.model import Model, Models
 from dissensus.render import numbers
-from dissensus.render.blocks import Cell
-from dissensus.render.numbers import fixed, percent
-from dissensus.server.web import fragment
+from dissensus.render.blocks import Cell, Table
+from dissensus.render.numbers import fixed, share
+from dissensus.server.web import Templates
+from dissensus.stats.shares import are_two_camps, camp_totals
 
-_VERDICTS = {
+TEMPLATES = Templates("dissensus.jobs.serve")
+
+_SPREADS = {
     "less": "Raters would probably agree more closely than on the average text.",
     "alike": "Expect about as much disagreement as on the average text.",
     "more": "Expect more disagreement than on the average text.",
@@ -40,38 +43,51 @@ def form(models: Models, inputs: Inputs) -> str:
     for each in inputs.side:
         verdicts = f"Verdicts on {each.criterion}" if each.criterion else "Verdicts"
         groups.setdefault(verdicts if each.is_judge else "Features", []).append(each)
-    return fragment("try_form.html", facts=facts, groups=groups, card=_card(models.card))
+    return TEMPLATES.fragment("try_form.html", facts=facts, groups=groups, card=_card(models.card))
 
 
 def result(models: Models, predicted: Mapping[str, Predictions], notices: Sequence[Notice]) -> str:
     """For the first of the predicted items."""
     sections = [_section(name, model, predicted[name]) for name, model in models.items()]
     text = next(iter(predicted.values())).items["text"][0]
-    return fragment("try_result.html", text=text, notices=notices, sections=sections)
+    return TEMPLATES.fragment("try_result.html", text=text, notices=notices, sections=sections)
 
 
 def _section(name: str, model: Model, predicted: Predictions) -> dict[str, Any]:
-    outlook, scale = outlooks(model, predicted)[0], model.scale
+    found, scale = disagreements(model, predicted)[0], model.scale
     return {
         "name": name,
         "scale": scale,
-        "verdict": _verdict(model, outlook),
+        "headline": _headline(found),
+        "camps": _of_camps(predicted, found),
         "panel": _panel(model, predicted),
         "shares": None if predicted.shares is None else predicted.shares[0].tolist(),
         "average": model.constant.shares,
-        "ranges": [outlook.ranges[column] for column in scale.columns] if outlook.ranges else [],
+        "ranges": [found.ranges[column] for column in scale.columns] if found.ranges else [],
         "spread": None if predicted.variance is None else math.sqrt(predicted.variance[0]),
         "average_spread": math.sqrt(model.constant.variance),
-        "mean_range": outlook.ranges.get("mean"),
-        "rows": _figures(model, predicted, outlook),
+        "mean_range": found.ranges.get("mean"),
+        "figures": Table(["", "This text", "Average text"], _figures(model, predicted, found)),
     }
 
 
-def _verdict(model: Model, outlook: Outlook) -> str:
-    if outlook.is_polarised:
-        return "Raters would probably split into two camps."
-    only_spread = outlook.spread == "more" and outlook.is_unpolarised and len(model.scale) > 2
-    return _VERDICTS[outlook.spread] + " Two opposed camps are unlikely." * only_spread
+def _headline(found: Disagreement) -> str:
+    return "Raters would probably split into two camps." if found.is_polarised else _SPREADS[found.spread]
+
+
+def _of_camps(predicted: Predictions, found: Disagreement) -> str:
+    """The bars hold the model's doubt too, so they can show two camps where it expects none."""
+    scale = predicted.scale
+    if predicted.shares is None or found.p_polarised is None or found.is_polarised:
+        return ""
+    ends = camp_totals(predicted.shares[0], scale)
+    doubt = "the model's doubt about which side raters would take"
+    if are_two_camps(*ends, scale):
+        if found.is_unpolarised:
+            return f"The bars look like two camps, but that shape is mostly {doubt}."
+        return f"The bars' shape may be two camps, or {doubt}."
+    only_spread = found.spread == "more" and found.is_unpolarised and len(scale) > 2
+    return "Two opposed camps are unlikely." * bool(only_spread and not are_two_camps(*ends, scale, least=0))
 
 
 def _panel(model: Model, predicted: Predictions) -> str:
@@ -80,15 +96,15 @@ def _panel(model: Model, predicted: Predictions) -> str:
         or min(predicted.p_disagree[0], model.constant.p_disagree) > _NEARLY_ALWAYS
     ):
         return ""
-    chance = percent(predicted.p_disagree[0])
+    chance = share(predicted.p_disagree[0])
     return f"The chance that a panel of {model.panel_size} is not unanimous is {chance}."
 
 
-def _figures(model: Model, predicted: Predictions, outlook: Outlook) -> list[list[Cell | str]]:
+def _figures(model: Model, predicted: Predictions, found: Disagreement) -> list[list[Cell | str]]:
     """A row a figure: its name, this text's with the model's doubt under it, and the average text's."""
 
     def with_doubt(name: str, value: float) -> Cell:
-        ends = outlook.ranges.get(name)
+        ends = found.ranges.get(name)
         return Cell(fixed(value), "" if ends is None else f"{fixed(ends[0])} to {fixed(ends[1])}")
 
     rows: list[list[Cell | str]] = []
@@ -99,10 +115,10 @@ def _figures(model: Model, predicted: Predictions, outlook: Outlook) -> list[lis
     if predicted.variance is not None:
         own = with_doubt("variance", predicted.variance[0])
         rows.append(["Variance, in squared steps", own, fixed(average.variance)])
-    if outlook.p_differ is not None and not model.scale.ordered:
-        rows.append(["Chance that two raters differ", percent(outlook.p_differ), percent(average.p_differ)])
-    if outlook.p_polarised is not None:
-        rows.append(["Chance of two opposed camps", percent(outlook.p_polarised), ""])
+    if found.p_differ is not None and not model.scale.ordered:
+        rows.append(["Chance that two raters differ", share(found.p_differ), share(average.p_differ)])
+    if found.p_polarised is not None:
+        rows.append(["Chance of two opposed camps", share(found.p_polarised), ""])
     return rows
 
 

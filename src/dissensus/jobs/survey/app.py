@@ -13,8 +13,9 @@ from starlette.exceptions import HTTPException as AnyHTTPException
 from dissensus.core.errors import DissensusError
 from dissensus.core.progress import log
 from dissensus.jobs.survey.store import ReplacedError, Side, Survey, new_token
-from dissensus.server.web import html_page, new_app, read_body
+from dissensus.server.web import Templates, new_app, read_body
 
+_TEMPLATES = Templates("dissensus.jobs.survey")
 _COOKIE = "participant"
 _COOKIE_SECONDS = 90 * 24 * 3600
 _FORM_BYTES = 1024
@@ -85,7 +86,7 @@ def _welcome(survey: Survey, request: Request, visited: str | None = None, statu
     # stored yet: chat programs fetch links to preview them.
     remembered = request.cookies.get(_COOKIE, "")
     token = remembered if _TOKEN.fullmatch(remembered) else new_token()
-    page = html_page(
+    page = _TEMPLATES.page(
         "welcome.html",
         status,
         question=survey.question,
@@ -105,7 +106,7 @@ def _record(survey: Survey, token: str, position: int, side: Side, request: Requ
     if survey.record(token, position, side):
         return _go_on(survey, token, request)
     message = f"Text {position} was already answered differently, perhaps in another tab. That answer stands."
-    return html_page("notice.html", 409, title="Not saved", message=message, link=token, label="Go on")
+    return _TEMPLATES.page("notice.html", 409, title="Not saved", message=message, link=token, label="Go on")
 
 
 def _go_on(survey: Survey, token: str, request: Request) -> Response:
@@ -116,9 +117,9 @@ def _go_on(survey: Survey, token: str, request: Request) -> Response:
 def _next_page(survey: Survey, token: str) -> Response:
     if pair := survey.next_pair(token):
         context = {"total": len(survey.pairs), "scale": survey.scale, "question": survey.question}
-        return html_page("pair.html", 200, pair=pair, token=token, **context)
+        return _TEMPLATES.page("pair.html", 200, pair=pair, token=token, **context)
     message, label = "All your answers are saved. You can close this page.", "Let someone else take part"
-    return html_page("notice.html", title="Thank you", message=message, link="./", label=label)
+    return _TEMPLATES.page("notice.html", title="Thank you", message=message, link="./", label=label)
 
 
 def _remember(token: str, response: Response) -> Response:
@@ -133,7 +134,7 @@ async def _form(request: Request) -> dict[str, str]:
 
 async def _refusal(request: Request, error: AnyHTTPException) -> Response:
     message = _NO_SUCH_PAGE if error.status_code == 404 else error.detail
-    return html_page("notice.html", error.status_code, title="Sorry", message=message)
+    return _TEMPLATES.page("notice.html", error.status_code, title="Sorry", message=message)
 
 
 async def _storage_failure(request: Request, error: DissensusError) -> Response:
@@ -143,6 +144,6 @@ async def _storage_failure(request: Request, error: DissensusError) -> Response:
         message = (
             "This survey has closed, and nothing more is saved. Ask whoever sent the link for a new one."
         )
-        return html_page("notice.html", 410, title="Sorry", message=message)
+        return _TEMPLATES.page("notice.html", 410, title="Sorry", message=message)
     message = "That could not be saved. Your earlier answers are safe; reload this page in a moment."
-    return html_page("notice.html", 503, title="Sorry", message=message)
+    return _TEMPLATES.page("notice.html", 503, title="Sorry", message=message)

@@ -1,18 +1,15 @@
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from dissensus.core.errors import DissensusError, require_extra
 from dissensus.core.options import ReadOptions
-from dissensus.jobs.options import Json, Seed
+from dissensus.jobs.delivery import deliver, table
+from dissensus.jobs.options import Json, Port, Seed
 from dissensus.jobs.reading_options import with_reading_options
-from dissensus.jobs.serve.command import Port
 from dissensus.render import terminal
-
-if TYPE_CHECKING:
-    from dissensus.jobs.survey.results import Results
 
 survey = typer.Typer(
     help="Ask people, blind, which of two models describes texts better.", no_args_is_help=True
@@ -85,64 +82,18 @@ def results(
     """Count the answers, and test whether people prefer one model."""
     from dissensus.jobs.survey.results import results_of, results_of_counts
     from dissensus.jobs.survey.store import Survey
-    from dissensus.writing import check_table, write_table
 
     if file is not None and counts is None:
-        opened = Survey(file)
-        if answers is not None:
-            write_table(opened.answers(), check_table(answers, [file]))
-        found = results_of(opened)
+        written = table(answers, lambda found: found.answers)
+        deliver(lambda: results_of(Survey(file)), [file], [written], as_json=as_json)
     elif counts is not None and file is None:
         if answers is not None:
             raise DissensusError("--answers needs a survey file: plain counts hold no single answers.")
         typed = re.fullmatch(r"\s*(\d{1,10})[,;\s]+(\d{1,10})[,;\s]+(\d{1,10})\s*", counts)
-        found = results_of_counts([int(count) for count in typed.groups()] if typed else [])
+        totals = [int(count) for count in typed.groups()] if typed else []
+        deliver(lambda: results_of_counts(totals), [], as_json=as_json)
     else:
         raise DissensusError("Give either a survey file or its totals, as in --counts 118,198,44.")
-
-    if as_json:
-        terminal.print_json(found.to_dict())
-    elif found.answers:
-        _print_results(found)
-    else:
-        terminal.say("Nobody has answered yet.")
-
-
-def _print_results(found: "Results") -> None:
-    people, duel = found.participants, found.head_to_head
-    first, second, _ = found.options
-    who = f"; participants: {people.answered:,}, of whom {people.finished:,} finished" if people else ""
-    terminal.say(f"Answers: {found.answers:,}{who}.")
-    terminal.print_table(
-        ["Preference", "Count", "Share", "p against 1/3"],
-        [
-            (each.name, f"{each.count:,}", f"{each.share:.4f}", f"{each.p_value:.4f}")
-            for each in found.options
-        ],
-    )
-    if duel is None:
-        terminal.say("No answer chose either model, so there is no head-to-head test.")
-        return
-    low, high = duel.interval
-    p_value = "p < 0.0001" if duel.p_value < 0.0001 else f"p = {duel.p_value:.4f}"
-    interval = (
-        "too few people for an interval" if high - low == 1 else f"95% interval {low:.1%} to {high:.1%}"
-    )
-    terminal.say(
-        f"Head to head: {second.name} won {duel.share:.1%} of the answers that chose a model ({interval}), "
-        f"two-sided {p_value}."
-    )
-    if people:
-        terminal.say(
-            f"Participants who chose {first.name} more often than {second.name}: {people.favour_first:,}; "
-            f"the reverse: {people.favour_second:,}. The head-to-head result speaks of other people on these "
-            "same texts, and allows for each answering many times; the table's tests do not."
-        )
-    else:
-        terminal.say(
-            "Totals do not say who answered, so every test here takes the answers as independent. If people "
-            "answered several times each, the evidence is probably weaker than it looks."
-        )
 
 
 app = typer.Typer()

@@ -1,6 +1,7 @@
 """From two models and a file of texts to a survey."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from hashlib import blake2b
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from dissensus.core.arrays import Floats
 from dissensus.core.criteria import Criteria
 from dissensus.core.errors import DissensusError, about, check_seed, warn
 from dissensus.core.items import Items
-from dissensus.core.messages import listed
+from dissensus.core.messages import listed, option
 from dissensus.core.options import PathArg, ReadOptions, Source
 from dissensus.jobs.survey.store import Pair, Survey, refuse_existing
 from dissensus.models.model import Model, open_models
@@ -42,13 +43,14 @@ def create_survey(
             "same ratings."
         )
     if len(criteria := {model.schema.criterion for model in models} - {""}) > 1:
-        warn(f"The two models answer different questions: {listed(sorted(criteria))}.")
+        warn("The two models answer different questions.", f"They are {listed(sorted(criteria))}.")
 
     # Participants see what the model that reads more sees, and each model reads the file in its own way.
     options = reading.copy()
     options.pop("criteria", None)
     fuller = max(models, key=lambda model: (model.schema.has_text, model.schema.has_context))
-    shown = _draw(iter_items(source, options, like=fuller.schema), count, seed)
+    batches = iter_items(source, options, like=fuller.schema)
+    shown = _draw(batches if fuller.schema.has_context else map(Items.without_context, batches), count, seed)
     shares, seen = [], np.zeros(len(shown), dtype=bool)
     for model, name in zip(models, names, strict=True):
         with about(name):
@@ -72,7 +74,8 @@ def create_survey(
         Pair(item, text, context, ours.tolist(), theirs.tolist())
         for (item, text, context), ours, theirs in zip(rows, *shares, strict=True)
     ]
-    return Survey.create(output, names, first.scale.levels, pairs, question)
+    ordered = first.scale.ordered and second.scale.ordered
+    return Survey.create(output, names, replace(first.scale, ordered=ordered, camps=None), pairs, question)
 
 
 def _one_criterion(folder: PathArg, reading: ReadOptions) -> Model:
@@ -103,7 +106,7 @@ def _draw(batches: Iterable[Items], count: int, seed: int) -> Items:
         )
         drawn = [entered.take(np.unique(np.frombuffer(lots, ">u8"), return_index=True)[1][:count])]
     if not drawn or not len(drawn[0]):
-        raise DissensusError("There are no texts to show. Name the column that holds them with --text.")
+        raise DissensusError(f"There are no texts to show. Name their column with {option('text')}.")
     return drawn[0]
 
 
@@ -118,7 +121,7 @@ def _find(shown: Items, batches: Iterable[Items]) -> Items:
         if not fits.any():
             raise DissensusError(
                 "This model reads other texts from the file than the other does. Name the columns for both "
-                "with --text, and with --item if a model reads no text."
+                f"with {option('text')}, and with {option('item')} if a model reads no text."
             )
         rows.append(np.lexsort([found.frame["context"] != context, ~same_item, ~fits])[0])
     return found.take(np.array(rows))

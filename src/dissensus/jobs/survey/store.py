@@ -19,7 +19,7 @@ from dissensus.core.options import PathArg
 from dissensus.core.outputs import atomic_file
 from dissensus.core.scale import Scale, as_number
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_PARTICIPANTS = 10_000
 CHOICES = ("first", "second", "neither")
 
@@ -36,7 +36,8 @@ CREATE TABLE survey (
     question TEXT NOT NULL,
     levels TEXT NOT NULL,
     first_model TEXT NOT NULL,
-    second_model TEXT NOT NULL
+    second_model TEXT NOT NULL,
+    ordered INTEGER NOT NULL
 );
 CREATE TABLE texts (
     id INTEGER PRIMARY KEY,
@@ -107,24 +108,21 @@ class Survey:
             )
         with self._connection() as database:
             self._check_format(database)
-            self.link, self._shuffle_key, self.question, levels, *self.models = database.execute(
-                "SELECT link, shuffle_key, question, levels, first_model, second_model FROM survey"
+            self.link, self._shuffle_key, self.question, levels, *rest = database.execute(
+                "SELECT * FROM survey"
             ).fetchone()
             rows = database.execute("SELECT id, item, text, context, first_shares, second_shares FROM texts")
             self.pairs: dict[int, Pair] = {
                 number: Pair(item, text, context, json.loads(first), json.loads(second))
                 for number, item, text, context, first, second in rows
             }
-        self.levels: list[str] = json.loads(levels)
-
-    @property
-    def scale(self) -> Scale:
-        """For drawing. The file does not say whether the levels have an order, so numbers are taken to."""
-        return Scale(tuple(self.levels), ordered=None not in map(as_number, self.levels))
+        self.models, names = rest[:2], tuple(json.loads(levels))
+        # Format 1 does not say whether the levels have an order, so numbers are taken to.
+        self.scale = Scale(names, bool(rest[2]) if rest[2:] else None not in map(as_number, names))
 
     @classmethod
     def create(
-        cls, path: PathArg, models: Sequence[str], levels: Sequence[str], pairs: Sequence[Pair], question: str
+        cls, path: PathArg, models: Sequence[str], scale: Scale, pairs: Sequence[Pair], question: str
     ) -> "Survey":
         refuse_existing(path)
         with atomic_file(path) as draft:
@@ -133,8 +131,8 @@ class Survey:
             with closing(sqlite3.connect(draft)) as database, database:
                 database.executescript(_SCHEMA)
                 database.execute(
-                    "INSERT INTO survey VALUES (?, ?, ?, ?, ?, ?)",
-                    (new_token(), new_token(), question, json.dumps(list(levels)), *models),
+                    "INSERT INTO survey VALUES (?, ?, ?, ?, ?, ?, ?)",
+                    (new_token(), new_token(), question, json.dumps(scale.levels), *models, scale.ordered),
                 )
                 database.executemany(
                     "INSERT INTO texts VALUES (NULL, ?, ?, ?, ?, ?)",

@@ -1,6 +1,7 @@
 // The server draws, and escapes, all that depends on the model. This script only asks and shows.
 const find = (selector) => document.querySelector(selector);
 const PATIENCE_SECONDS = 30;
+const BLANK = /^[\s\p{Default_Ignorable_Code_Point}]*$/u;
 const REFUSALS = {
   403: "This server answers only at a loopback address, such as localhost, unless it is started with a token.",
   413: "That is too long for the server. Try a shorter text.",
@@ -16,13 +17,14 @@ let model;
 let pending;
 
 async function call(path, signal, body) {
-  const token = find("#token").value.trim();
+  const token = find("#token").value.trim().replace(/^bearer\s+/i, "");
   const headers = { "Content-Type": "application/json", "Dissensus-Page": "1" };
   if (token) headers.Authorization = `Bearer ${token}`;
   if (body) headers["Dissensus-Model"] = model.id;
   const response = await fetch(path, { method: body ? "POST" : "GET", headers, signal, body: JSON.stringify(body), cache: "no-store" });
   if (response.status === 401) {
     find("#unlock").hidden = false;
+    find("#ask").hidden = true;
     find("#token").focus();
     throw new Refusal(token && "That is not the server's token.");
   }
@@ -37,7 +39,7 @@ async function attempt(action) {
   const mine = (pending = new AbortController());
   const timer = setTimeout(() => mine.abort(new Refusal(`The server did not answer in ${PATIENCE_SECONDS} seconds.`)), PATIENCE_SECONDS * 1000);
   for (const part of ["#problem", "#retry", "#changed", "#result"]) find(part).hidden = true;
-  find("#busy").hidden = false;
+  setBusy(true);
   try {
     await action(mine.signal);
   } catch (error) {
@@ -48,8 +50,21 @@ async function attempt(action) {
     find("#retry").hidden = Boolean(model) || !find("#unlock").hidden;
   } finally {
     clearTimeout(timer);
-    if (pending === mine) find("#busy").hidden = true;
+    if (pending === mine) setBusy(false);
   }
+}
+
+// Notices stand first in the outcome, and one that is taller than the window is shown from its top.
+function setBusy(busy) {
+  find("#busy").hidden = !busy;
+  if (find("#outcome").offsetHeight) find("#outcome").scrollIntoView({ block: "nearest" });
+}
+
+// A result must not outlive its inputs, nor arrive after they have changed.
+function forget() {
+  pending?.abort();
+  pending = undefined;
+  for (const part of ["#busy", "#problem", "#result"]) find(part).hidden = true;
 }
 
 async function describe(signal) {
@@ -74,7 +89,6 @@ async function predict(signal) {
     return call("predict", signal, question());
   });
   Object.assign(find("#result"), { innerHTML: answer.html, hidden: false });
-  find("#result").scrollIntoView({ block: "nearest" });
 }
 
 function question() {
@@ -90,7 +104,7 @@ function question() {
     if (fields.every((field) => !field.value.trim())) throw new Refusal("Fill in at least one input.");
     return { features, verdicts };
   }
-  if (!find("#text").value.trim()) throw new Refusal("Type a text: this one is only spaces.");
+  if (BLANK.test(find("#text").value)) throw new Refusal("Type a text: this one is only spaces.");
   const texts = { texts: [find("#text").value], contexts: [model.uses_context ? find("#context").value : ""] };
   return fields.length ? { ...texts, features, verdicts } : texts;
 }
@@ -113,6 +127,7 @@ for (const [form, action] of [["#unlock", describe], ["#ask", predict]]) {
     attempt(action);
   });
 }
+find("#ask").addEventListener("input", forget);
 find("#retry").addEventListener("click", () => attempt(describe));
 find("#ask").addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) find("#ask").requestSubmit();

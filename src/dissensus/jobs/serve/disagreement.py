@@ -6,12 +6,9 @@ from typing import Literal
 import numpy as np
 
 from dissensus.core.arrays import Floats
-from dissensus.core.predictions import Mixture, Predictions
-from dissensus.core.scale import Scale
+from dissensus.core.predictions import Predictions
 from dissensus.models.model import Model
 from dissensus.stats import shares
-from dissensus.stats.dirichlet import posterior
-from dissensus.stats.dirichlet.draws import Draws
 from dissensus.stats.dirichlet.items import estimate_items
 
 Spread = Literal["less", "alike", "more", "unknown"]
@@ -19,11 +16,10 @@ Spread = Literal["less", "alike", "more", "unknown"]
 # A text's disagreement must be this many times the average, or the average this many times it.
 _CLEAR_RATIO = 1.25
 _PROBABLE = 0.6
-_DRAWS = 1000
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Disagreement:
     """A method without a posterior has no `ranges` or `p_polarised`: its shares hold its doubt as well.
 
     Attributes:
@@ -48,19 +44,21 @@ class Outlook:
         return self.p_polarised is not None and self.p_polarised < 1 - _PROBABLE
 
 
-def outlooks(model: Model, predicted: Predictions) -> list[Outlook]:
+def disagreements(model: Model, predicted: Predictions) -> list[Disagreement]:
     """One for each predicted item."""
     scale, mixture, nothing = model.scale, predicted.mixture, [None] * len(predicted)
-    differ = None if predicted.shares is None else shares.p_disagree(predicted.shares, 2)
+    # A model that never saw an item rated twice knows nothing of how raters differ.
+    knows_raters = predicted.p_disagree is not None
+    differ = shares.p_disagree(predicted.shares, 2) if predicted.shares is not None and knows_raters else None
     polarised, measures = None, {}
-    if mixture is not None:
+    if mixture is not None and knows_raters:
         # With two levels the variance follows from the mean, and its central range would miss even splits.
         names = (["mean"] + ["variance"] * (len(scale) > 2)) * scale.ordered + scale.columns
-        measures = estimate_items(mixture, np.zeros((len(predicted), len(scale))), scale, names).measures
-        differ = posterior.p_disagree(mixture, 2)
-        polarised = _p_two_camps(mixture, scale) if scale.ordered else None
+        found = estimate_items(mixture, np.zeros((len(predicted), len(scale))), scale, names)
+        measures, differ = found.measures, found.p_disagree
+        polarised = found.p_polarised if scale.ordered else None
     return [
-        Outlook(
+        Disagreement(
             spread, p_differ, p_polarised, {name: tuple(each[row, 1:]) for name, each in measures.items()}
         )
         for row, (spread, p_differ, p_polarised) in enumerate(
@@ -72,16 +70,6 @@ def outlooks(model: Model, predicted: Predictions) -> list[Outlook]:
             )
         )
     ]
-
-
-def _p_two_camps(mixture: Mixture, scale: Scale) -> Floats:
-    """Opposition alone will not do: where one level of seven or nine is the middle, a bell reaches it."""
-    drawn = Draws.of(mixture, scale, _DRAWS, np.random.default_rng(0)).shares()
-    low, high = scale.camp_bounds
-    middle = drawn[..., low:high].sum(axis=2) / max(1, high - low)
-    lower_peak = np.minimum(drawn[..., :low].max(axis=2), drawn[..., high:].max(axis=2))
-    opposed = shares.opposition(drawn, scale) >= shares.POLARISED
-    return (opposed & (middle * _CLEAR_RATIO < lower_peak)).mean(axis=1)
 
 
 def _spreads(model: Model, own: Floats | None, count: int) -> list[Spread]:
