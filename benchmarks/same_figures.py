@@ -159,6 +159,17 @@ def changes(before: dict, after: dict) -> list[str]:
     return [f"{kind} ({count}: {examples[kind]})" for kind, count in counts.items()]
 
 
+def checked_out(revision: str) -> Path:
+    """A folder with that commit's `src`, where what it gave is kept too."""
+    commit = subprocess.check_output(["git", "rev-parse", revision], cwd=ROOT, text=True).strip()
+    earlier = ROOT / ".same-figures" / commit
+    if not (earlier / "src").exists():
+        archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=ROOT)
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(earlier, filter="data")
+    return earlier
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
@@ -177,12 +188,7 @@ def main() -> int:
         variables = os.environ | {"PYTHONPATH": str(source), "OMP_NUM_THREADS": "1"}
         subprocess.run([*command, *which], env=variables, check=True)
 
-    commit = subprocess.check_output(["git", "rev-parse", arguments.against], cwd=ROOT, text=True).strip()
-    earlier = ROOT / ".same-figures" / commit
-    if not (earlier / "src").exists():
-        archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=ROOT)
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(earlier, filter="data")
+    earlier = checked_out(arguments.against)
     if unrecorded := [name for name in names if not _file(earlier, name).exists()]:
         run(earlier / "src", earlier, unrecorded)
     with tempfile.TemporaryDirectory() as folder:

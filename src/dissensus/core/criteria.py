@@ -1,24 +1,20 @@
 """A study asks one question of each item, or several. Everything else in `core` is about one."""
 
 from collections.abc import Callable, Iterator, Mapping
-from shlex import quote
 from typing import Any, Self, TypeVar
 
 import polars as pl
 
 from dissensus.core.errors import DissensusError, about
-from dissensus.core.messages import listed
-from dissensus.core.reported import Reported
+from dissensus.core.messages import listed, option
 from dissensus.core.scale import as_number
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-class Criteria(Mapping[str, T], Reported):
+class Criteria(Mapping[str, T]):
     """By each criterion's name: the ratings, the model or the result that it alone would give."""
-
-    drawn_by = "render.criteria"
 
     def __init__(self, by_name: Mapping[str, T]) -> None:
         self._by_name = dict(by_name)
@@ -51,7 +47,7 @@ class Criteria(Mapping[str, T], Reported):
         if len(self) > 1:
             raise DissensusError(
                 f"{command} takes one criterion, and there are {len(self)}: {listed(self)}. "
-                f"Choose one, as in --criteria {quote(next(iter(self)))}."
+                f"Choose one, as in {option(criteria=next(iter(self)))}."
             )
         return next(iter(self.values()))
 

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from dissensus.core.errors import DissensusError
-from dissensus.core.outputs import check_file
 
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Rating files.", show_default=False)]
 ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `train` wrote.")]
@@ -30,13 +29,6 @@ Port = Annotated[int, typer.Option(min=0, max=65535, metavar="P", help="The port
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Use the Dask cluster at this address.")
 ]
-
-
-def check_page(path: Path, inputs: list[Path], instead: str = "For the scores, use --json.") -> Path:
-    """Refuse a report that is an input, or whose extension promises another format."""
-    if check_file(path, inputs).suffix.lower() not in (".html", ".htm"):
-        raise DissensusError(f"The report is a web page: end {path} with .html. {instead}")
-    return path
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, str]:

@@ -201,9 +201,8 @@ def to_html(result: object, *, redact: bool = False) -> str:
     if isinstance(result, Criteria) and all(isinstance(each, Result) for each in result.values()):
         result = result if isinstance(result, Results) else Results(result)
     if not isinstance(result, Shown):
-        from dissensus.render import pages
-
-        return pages.to_html(result, redact=redact)
+        kind = type(next(iter(result.values())) if isinstance(result, Criteria) else result).__name__
+        raise DissensusError(f"A page shows the result of a job, such as `audit` or `means`, not {kind}.")
     return page((result.redacted() if redact else result).report())
 
 
