@@ -8,6 +8,7 @@ import polars as pl
 import dissensus
 from claims import GRID, Design, coverage, false_alarm, power, trial
 from claims.world import simulate
+from dissensus.stats.spending.savings import summarise
 
 # A replay takes large panels, half of whose items teach the model.
 REPLAYED = tuple(Design(levels, 15, raters, 400) for levels in (2, 5, 11) for raters in ("equal", "unequal"))
@@ -40,6 +41,17 @@ def replay(design, rng):
         yield coverage("replay: a policy's error (other items)", error.low <= truth <= error.high, 0.95)
 
 
+@trial(runs=300, quick=3, designs=[Design(2, 15, "clustered", items) for items in (100, 200, 400)])
+def replayed_clusters(design, rng):
+    """Ten items of a cluster have the same true share, so their errors are alike."""
+    clusters = np.arange(design.items) // 10
+    shares = rng.random(design.items // 10)[clusters]
+    error = ((rng.binomial(5, shares, (10, design.items)) / 5 - shares) ** 2).mean(axis=0)
+    outcomes = dict.fromkeys(("constant", "raw", "even", "one_round"), dict.fromkeys((0, 5), error[:, None]))
+    found = summarise(outcomes, np.full(design.items, 5), 5, 0, clusters, 0).reference.error
+    yield coverage("replay: a policy's error (other clusters)", found.low <= 1 / 30 <= found.high, 0.95)
+
+
 @trial(runs=36, quick=1, designs=[replace(each, panel=3) for each in REPLAYED])
 def judges_save(design, rng):
     world = simulate(design, rng)
@@ -50,12 +62,29 @@ def judges_save(design, rng):
         yield outcome("replay: judges save ratings", found.found.inputs_save.low > 0)
 
 
+def labelled(world, cut, estimated):
+    table, yes = estimated.to_polars(), world.shares[:, cut:].sum(axis=1) > 0.5
+    said_yes, expected = (table["label"] == "yes").to_numpy(), estimated.to_dict()["expected"]
+    yield from borne_out("right labels", (said_yes == yes).mean(), expected["accuracy"])
+    yield from borne_out("precision", yes[said_yes].mean(), expected["precision"])
+    yield from borne_out("recall", said_yes[yes].mean(), expected["recall"])
+    levels = dissensus.estimate(world.frame, scale=world.scale).to_polars()
+    right = levels["label"].cast(int).to_numpy() == world.shares.argmax(axis=1)
+    yield from borne_out("right levels, with no cut", right.mean(), levels["confidence"].mean())
+
+
+def borne_out(claim, real, expected):
+    yield coverage(f"estimate: {claim}, real over expected", real / expected, 1.0)
+
+
 @trial(runs=72, quick=2, designs=GRID)
 def estimates(design, rng):
     world, cut = simulate(design, rng), design.levels // 2
-    table = dissensus.estimate(world.frame, scale=world.scale, cut=cut).to_polars()
+    estimated = dissensus.estimate(world.frame, scale=world.scale, cut=cut)
+    table = estimated.to_polars()
     covered = (table["low_mean"].to_numpy() <= world.means) & (world.means <= table["high_mean"].to_numpy())
     yield coverage("estimate: the mean, given who rated (the pool's other raters)", covered.mean(), 0.9)
+    yield from labelled(world, cut, estimated)
     reasons = dissensus.plan(world.frame, scale=world.scale, cut=cut, budget=1).to_polars()["reason"]
     said_yes, yes = (reasons == "settled: yes").to_numpy(), world.shares[:, cut:].sum(axis=1) > 0.5
     yield false_alarm("plan: an item is settled as yes", said_yes[~yes].mean())

@@ -3,7 +3,9 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from browser import PHONE, broken_figures, cut_off, page, show  # noqa: F401
 from samples import ratings_from_counts, study
+from scipy import stats
 
 import dissensus
 from dissensus import DissensusError, DissensusWarning, Scale
@@ -24,7 +26,9 @@ def by_hand(constant):
         outcomes = (np.tile([error, 2 - error, error], (50, 1)) for error in errors)
         return dict(zip((0, 1, 3, 5), outcomes, strict=False))
 
-    setup = Setup("<b>", 1, 1, 50, 1, on_sale=5, judges=5, panel=5, training_items=20, training_ratings=50)
+    setup = Setup(
+        "<b>", 1, 1, 50, 50, 1, on_sale=5, judges=5, panel=5, training_items=20, training_ratings=50
+    )
     outcomes = {
         "constant": curve(constant),
         "raw": curve(2, 1, 0.75, 0.5),
@@ -103,6 +107,42 @@ def test_replayed_items_are_kept_out_of_given_training():
     with pytest.warns(DissensusWarning, match="24 training items are also replayed"):
         result = dissensus.replay(replayed, training=training, encoder="none", rounds=1)
     assert (result.setup.items, result.setup.training_items, result.setup.training_ratings) == (24, 36, 72)
+
+
+def test_a_cluster_is_never_both_learnt_from_and_replayed():
+    # Only its cluster's word tells an item's shares, so a model could learn them from nothing but a leak.
+    rng, cluster = np.random.default_rng(0), np.arange(200) // 5
+    words = ["".join(rng.choice(list("abcdefghijklmnop"), 8)) for _ in range(40)]
+    ratings = [rng.binomial(1, 0.05 + 0.9 * (each % 2), 8).tolist() for each in cluster]
+    texts = [f"{words[each]} {number % 5}" for number, each in enumerate(cluster)]
+    rows = pl.DataFrame({"text": texts, "ratings": ratings, "passage": cluster})
+    leaky, whole = (
+        dissensus.replay(rows, encoder="none", rounds=1, **x) for x in ({}, {"cluster": "passage"})
+    )
+    leaked, honest = (each.found.curves["constant"][0].over_even for each in (leaky, whole))
+    assert leaked.low > 0.05 > honest.value and (whole.setup.items, whole.setup.clusters) == (100, 20)
+
+    with pytest.warns(DissensusWarning, match="2 training items are also replayed, or share a cluster"):
+        dissensus.replay(rows[:98], training=rows[98:], cluster="passage", encoder="none", rounds=1)
+    with pytest.raises(DissensusError, match="fall in 8 clusters"):
+        dissensus.replay(rows[:80], cluster="passage", encoder="none")
+
+
+def test_intervals_count_clusters_and_not_items():
+    errors = np.random.default_rng(0).random(12)
+    curve = dict.fromkeys((0, 5), errors.repeat(30)[:, None])
+    outcomes = dict.fromkeys(("constant", "raw", "even", "one_round"), curve)
+    found = summarise(outcomes, np.full(360, 5), 5, 50, np.arange(12).repeat(30), seed=0).reference.error
+    expected = stats.ttest_1samp(errors, 0).confidence_interval()
+    assert (found.low, found.high) == pytest.approx(tuple(expected), abs=0.02)
+
+
+def test_the_page_names_its_model_and_keeps_its_headings_on_a_phone(page, tmp_path):  # noqa: F811
+    page.set_viewport_size(PHONE)
+    show(page, dissensus.to_html(dissensus.replay(study(48, 7), encoder="none", cut=4, rounds=1)), tmp_path)
+    assert "mixture on n-grams" in page.inner_text(".facts") and "default" not in page.inner_text("main")
+    assert page.get_by_role("rowheader", name="0.5 an item").first.is_visible()
+    assert cut_off(page) == broken_figures(page) == []
 
 
 def test_nominal_ratings_without_texts_replay_with_a_warning():

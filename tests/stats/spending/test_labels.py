@@ -3,11 +3,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import flat_prior
+from scipy import stats
 from sklearn.metrics import f1_score
 
 from dissensus.core.predictions import Mixture
 from dissensus.core.scale import Scale
-from dissensus.stats.spending.labels import Decision, p_commonest
+from dissensus.stats.spending.labels import Expected, best_f1_threshold, p_commonest, p_majority_of_five
 
 
 @settings(max_examples=15)
@@ -20,12 +21,18 @@ def test_no_threshold_has_a_better_expected_f1(chances):
         truth, said = np.repeat([1, 0], len(chances)), np.tile(chances >= threshold, 2)
         return f1_score(truth, said, sample_weight=np.append(chances, 1 - chances))
 
-    assert f1(Decision.of(chances).threshold) == pytest.approx(max(map(f1, set(chances))))
+    assert f1(best_f1_threshold(chances)) == pytest.approx(max(map(f1, set(chances))))
 
 
 def test_where_nothing_is_likely_to_be_yes_nothing_is_labelled_so():
-    found = Decision.of(np.array([0.01, 0.002, 0.0]))
-    assert (found.labelled_yes, found.precision, found.recall) == (0, None, 0)
+    chances = np.array([0.01, 0.002, 0.0])
+    assert Expected.of(chances >= best_f1_threshold(chances), chances) == Expected(0.012, None, 0)
+
+
+def test_five_new_raters_match_scipys_beta_binomial():
+    belief = Mixture(np.array([[0.25, 0.75]]), np.array([[1.0, 2, 3], [9, 0.5, 0.5]]), np.array([[0, 1, 0]]))
+    expected = stats.betabinom.sf(2, 5, [6, 2], [1, 9]) @ [0.25, 0.75]
+    assert p_majority_of_five(belief, 1) == pytest.approx([expected])
 
 
 @pytest.mark.parametrize("levels", [2, 4])

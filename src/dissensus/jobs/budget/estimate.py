@@ -1,7 +1,8 @@
 """Each item's distribution, from what is known of it and the ratings that it has so far."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any, Self, Unpack
 
 import numpy as np
@@ -19,10 +20,11 @@ from dissensus.jobs.prior import Evidence, goals_for, open_inputs, weigh
 from dissensus.models.fitting import EncoderArg
 from dissensus.models.model import Model, Models
 from dissensus.render.blocks import Block, Finding, Note
-from dissensus.render.numbers import percent, whole
+from dissensus.render.numbers import share
 from dissensus.render.result import Result, reported
 from dissensus.stats.dirichlet.items import estimate_items
 from dissensus.stats.spending import labels
+from dissensus.stats.spending.forecast import of_posterior
 from dissensus.stats.spending.planning import Goal
 
 _SUMMARIES = ("mean", "variance", "opposition")
@@ -33,65 +35,68 @@ class Estimates(Result, Predictions):
     """Predictions that have seen the ratings, and what to expect of their labels.
 
     Attributes:
-        decision: With a cut. `miss_cost` is None where its threshold is that of the best expected F1.
+        miss_cost: None where the threshold is that of the best expected F1.
+        by_pool: With a cut: the labels, judged by the whole pool's majority.
+        by_five: The same, judged by five new raters' majority, as a user would check them.
     """
 
     title = "Each item's label and distribution"
 
     ratings: Ratings
-    cut: str | None
-    miss_cost: float | None
-    decision: labels.Decision | None
+    cut: str | None = None
+    miss_cost: float | None = None
+    threshold: float | None = None
+    by_pool: labels.Expected | None = None
+    by_five: labels.Expected | None = None
 
     def __repr__(self) -> str:
         return f"{super().__repr__()}\n{self.to_polars()}"
 
     @property
     def answer(self) -> Finding:
-        items, found = counted(len(self), "item"), self.decision
+        items, found = counted(len(self), "item"), self.by_pool
         if found is None:
             return Finding(
                 f"Labelled {items} with the level that most raters would choose.",
-                f"Expect {percent(self._accuracy)} of the labels to be the whole pool's commonest choice.",
+                f"Expect {share(self._accuracy)} of the labels to be the whole pool's commonest choice.",
             )
-        headline = (
-            f"Labelled {found.labelled_yes:,} of {items} yes: most raters would choose {self.cut} or above."
-        )
-        truly = f"about {whole(found.expected_yes)} items that the whole pool would call yes"
-        if not found.labelled_yes:
-            return Finding(headline, f"That misses {truly}." if found.expected_yes >= 0.5 else "")
+        yes = (self.items["label"] == "yes").sum()
+        headline = f"Labelled {yes:,} of {items} yes: most raters would choose {self.cut} or above."
+        truly = f"about {counted(round(found.yes_items), 'item')} that the whole pool would call yes"
+        if not yes:
+            return Finding(headline, f"That misses {truly}." * bool(round(found.yes_items)))
         return Finding(
             headline,
-            f"Expect {percent(found.precision)} of them to be right (precision), and to find "
-            f"{percent(found.recall)} of {truly} (recall).",
+            f"Expect {share(found.precision)} of them to be right (precision). They hold "
+            f"{share(found.recall)} of {truly} (recall).",
         )
 
     def blocks(self) -> Iterator[Block]:
+        if (five := self.by_five) and five.precision is not None:
+            yield (
+                f"Checked against five new raters, whose majority errs too, expect a precision of "
+                f"{share(five.precision)} and a recall of {share(five.recall)}."
+            )
         if overturned := self._overturned:
-            yield f"For {counted(overturned, 'item')} the label overturns the item's own vote: see recheck."
-        if self.decision is None:
-            return
-        reason = (
-            f"which gives the best expected F1. To weigh a miss yourself, give {option('miss_cost')}"
-            if self.miss_cost is None
-            else f"since a miss costs {self.miss_cost:g} times a false alarm"
-        )
-        yield Note(f"The label is yes where p_majority reaches {self.decision.threshold:.3g}, {reason}.")
+            yield f"For {counted(overturned, 'item')}, marked recheck, the label overturns the vote."
+        if self.threshold is not None:
+            reason = (
+                f"which gives the best expected F1. To weigh a miss yourself, give {option('miss_cost')}"
+                if self.miss_cost is None
+                else f"since a miss costs {self.miss_cost:g} times a false alarm"
+            )
+            yield Note(f"The label is yes where p_majority reaches {self.threshold:.3g}, {reason}.")
 
     def figures(self) -> dict[str, Any]:
-        found = self.decision
         return {
             "items": len(self),
             "cut": self.cut,
             "miss_cost": self.miss_cost,
-            "threshold": found and found.threshold,
+            "threshold": self.threshold,
             "labels": dict(self.items["label"].value_counts().sort("label").iter_rows()),
             "recheck": self._overturned,
-            "expected": {
-                "accuracy": self._accuracy,
-                "precision": found and found.precision,
-                "recall": found and found.recall,
-            },
+            "expected": {"accuracy": self._accuracy} | (asdict(self.by_pool) if self.by_pool else {}),
+            "expected_by_five": self.by_five and asdict(self.by_five),
         }
 
     def hiding(self, aliases: Aliases) -> Self:
@@ -166,16 +171,24 @@ def _estimates(evidence: Evidence, goal: Goal, has_cost: bool, seed: int) -> Est
         for column, end in ((1, "low"), (2, "high"))
     ]
     mean, variance, opposition = (found.measures[name][:, 0] if summaries else None for name in _SUMMARIES)
-    if found.p_majority is None:
-        decision, steps = None, found.shares.argmax(axis=1)
+    decision: dict[str, Any] = {}
+    if (chance := found.p_majority) is None or goal.cut_step is None:
+        steps = found.shares.argmax(axis=1)
         label = pl.Series(scale.levels).gather(steps)
         confidence = labels.p_commonest(evidence.prior, evidence.counts, scale, steps, seed)
         recheck = ratings.counts[np.arange(len(steps)), steps] < ratings.counts.max(axis=1)
     else:
-        decision = labels.Decision.of(found.p_majority, goal.threshold if has_cost else None)
-        yes = found.p_majority >= decision.threshold
+        threshold = goal.threshold if has_cost else labels.best_f1_threshold(chance)
+        yes, of_five = chance >= threshold, partial(labels.p_majority_of_five, cut_step=goal.cut_step)
+        decision = {
+            "cut": scale.levels[goal.cut_step],
+            "miss_cost": goal.miss_cost if has_cost else None,
+            "threshold": threshold,
+            "by_pool": labels.Expected.of(yes, chance),
+            "by_five": labels.Expected.of(yes, of_posterior(of_five, evidence.prior, evidence.counts)),
+        }
         label = pl.Series(["no", "yes"]).gather(yes.astype(int))
-        confidence = np.where(yes, found.p_majority, 1 - found.p_majority)
+        confidence = np.where(yes, chance, 1 - chance)
         recheck = labels.vote_margin(ratings.counts, goal.cut_step) * np.where(yes, 1, -1) < 0
     rated = ratings.counts.sum(axis=1)
     items = ratings.items.with_columns(label=label, confidence=confidence, recheck=recheck, rated=rated)
@@ -183,9 +196,7 @@ def _estimates(evidence: Evidence, goal: Goal, has_cost: bool, seed: int) -> Est
         scale,
         (items if rated.any() else items.drop("recheck")).with_columns(ends),
         ratings=ratings,
-        cut=None if goal.cut_step is None else scale.levels[goal.cut_step],
-        miss_cost=goal.miss_cost if has_cost else None,
-        decision=decision,
+        **decision,
         shares=found.shares,
         mean=mean,
         variance=variance,

@@ -10,7 +10,7 @@ from dissensus.core.arrays import Floats, Ints
 from dissensus.core.criteria import Criteria
 from dissensus.core.cuts import Cut
 from dissensus.core.errors import DissensusError, check_seed, warn
-from dissensus.core.messages import option
+from dissensus.core.messages import counted, option
 from dissensus.core.options import ReadOptions, Source
 from dissensus.core.predictions import Mixture
 from dissensus.core.progress import log, track
@@ -33,6 +33,7 @@ from dissensus.stats.splits import split
 _FEWEST_ON_SALE, _MOST_ON_SALE = 4, 10
 _FEWEST_HELD_BACK = 3
 _FEWEST_REPLAYED, _MOST_REPLAYED = 20, 10_000
+_FEWEST_CLUSTERS = 10
 _MOST_TRAINING_ITEMS = 3000
 _MOST_ORDERS, _ITEMS_IN_ALL_ORDERS = 10, 10_000
 _MOST_ROUNDS = 20
@@ -109,6 +110,11 @@ def _replay(
             f"A replay needs {FEWEST_ITEMS_TO_LEARN} items to learn from and {_FEWEST_REPLAYED} others with "
             f"{needed} ratings or more; there are {len(learnt)} and {len(replayed)}. Rate more items."
         )
+    if (clusters := len(np.unique(replayed.units.clusters))) < _FEWEST_CLUSTERS:
+        raise DissensusError(
+            f"The items to replay fall in {counted(clusters, 'cluster')}, or groups of copies, and an "
+            f"interval takes {_FEWEST_CLUSTERS}. Rate items of more clusters."
+        )
     log.info(f"Replaying {len(replayed):,} items, with a model that learns from {len(learnt):,} others.")
 
     learnt = only(learnt, turns(learnt.item_index, rng) < max(panel, 3))
@@ -128,6 +134,7 @@ def _replay(
         miss_cost=None if goal.cut_step is None else goal.miss_cost,
         rounds=rounds,
         items=len(replayed),
+        clusters=clusters,
         orders=min(_MOST_ORDERS, _ITEMS_IN_ALL_ORDERS // len(replayed)),
         on_sale=on_sale,
         judges=int(np.median(replayed.counts.sum(axis=1))) - on_sale,
@@ -171,9 +178,13 @@ def _set_aside(ratings: Ratings, needed: int, seed: int) -> tuple[Ratings, Ratin
 
 
 def _without_overlap(training: Ratings, replayed: Ratings) -> Ratings:
-    shared = np.isin(training.units.text_keys, replayed.units.text_keys)
+    clusters = training.join(replayed).units.clusters
+    shared = np.isin(clusters[: len(training)], clusters[len(training) :])
     if shared.any():
-        warn(f"{shared.sum():,} training items are also replayed, so the model does not learn from them.")
+        warn(
+            f"{shared.sum():,} training items are also replayed, or share a cluster with one that is, so the "
+            "model does not learn from them."
+        )
     return training.take(~shared)
 
 

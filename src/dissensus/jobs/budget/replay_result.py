@@ -41,6 +41,7 @@ class Setup:
     miss_cost: float | None
     rounds: int
     items: int
+    clusters: int
     orders: int
     on_sale: int
     judges: int
@@ -78,7 +79,7 @@ class Replay(Result):
 
     def facts(self) -> Mapping[str, str]:
         read = [self.model] * bool(self.model) + [f"the {self._inputs}"] * bool(self._inputs)
-        cut = self.setup.cut
+        cut, items, clusters = self.setup.cut, self.setup.items, self.setup.clusters
         goal = (
             f"Do most raters choose {cut} or above? A miss costs {self.goal.miss_cost:g} times a false alarm."
         )
@@ -86,7 +87,7 @@ class Replay(Result):
             **super().facts(),
             "Goal": "Each item's distribution of ratings" if cut is None else goal,
             "Model": f"mixture on {', with '.join(read)}" if read else "The ratings alone",
-            "Replayed": f"{self.setup.items:,} items",
+            "Replayed": f"{items:,} items" + f" in {clusters:,} clusters" * (clusters < items),
         }
 
     def blocks(self) -> Iterator[Block]:

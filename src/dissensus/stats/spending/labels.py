@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from dissensus.core.arrays import Floats, Ints
+from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.predictions import Mixture
 from dissensus.core.scale import Scale
 from dissensus.stats.dirichlet.draws import Draws, Pool
-from dissensus.stats.dirichlet.posterior import p_majority
+from dissensus.stats.dirichlet.posterior import concentration, p_majority
 from dissensus.stats.spending.forecast import of_posterior
 
 _DRAWS_IN_ALL = 2_000_000
@@ -17,27 +17,37 @@ _DRAWS_AN_ITEM = (200, 4000)
 
 
 @dataclass(frozen=True)
-class Decision:
-    """Saying yes where its chance reaches `threshold`, and what to expect of that. None is undefined."""
+class Expected:
+    """What to expect of yes-or-no labels. What is undefined is None."""
 
-    threshold: float
-    labelled_yes: int
-    expected_yes: float
+    yes_items: float
     precision: float | None
     recall: float | None
 
     @classmethod
-    def of(cls, chances: Floats, threshold: float | None = None) -> Self:
-        """Without a threshold, that of the best expected F1.
-
-        >>> Decision.of(np.array([1, 0.5, 0.25, 0.25]))
-        Decision(threshold=0.5, labelled_yes=2, expected_yes=2.0, precision=0.75, recall=0.75)
+    def of(cls, yes: Bools, chances: Floats) -> Self:
         """
-        threshold = _best_f1(chances) if threshold is None else threshold
-        chosen, total = chances[chances >= threshold], float(chances.sum())
-        hits = float(chosen.sum())
-        precision, recall = (hits / whole if whole else None for whole in (len(chosen), total))
-        return cls(threshold, len(chosen), total, precision, recall)
+        >>> Expected.of(np.array([True, True, False]), np.array([1, 0.5, 0.25]))
+        Expected(yes_items=1.75, precision=0.75, recall=0.8571428571428571)
+        """
+        hits, total = float(chances[yes].sum()), float(chances.sum())
+        return cls(total, hits / int(yes.sum()) if yes.any() else None, hits / total if total else None)
+
+
+def best_f1_threshold(chances: Floats) -> float:
+    """The rule with the best expected F1 takes the likeliest items (Lewis, SIGIR 1995)."""
+    falling, items = (each[::-1] for each in np.unique(chances, return_counts=True))
+    f1 = 2 * (falling * items).cumsum() / (items.cumsum() + chances.sum())
+    # Saying no to all is perfect where all are no.
+    return float(falling[f1.argmax()]) if f1.max() > np.prod(1 - chances) else 0.5
+
+
+def p_majority_of_five(belief: Mixture, cut_step: int) -> Floats:
+    """The chance that three or more of five new raters choose `cut_step` or above."""
+    above, total = belief.totals(np.arange(belief.alphas.shape[-1]) >= cut_step), concentration(belief)
+    # At a share p it is 10 p^3 - 15 p^4 + 6 p^5, and a beta's moments are running products.
+    moments = np.cumprod([(above + power) / (total + power) for power in range(5)], axis=0)
+    return (belief.weights * np.tensordot([10, -15, 6], moments[2:], 1)).sum(axis=1)
 
 
 def vote_margin(counts: Ints, cut_step: int | None) -> Ints:
@@ -61,11 +71,3 @@ def p_commonest(prior: Mixture, counts: Floats | Ints, scale: Scale, steps: Ints
 
         chances[steps == step] = of_posterior(leads, prior[steps == step], counts[steps == step], draws)
     return chances
-
-
-def _best_f1(chances: Floats) -> float:
-    """The best rule takes the likeliest items, so it is a threshold (Lewis, SIGIR 1995)."""
-    falling, items = (each[::-1] for each in np.unique(chances, return_counts=True))
-    f1 = 2 * (falling * items).cumsum() / (items.cumsum() + chances.sum())
-    # Saying no to all is perfect where all are no.
-    return float(falling[f1.argmax()]) if f1.max() > np.prod(1 - chances) else 0.5

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from dissensus.core.arrays import Floats, Hashes, Ints
 from dissensus.core.estimate import Estimate
@@ -80,9 +81,7 @@ def summarise(
     outcomes: Outcomes, taken: Floats, panel: int, training_ratings: int, clusters: Hashes | Ints, seed: int
 ) -> Findings:
     """`taken` is how many ratings each item takes under the raw panel."""
-    # The first row weighs the items as they are, and each other row is a resample.
-    weights = np.array([np.ones(len(clusters)), *resample_weights(clusters, _RESAMPLES, seed)])
-    weights /= weights.sum(axis=1, keepdims=True)
+    weights = _resamples(clusters, seed)
     means = {p: {n: (weights @ x).T for n, x in outcomes[p].items()} for p in _POLICIES if p in outcomes}
     errors = {policy: {n: mean[0] for n, mean in curve.items()} for policy, curve in means.items()}
     gaps = {(policy, n): x - errors["even"][n] for policy, curve in errors.items() for n, x in curve.items()}
@@ -137,6 +136,18 @@ def ratings_to_match(spent: Sequence[float], errors: Floats, target: float) -> f
     return float(np.interp(target, errors[[after, after - 1]], [spent[after], spent[after - 1]]))
 
 
+def _resamples(clusters: Hashes | Ints, seed: int) -> Floats:
+    """The first row weighs the items as they are, and each other row is a resample of whole clusters.
+
+    Resamples of few clusters vary too little, so they are stretched as far as Student's interval is.
+    """
+    weights = np.array([np.ones(len(clusters)), *resample_weights(clusters, _RESAMPLES, seed)])
+    weights /= weights.sum(axis=1, keepdims=True)
+    count = len(np.unique(clusters))
+    stretch = np.sqrt(count / (count - 1)) * stdtrit(count - 1, 0.975) / ndtri(0.975)
+    return weights[0] + stretch * (weights - weights[0])
+
+
 def _needed(curve: dict[float, Floats], target: Floats) -> Floats:
     resampled = zip(np.column_stack(list(curve.values())), target, strict=True)
     return np.array([ratings_to_match(list(curve), errors, wanted) for errors, wanted in resampled])
@@ -145,8 +156,8 @@ def _needed(curve: dict[float, Floats], target: Floats) -> Floats:
 def _recall(means: Floats) -> Estimate | None:
     if len(means) == 1 or not means[1:, 0].any():
         return None
-    hits, misses = means[1:, means[1:].any(axis=0)]
-    return _estimate(hits / (hits + misses))
+    hits, misses = means[1:, means[1:].sum(axis=0) > 0]
+    return _estimate(hits / (hits + misses)).within(0, 1)
 
 
 def _simultaneous(gaps: dict[tuple[str, float], Floats]) -> dict[tuple[str, float], Estimate]:
