@@ -9,7 +9,8 @@ import pytest
 
 from dissensus import DissensusError, DissensusWarning, read
 from dissensus.core.items import Items
-from dissensus.reading import iter_items
+from dissensus.reading import iter_items, read_criteria
+from dissensus.reading.verdicts.gold import read_gold
 
 RATINGS = pl.DataFrame(
     {"item": list("abcd"), "text": ["one", "two", "three", "four"], "rating": [1, 2, 3, 3]}
@@ -152,6 +153,24 @@ def test_texts_must_bear_the_ids_out():
     numbered = verdicts.with_columns(item=pl.Series([1, 2, 3, 4]))
     shortened = verdicts.with_columns(pl.col("text").str.head(3).str.to_uppercase())
     assert means(shifted.drop("item")) == means(numbered) == means(shortened) == [3, 2, 1, 1]
+
+
+def test_one_id_with_two_texts_is_two_items():
+    verdicts = pl.DataFrame({"item": "a", "text": ["one", "other"], "rating": [1, 3]})
+    assert means(verdicts)[0] == 1
+    with pytest.raises(DissensusError, match="with different texts"):
+        means(verdicts, RATINGS.drop("text"))
+    assert means(verdicts.rename({"text": "reply"}), RATINGS.drop("text"))[0] == 2
+
+
+def test_gold_answers_are_joined_in_the_same_way():
+    study = read_criteria(RATINGS, {})
+    gold = pl.DataFrame({"text": ["four", "two", "five"], "Gold": [1, 3, 2]})
+    assert read_gold(gold, study, {})[""].tolist() == [-1, 2, -1, 0]
+    with pytest.raises(DissensusError, match="more than one answer for 'b'"):
+        read_gold(gold.with_columns(text=pl.lit("two")), study, {})
+    with pytest.raises(DissensusError, match=r"not on the scale \(1 < 2 < 3\) for 'b'"):
+        read_gold(gold.with_columns(pl.col("Gold") + 1), study, {})
 
 
 def test_ids_that_only_look_alike_stop_the_run(case):

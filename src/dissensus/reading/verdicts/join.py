@@ -202,7 +202,9 @@ class Join:
             if texts and not matches(on) and matches(texts + rest):
                 on = texts + rest
             elif len(items.clash(on, texts)) or len(self.own.clash(on, texts)):
-                on = on + texts if matches(on + texts) else on
+                # A log's epochs are samples, though each has its own text.
+                least = matches(on) if self.replies.may_be_scores else 1
+                on = on + texts if matches(on + texts) >= least else on
         elif texts:
             on = texts + rest
             # `predict` writes no context, but numbers a file's rows as its ratings are numbered.
@@ -244,8 +246,19 @@ class Join:
             # Whatever else differs between the two orders of a pair goes with the order.
             keys = keys ^ side_key(self.own.columns["first"]).hash()
         spare = [name for name in self.own.columns if name.startswith(_SPARE)]
-        if not spare or keys.n_unique() == len(keys):
+        if keys.n_unique() == len(keys):
             return on
+        if (
+            self.own.has("text")
+            and not replies.may_be_scores
+            and "first" not in on
+            and len(rows := self.own.clash(on, ["text"]))
+        ):
+            raise DissensusError(
+                f"{self.name} has several verdicts on {self.own.shown(on, rows)}, with different texts: "
+                f"{self.own.shown(['text'], rows)}. If those are different items, give them different ids; "
+                "if they are the judge's own words, rename their column."
+            )
         is_repeated = keys.is_duplicated()
         repeated = keys.filter(is_repeated)
         answers = replies.cells.filter(is_repeated).hash_rows()

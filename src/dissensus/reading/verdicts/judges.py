@@ -18,6 +18,7 @@ from dissensus.core.schema import Input, VerdictKind
 from dissensus.core.verdicts import Verdicts
 from dissensus.reading import limits
 from dissensus.reading.containers.table import filled
+from dissensus.reading.formats.logs import on_scale
 from dissensus.reading.request import Request
 from dissensus.reading.verdicts.join import SAMPLE, Join, Keys
 from dissensus.reading.verdicts.parse import OUTCOMES, Parsed, Parser, Totals
@@ -44,20 +45,20 @@ class Judges:
         self._absent = Counter[str]()
         unscaled: dict[str, None] = {}
         for (judge, criterion), own in by_judge.items():
-            parsers = [parser_of(each, request) for each in own]
+            parsers = [_settled(each, request, known[criterion]) for each in own]
             kind = _kind(parsers, known[criterion])
             found = Input(judge, kind, criterion, None if kind == "score" else known[criterion])
             wanted = trained.get((judge, criterion), found)
             if wanted.kind != "score" and wanted.scale is None:
                 unscaled[criterion or judge] = None
                 continue
-            if kind == "score" and wanted.kind != "score" and not all(each.may_be_scores for each in own):
+            if kind == "score" and wanted.kind != "score":
                 raise DissensusError(
                     f"The model reads levels from the judge {judge!r}, whose verdicts here are scores. Give "
                     "them in a column 'rating', or as probabilities."
                 )
             if wanted.kind == "score" and not all(
-                {"score", "rating"} & {*each.cells.columns} for each in own
+                {"score", "rating"} & {*each.cells.columns} for each in parsers
             ):
                 raise DissensusError(
                     f"The judge {judge!r} gives scores elsewhere. Give a column 'score' here too."
@@ -181,7 +182,7 @@ class Judges:
 def parser_of(replies: Replies, request: Request) -> Parser:
     asked = request.about(replies.criterion)
     sides = tuple(cells for cells in replies.naming if cells.name in ("first", "second"))
-    return Parser(replies.cells, asked, replies.table.has_decimal_commas, replies.may_be_scores, sides)
+    return Parser(replies.cells, asked, replies.table.has_decimal_commas, sides)
 
 
 def labels_of(replies: Iterable[Replies], request: Request) -> Counter[str]:
@@ -236,17 +237,22 @@ def _kind(parsers: Sequence[Parser], scale: Scale | None) -> VerdictKind:
         if (len(names) > 1 or is_one_of_two) and has(each, names):
             return "shares"
     if any(has(each, ["rating"]) for each in parsers):
-        return (
-            "score" if any(each.takes_synonyms and _are_scores(each, scale) for each in parsers) else "rating"
-        )
+        return "rating"
     return "score" if any("score" in each.cells.columns for each in parsers) else "rating"
 
 
-def _are_scores(parser: Parser, scale: Scale | None) -> bool:
-    """Numbers are scores, and no mistakes, if many miss the scale or some fall between its levels."""
-    counts = parser.labels()
-    steps = parser.steps_of(scale) if scale else {}
+def _settled(replies: Replies, request: Request, scale: Scale | None) -> Parser:
+    """Answers that may be either are scores if many miss the scale, or some fall between its levels."""
+    parser, cells = parser_of(replies, request), replies.cells
+    if not replies.may_be_scores:
+        return parser
+    if "rating" not in cells.columns or ("score" in cells.columns and not cells["rating"].count()):
+        cells = cells.drop("rating", strict=False).rename({"score": "rating"})
+    parser = replace(parser, cells=on_scale(cells, scale))
+    counts, steps = parser.labels(), parser.steps_of(scale) if scale else {}
     numbers = {label: as_number(label) for label in counts if level_key(label) not in steps}
     strays = {label: number for label, number in numbers.items() if number is not None}
     between = sum(counts[label] for label, number in strays.items() if number % 1)
-    return between > counts.total() / 50 or sum(counts[label] for label in strays) > counts.total() / 4
+    if between > counts.total() / 50 or sum(counts[label] for label in strays) > counts.total() / 4:
+        return replace(parser, cells=parser.cells.rename({"rating": "score"}))
+    return parser

@@ -24,8 +24,8 @@ from dissensus.reading.request import Request
 # The last two are a judge's failures.
 OUTCOMES = ("used", "blank", "unparsed", "off scale")
 USED, BLANK, UNPARSED, OFF_SCALE = range(len(OUTCOMES))
-# How tools and people spell the two levels of a check.
-_BINARY = (("0", "1"), ("false", "true"), ("no", "yes"), ("fail", "pass"), ("incorrect", "correct"))
+# A JSON boolean is a level of these scales too.
+_BINARY = (("0", "1"), ("no", "yes"))
 # Models keep their inputs in single precision.
 _LARGEST = 1e38
 
@@ -87,14 +87,12 @@ class Parser:
 
     Attributes:
         cells: Strings or numbers, in any of `rating`, `score`, `confidence`, and `p_` with a level.
-        takes_synonyms: Whether `pass` may be `yes`, and so on, since a tool chose the words.
         sides: For pairs, the names of each row's two sides as they were shown.
     """
 
     cells: pl.DataFrame
     request: Request
     has_decimal_commas: bool = False
-    takes_synonyms: bool = False
     sides: tuple[pl.Series, ...] = ()
 
     def parse(self, scale: Scale | None) -> Parsed:
@@ -144,9 +142,8 @@ class Parser:
         """By each spelling of a level. Beside a model, `scale=` may give its levels other names."""
         names = [each.levels for each in (self.request.scale, scale) if each and len(each) == len(scale)]
         keys = tuple(map(level_key, scale.levels))
-        if pair := next((each for each in _BINARY if set(each) == set(keys)), None):
-            order = 1 if pair == keys else -1
-            names = [each[::order] for each in (_BINARY if self.takes_synonyms else _BINARY[1:2])] + names
+        if tuple(sorted(keys)) in _BINARY:
+            names.append(("false", "true") if keys in _BINARY else ("true", "false"))
         return {level_key(level): step for each in names for step, level in enumerate(each)}
 
     def share_columns(self, scale: Scale | None) -> list[str]:

@@ -13,6 +13,7 @@ from dissensus.core.items import Items
 from dissensus.core.messages import listed, option
 from dissensus.core.options import Source
 from dissensus.core.predictions import QUANTITIES
+from dissensus.core.progress import log
 from dissensus.core.schema import Columns, Input
 from dissensus.reading import hints
 from dissensus.reading.cells.strings import joined, tidy
@@ -44,7 +45,7 @@ class Replies:
             is the file's own id and `row` a row's place. Then `text`, `context`, `part`, `first`, `second`.
         cells: Any of `rating`, `score`, `confidence`, and `p_` with a level.
         spare: A file's other columns. None for replies that stood among the ratings, whose items are known.
-        may_be_scores: No column's name says whether the `rating` is a level or any number.
+        may_be_scores: As in a tool's log, only the answers themselves show whether they are levels.
     """
 
     judge: str
@@ -113,16 +114,22 @@ def read_verdict_files(request: Request, item_columns: Sequence[str], *, has_ids
 
 
 def read_replies(
-    source: Source, request: Request, item_columns: Sequence[str], *, has_ids: bool, also: Sequence[str] = ()
+    source: Source,
+    request: Request,
+    item_columns: Sequence[str],
+    *,
+    has_ids: bool,
+    also: Sequence[str] = (),
+    labels: Sequence[str] = (),
 ) -> list[Replies]:
-    """`also` names further columns of answers, which are kept as they are."""
-    names = [*_NAMES, *also, *item_columns, *request.names]
+    """`also` names further columns of answers to keep, and `labels` has other names for `rating`."""
+    names = [*_NAMES, *also, *labels, *item_columns, *request.names]
     tables = open_tables(source, names, request.encoding, sheets=request.sheets)
     for table in tables:
         if not len(table):
             warn("A file holds no verdicts.", f"It is {table.name}.")
-    read = [list(_File(each, request, item_columns, has_ids, also).replies()) for each in tables if len(each)]
-    return _with_judges(read)
+    files = [_File(each, request, tuple(item_columns), has_ids, also, labels) for each in tables if len(each)]
+    return _with_judges([each for file in files for each in file.replies()])
 
 
 def renamed(replies: Sequence[Replies], names: Mapping[str, str], inputs: Sequence[Input]) -> list[Replies]:
@@ -138,6 +145,20 @@ def renamed(replies: Sequence[Replies], names: Mapping[str, str], inputs: Sequen
         return replace(one, criterion=by_key.get(criterion_key(one.criterion), one.criterion))
 
     replies = list(map(as_studied, replies))
+    # A log names its criteria after its scorers. Where people answered one question, those are its judges.
+    logged = {(each.criterion, each.judge) for each in replies if each.may_be_scores and each.criterion}
+    if len(own := set(names.values())) == 1 and not own & {criterion for criterion, _ in logged}:
+        judges = Counter(criterion for criterion, _ in logged)
+        replies = [
+            replace(
+                each,
+                criterion=min(own),
+                judge=each.criterion + f" ({each.judge})" * (judges[each.criterion] > 1),
+            )
+            if (each.criterion, each.judge) in logged
+            else each
+            for each in replies
+        ]
 
     def as_trained(one: Replies) -> Replies:
         trained = [each for each in inputs if each.is_judge and name_key(each.name) == name_key(one.judge)]
@@ -153,21 +174,28 @@ def renamed(replies: Sequence[Replies], names: Mapping[str, str], inputs: Sequen
     return [as_trained(each) for each in replies] if inputs else replies
 
 
+@dataclass
 class _File:
     """One table of verdicts. Its standard columns count first, and then the flags that name the ratings'."""
 
-    def __init__(
-        self, table: Table, request: Request, item_columns: Sequence[str], has_ids: bool, also: Sequence[str]
-    ) -> None:
-        self.item_columns, self.has_ids, self.also = tuple(item_columns), has_ids, also
-        self.request = _for_table(request, table, is_standard=bool(self._answers(table)))
-        self.export = open_export(table, self.request.asked)
+    table: Table
+    request: Request
+    item_columns: tuple[str, ...]
+    has_ids: bool
+    also: Sequence[str]
+    labels: Sequence[str]
+
+    def __post_init__(self) -> None:
+        self.request = _for_table(self.request, self.table, is_standard=bool(self._answers(self.table)))
+        self.export = open_export(self.table, self.request.asked)
 
     def replies(self) -> Iterator[Replies]:
         export, flags = self.export, self.request.flags
         table, is_log = export.table, export.machines is not None
         if export.machines is not None:
             table = table.take(export.machines.to_numpy())
+            for note in table.notes:
+                log.info(f"{table.name}: {note}")
             if not len(table):
                 raise DissensusError(f"{table.name} holds only people's ratings, and no machine's verdict.")
         answers = self._answers(table) if is_log or not (export.questions or export.turned_from) else {}
@@ -194,12 +222,13 @@ class _File:
         criteria = table.get(*filter(None, [criterion]))
         for each in split_replies(judges, criteria, naming, cells, table, spare):
             is_open = is_log or table.find(*flags.rating[:1]) == answers.get("score", "")
-            yield _open_to_scores(each) if is_open else each
+            if each.criterion or not is_log:
+                yield replace(each, may_be_scores=is_open)
 
     def _answers(self, table: Table) -> dict[str, str]:
         """The table's standard columns, by their names in `Replies.cells`."""
         found = {name: table.require(name) for name in ("score", *self.also) if table.has(name)}
-        if label := table.find(*_LABELS):
+        if label := table.find(*self.labels, *_LABELS):
             found["rating"] = label
         for name in table.columns:
             if level := _PROBABILITY.fullmatch(name):
@@ -323,16 +352,9 @@ def _spare(table: Table, used: set[str | None]) -> pl.DataFrame:
     return pl.DataFrame([table.frame[name] for name in table.columns[:_MOST_SPARE] if name not in used])
 
 
-def _open_to_scores(replies: Replies) -> Replies:
-    cells = replies.cells
-    if "rating" not in cells.columns and "score" in cells.columns:
-        return replace(replies, cells=cells.rename({"score": "rating"}), may_be_scores=True)
-    return replace(replies, may_be_scores="score" not in cells.columns)
-
-
-def _with_judges(files: Sequence[Sequence[Replies]]) -> list[Replies]:
+def _with_judges(replies: Sequence[Replies]) -> list[Replies]:
     """A judge with no name has its file's. Files of one name are one judge only if they share no item."""
-    unnamed = [each for file in files for each in file if not each.judge]
+    unnamed = [each for each in replies if not each.judge]
     stems = Counter(table.stem for table in {each.table for each in unnamed})
     shared = set()
     for stem in (stem for stem, count in stems.items() if count > 1):
@@ -356,7 +378,7 @@ def _with_judges(files: Sequence[Sequence[Replies]]) -> list[Replies]:
         depth = next(n for n in range(1, 999) if len({each[-n:] for each in folders}) == len(folders))
         return "/".join([*own[-depth:], table.stem]) if len(folders) > 1 else PurePath(table.name).name
 
-    return [each if each.judge else replace(each, judge=name(each.table)) for file in files for each in file]
+    return [each if each.judge else replace(each, judge=name(each.table)) for each in replies]
 
 
 def _words(name: str) -> str:
