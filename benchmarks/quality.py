@@ -15,6 +15,8 @@ import numpy as np
 from measure import print_table
 
 import dissensus
+from dissensus.models.assessment import assess
+from dissensus.reading import as_ratings
 
 TITLES = {
     "sbic": "SBIC",
@@ -39,9 +41,13 @@ Scores = dict[str, float]
 
 
 def scores(folder: Path, **options) -> tuple[Scores, Scores]:
-    """The model's, and the constant's."""
+    """The model's, and the constant's, on the whole test file as in published work.
+
+    `evaluate` would leave out the test items that repeat a training text, as a fifth of ConvAbuse's do.
+    """
     model = dissensus.train(folder / "train.csv", validation=folder / "validation.csv", **options)
-    evaluation = dissensus.evaluate(model, folder / "test.csv")
+    test = as_ratings(folder / "test.csv", {}, like=model.schema)
+    evaluation = assess(test, model.predict_items(test.units), model.constant, model.threshold)
     return {name: score.value for name, score in evaluation.scores.items()}, evaluation.baseline
 
 

@@ -37,7 +37,7 @@ def model(arguments):
 
 
 def figures(model, texts=TEXTS):
-    return model.predict(texts).to_polars().drop("item", "text")
+    return model.predict(texts).to_polars().drop("item", "text", "unfamiliar")
 
 
 def test_it_writes_the_columns_that_it_really_predicts(model):
@@ -75,7 +75,7 @@ def test_a_saved_model_is_data_only_and_predicts_the_same(model, tmp_path):
     assert figures(loaded).equals(figures(model))
     assert loaded.card == model.card
     manifest = json.loads((tmp_path / "moved/manifest.json").read_text())
-    assert (manifest["format_version"], manifest["method"]) == (2, model.method.name)
+    assert (manifest["format_version"], manifest["method"]) == (3, model.method.name)
     assert {name.rpartition(".")[2] for name in manifest["files"]} <= {"safetensors", "json", "txt", "jinja"}
 
 

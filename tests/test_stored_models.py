@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from samples import study
 
 import dissensus
+from dissensus.core.items import Items
 from dissensus.models.registry import METHODS
 
 FIXTURES = Path(__file__).parent / "fixtures/methods-format-1"
@@ -34,8 +36,8 @@ def test_it_predicts_what_it_did_and_again_once_saved_anew(name, tmp_path):
     expected = SAVED["predictions"][name]
     for each in (model, dissensus.load(tmp_path / "anew")):
         table = each.predict(SAVED["texts"], **ARGUMENTS.get(name, {})).to_polars().drop("item", "text")
-        assert table.columns == list(expected)
-        np.testing.assert_allclose(table.to_numpy().T, list(expected.values()), atol=2e-4)
+        assert table.columns == [*expected, "unfamiliar"] and table["unfamiliar"].is_null().all()
+        np.testing.assert_allclose(table.drop("unfamiliar").to_numpy().T, list(expected.values()), atol=2e-4)
 
 
 def test_a_format_1_model_keeps_its_camps_and_format_2_spells_them_out(tmp_path):
@@ -56,6 +58,7 @@ def test_a_format_2_model_with_criteria_verdicts_features_and_groups_predicts_wh
         "by_rater": models.predict_by_rater(items, verdicts=verdicts),
     }
     for name, table in tables.items():
+        assert table.drop_in_place("unfamiliar").is_null().all()
         assert_frame_equal(table, pl.DataFrame(saved[name], schema=table.schema), abs_tol=1e-4)
 
 
@@ -67,3 +70,23 @@ def test_a_format_2_model_on_our_own_encoder_passes_its_probe_and_predicts_what_
     table = dissensus.load(folder / name).predict(saved["texts"], cut=3).to_polars()
     for column, expected in saved["predictions"][name].items():
         np.testing.assert_allclose(table[column], expected, atol=tolerance, rtol=tolerance)
+
+
+def test_a_format_3_model_predicts_and_knows_what_it_did():
+    folder = FIXTURES.with_name("model-format-3")
+    saved, model = json.loads(folder.with_suffix(".json").read_text(encoding="utf-8")), dissensus.load(folder)
+    items, verdicts = pl.DataFrame(saved["items"]), pl.DataFrame(saved["verdicts"])
+    table = model.predict(items, verdicts=verdicts, cut=4).to_polars()
+    assert_frame_equal(table, pl.DataFrame(saved["predictions"], schema=table.schema), abs_tol=1e-4)
+    assert table["unfamiliar"].any() and model.schema.columns.cluster == "thread"
+    assert model.was_trained_on(Items.of_texts(items["text"].to_list())).tolist() == saved["trained_on"]
+
+
+@pytest.mark.parametrize("name", ["mixture", "kl"])
+def test_an_older_model_knows_its_texts_in_another_case_also_once_saved_anew(name, tmp_path):
+    model = open_fixture(name, tmp_path)
+    model.save(tmp_path / "anew")
+    trained = study(8, panel=3)["text"].unique(maintain_order=True)
+    texts = [*trained.str.to_uppercase(), *study(8, seed=7)["text"].unique()]
+    for each in (model, dissensus.load(tmp_path / "anew")):
+        assert each.was_trained_on(Items.of_texts(texts)).tolist() == [True] * 8 + [False] * 8

@@ -38,7 +38,7 @@ def test_a_texts_row_does_not_depend_on_its_neighbours(texts):
 def test_more_texts_than_fit_in_one_batch():
     weights = np.arange(len(VOCABULARY), dtype=np.float32)[:, None]
     expected = np.tile(VOCABULARY.transform(TEXTS) @ weights, (700, 1))
-    np.testing.assert_array_equal(VOCABULARY.project(TEXTS * 700, weights), expected)
+    np.testing.assert_array_equal(VOCABULARY.project(TEXTS * 700, weights)[0], expected)
 
 
 VOCABULARY = Vocabulary.fit(TEXTS)

@@ -1,6 +1,6 @@
 """What every method returns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -82,6 +82,8 @@ class Predictions:
         p_disagree: The chance that a panel is not unanimous.
         p_majority: The chance that most raters choose the level of the cut or a higher one.
         truncated: Whether the encoder saw only the start of the text or of its context.
+        unfamiliar: Whether the text is unlike those of training. Its prediction has been widened.
+        blank: The columns that this model cannot fill, and that a table still has.
         panel_size: The panel that `p_disagree` speaks of, where it follows from the shares or the mixture.
     """
 
@@ -96,6 +98,8 @@ class Predictions:
     mixture: Mixture | None = None
     truncated: Bools | None = None
     panel_size: int | None = None
+    unfamiliar: Bools | None = None
+    blank: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return self.items.height
@@ -114,13 +118,21 @@ class Predictions:
 
     def to_polars(self) -> pl.DataFrame:
         """The table that `dissensus predict` writes."""
-        columns = {} if self.shares is None else dict(zip(self.scale.columns, self.shares.T, strict=True))
-        for name in QUANTITIES:
-            if (values := getattr(self, name)) is not None:
-                columns[name] = values
+        shares = () if self.shares is None else zip(self.scale.columns, self.shares.T, strict=True)
+        predicted = [
+            *(pl.Series(name, values, pl.Float64) for name, values in shares),
+            *self.columns(*QUANTITIES, "unfamiliar"),
+        ]
         kept = self.items.drop("item", "text", "context")
-        predicted = [pl.Series(name, values, dtype=pl.Float64) for name, values in columns.items()]
         return self.items.select("item", "text").hstack([*predicted, *kept.get_columns()])
+
+    def columns(self, *names: str) -> Iterator[pl.Series]:
+        for name in names:
+            values, kind = getattr(self, name), pl.Float64 if name in QUANTITIES else pl.Boolean
+            if values is not None:
+                yield pl.Series(name, values, kind)
+            elif name in self.blank:
+                yield pl.Series(name, dtype=kind).clear(len(self))
 
     def to_pandas(self) -> "pd.DataFrame":
         import pandas as pd

@@ -7,13 +7,13 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from dissensus.core.arrays import Floats, Ints
+from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.cores import thread_map
 
 Hashes = NDArray[np.uint32]
@@ -28,6 +28,13 @@ _BATCH_CHARACTERS = 50_000
 _LONGEST_CHARACTER_GRAM = 5
 _STEP, _SCATTER = np.uint32(0x01000193), np.uint32(0x9E3779B1)
 _SPACE = ord(" ")
+
+
+class Coverage(NamedTuple):
+    """Texts by families: how many different n-grams each holds, and how many of those a vocabulary knows."""
+
+    held: Ints
+    known: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +58,27 @@ class Vocabulary:
 
     def transform(self, texts: Sequence[str]) -> sparse.csr_array:
         """Rows of at most unit length, shared equally between characters and words."""
-        return sparse.vstack(list(thread_map(self._weigh, _batches(texts))), format="csr")
+        return sparse.vstack([rows for rows, _ in thread_map(self._weigh, _batches(texts))], format="csr")
 
-    def project(self, texts: Sequence[str], weights: Floats) -> Floats:
-        """`transform(texts) @ weights`, holding only a batch of n-grams at a time."""
-        return np.concatenate(list(thread_map(lambda batch: self._weigh(batch) @ weights, _batches(texts))))
+    def project(self, texts: Sequence[str], weights: Floats) -> tuple[Floats, Coverage]:
+        """`transform(texts) @ weights`, holding a batch of n-grams at a time, and what it passed over."""
+
+        def projected(batch: Sequence[str]) -> tuple[Floats, Ints, Ints]:
+            rows, coverage = self._weigh(batch)
+            return rows @ weights, *coverage
+
+        scores, held, known = map(np.concatenate, zip(*thread_map(projected, _batches(texts)), strict=True))
+        return scores, Coverage(held, known)
+
+    @property
+    def families(self) -> Bools:
+        """N-grams by two: whether each is one of characters, and whether of words."""
+        return (self.buckets >> _BUCKET_BITS)[:, None] == np.arange(2)
+
+    @property
+    def occupancy(self) -> Floats:
+        """In each family, the chance that a new n-gram passes for a known one."""
+        return np.diff(np.searchsorted(self.buckets, np.arange(3) << _BUCKET_BITS)) / (1 << _BUCKET_BITS)
 
     @cached_property
     def _column_of(self) -> Ints:
@@ -67,7 +90,7 @@ class Vocabulary:
     def _idf_with_unseen(self) -> Floats:
         return np.append(self.idf, self.idf.max(initial=1))
 
-    def _weigh(self, texts: Sequence[str]) -> sparse.csr_array:
+    def _weigh(self, texts: Sequence[str]) -> tuple[sparse.csr_array, Coverage]:
         rows, buckets, counts = _count(texts)
         columns = self._column_of[buckets]
         values = (1 + np.log(counts, dtype=np.float32)) * self._idf_with_unseen[columns]
@@ -76,8 +99,12 @@ class Vocabulary:
         family = 2 * rows + (buckets >> _BUCKET_BITS)
         values /= np.sqrt(2 * np.bincount(family, values * values), dtype=np.float32)[family]
         seen = columns >= 0
-        starts = np.searchsorted(rows[seen], np.arange(len(texts) + 1, dtype=np.int32)).astype(np.int32)
-        return sparse.csr_array((values[seen], columns[seen], starts), shape=(len(texts), len(self)))
+        edges = np.arange(2 * len(texts) + 1, dtype=np.int32)
+        held, known = np.searchsorted(family, edges), np.searchsorted(family[seen], edges).astype(np.int32)
+        weighed = sparse.csr_array(
+            (values[seen], columns[seen], known[::2].copy()), shape=(len(texts), len(self))
+        )
+        return weighed, Coverage(np.diff(held).reshape(-1, 2), np.diff(known).reshape(-1, 2))
 
 
 def _batches(texts: Sequence[str]) -> Iterator[Sequence[str]]:

@@ -32,7 +32,11 @@ def read_batches(
     keep: Sequence[str] = (),
     by_rater: bool = False,
 ) -> Iterator[Items]:
-    written = {*(column for schema in like.values() for column in schema.scale.columns), *QUANTITIES}
+    written = {
+        *(column for schema in like.values() for column in schema.scale.columns),
+        *QUANTITIES,
+        "unfamiliar",
+    }
     written |= {"predicted", "criterion"} if len(like) > 1 else {"predicted"}
     if clashes := written.intersection(keep):
         raise collision(clashes)

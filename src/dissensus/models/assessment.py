@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dissensus.core.arrays import Bools, Floats
 from dissensus.core.estimate import Estimate
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
@@ -113,22 +114,43 @@ class Assessment:
         )
 
 
+def scorers(
+    ratings: Ratings,
+    predictions: Predictions,
+    constant: Constant,
+    threshold: Floats | float | None,
+    refused: Bools | None = None,
+) -> tuple[Scorer, Scorer]:
+    """The predictions' and the constant's. The `refused` rows hold `Constant.in_place_of` them.
+
+    The constant's best answer differs between metrics, so those items then get its very scores.
+    """
+    baseline, counts = constant.scorer(ratings), ratings.counts
+    if refused is None or not refused.any():
+        return Scorer(counts, predictions, threshold, labels=needs_labels(counts, predictions)), baseline
+    labels = needs_labels(counts[~refused], predictions.take(~refused))
+    scorer = Scorer(counts, predictions, threshold, labels=labels)
+    for name in scorer.by_item.keys() - metrics.NO_PLAIN_MEAN:
+        scorer.by_item[name][refused] = baseline.by_item[name][refused]
+    return scorer, baseline
+
+
 def assess(
     ratings: Ratings,
     predictions: Predictions,
     constant: Constant | None,
-    threshold: float | None,
+    threshold: Floats | float | None,
     *,
     subject: str = "The model",
+    refused: Bools | None = None,
 ) -> Assessment:
     """With no `constant`, one is fitted on these ratings.
 
     A win must also hold against that constant of hindsight, so no constant prediction can ever win.
     """
-    counts, clusters = ratings.counts, ratings.units.clusters
-    scorer = Scorer(counts, predictions, threshold, labels=needs_labels(counts, predictions))
-    fitted = Constant.fit(counts, ratings.scale)
-    baseline = (constant or fitted).scorer(ratings)
+    clusters, fitted = ratings.units.clusters, Constant.fit(ratings.counts, ratings.scale)
+    scorer, baseline = scorers(ratings, predictions, constant or fitted, threshold, refused)
+    answered = np.ones(len(ratings), bool) if refused is None else ~refused
     scores, differences, constant_scores = {}, {}, baseline()
     for name, value in scorer().items():
         lowest, highest = metrics.value_range(name, ratings.scale)
@@ -139,20 +161,27 @@ def assess(
             gap = replace(gap, low=gap.low - _optimism(ratings, fitted))
         differences[name] = gap.within(lowest - highest, highest - lowest)
 
-    not_judged = without_meaning(list(scores), ratings, predictions)
+    not_judged = without_meaning(list(scores), ratings, predictions, answered)
     in_hindsight = constant_scores if constant is None else fitted.scorer(ratings)()
     outcomes = {name: metrics.outcome(name, differences[name]) for name in scores if name not in not_judged}
     for name, outcome in outcomes.items():
         if outcome == "better" and not metrics.is_better(name, scores[name].value, in_hindsight[name]):
             outcomes[name] = "constant"
     enough = len(np.unique(clusters)) >= FEWEST_TEXTS
+    few = "texts" if ratings.units.design.cluster is None else "clusters"
+    verdict = _verdict(outcomes, subject) if enough else f"Too few {few} for a verdict."
+    if refusals := int((~answered).sum()):
+        verdict += (
+            f" It refused or answered off the scale on {refusals:,} of {len(ratings):,} items, which are "
+            "scored as the constant's answer."
+        )
     return Assessment(
         scores=scores,
         baseline={name: constant_scores[name] for name in scores},
         differences=differences,
         outcomes={name: one if enough and one != "constant" else "unclear" for name, one in outcomes.items()},
         not_judged=not_judged,
-        verdict=_verdict(outcomes, subject) if enough else "Too few texts for a verdict.",
+        verdict=verdict,
         items=len(ratings),
         truncated=0 if predictions.truncated is None else int(predictions.truncated.sum()),
     )

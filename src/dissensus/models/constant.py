@@ -8,7 +8,7 @@ import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.optimize import isotonic_regression
 
-from dissensus.core.arrays import Floats, Ints
+from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
@@ -78,6 +78,17 @@ class Constant:
             opposition=ones * self.opposition if scale.ordered else None,
             p_disagree=ones * self.p_disagree,
         )
+
+    def in_place_of(self, predictions: Predictions, rows: Bools) -> Predictions:
+        """The predictions, with the constant's in these rows."""
+        own = self.predict(predictions.items, predictions.scale)
+        filled: dict[str, Any] = {}
+        for name in ("shares", "variance", "opposition", "p_disagree"):
+            if (values := getattr(predictions, name)) is not None:
+                filled[name] = np.where(rows, getattr(own, name).T, values.T).T
+        if predictions.mean is not None and "shares" in filled:
+            filled["mean"] = filled["shares"] @ predictions.scale.values
+        return replace(predictions, **filled)
 
     def scorer(self, ratings: Ratings) -> Scorer:
         """An answer that the constant does not hold is fitted on these ratings, which can only favour it."""

@@ -26,6 +26,10 @@ def schema_entry(schema: Schema) -> Entry:
             "criterion": columns.criterion,
             "judges": columns.judges,
             "round_to": columns.round_to,
+            "cluster": columns.cluster,
+            "pair": columns.pair,
+            "multiple": columns.multiple,
+            "repeats": columns.repeats,
         },
         "has_text": schema.has_text,
         "has_context": schema.has_context,
@@ -57,6 +61,10 @@ def read_schema(entry: Entry) -> Schema:
             criterion=columns["criterion"],
             judges=tuple(columns["judges"]),
             round_to=columns["round_to"],
+            cluster=columns["cluster"],
+            pair=tuple(columns["pair"]),
+            multiple=columns["multiple"],
+            repeats=columns["repeats"],
         ),
         has_context=entry["has_context"],
         has_text=entry["has_text"],
@@ -105,5 +113,17 @@ def _from_1(old: Entry) -> Entry:
     return common | {"encoders": [old["encoder"]], "criteria": [criterion]}
 
 
+def _from_2(old: Entry) -> Entry:
+    """Format 2 knew nothing of a study's design, kept no caveats, and could not tell an unfamiliar text."""
+    design: Entry = {"cluster": None, "pair": [], "multiple": False, "repeats": None}
+    state = {"familiarity": None} if old["method"] == "mixture" else {}
+    criteria = [
+        each
+        | {"columns": each["columns"] | design, "state": each["state"] | state, "withheld": [], "caveats": []}
+        for each in old["criteria"]
+    ]
+    return old | {"criteria": criteria}
+
+
 # By the format that each reads, what gives the next one's manifest. Opening a folder never changes it.
-MIGRATIONS: dict[int, Callable[[Entry], Entry]] = {1: _from_1}
+MIGRATIONS: dict[int, Callable[[Entry], Entry]] = {1: _from_1, 2: _from_2}

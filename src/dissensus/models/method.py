@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from enum import Enum
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar, cast, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -35,6 +35,11 @@ class Ability(Enum):
     CROSS_FITTING = "predict its training items out of fold"
 
 
+class Corpus(NamedTuple):
+    items: Items
+    teachers: tuple[Encoder, ...]
+
+
 @dataclass(eq=False)
 class Method(ABC, Generic[S]):
     """A way to learn from ratings. The constructor only holds settings.
@@ -45,7 +50,7 @@ class Method(ABC, Generic[S]):
         encoders: Loaded on first use, so a method that tunes its own network just takes the name. Only a
             method with `Ability.SIDE_INPUTS` gets more than one.
         panel_size: The panel that `p_disagree` speaks of.
-        corpus: With `Ability.DISTILLING`: unrated texts for `fit` to learn from.
+        corpus: With `Ability.DISTILLING`: unrated texts for `fit` to learn from, and the teacher's encoders.
         worth: With `Ability.SIDE_INPUTS`: by input, how far held-out cross entropy rises without it.
     """
 
@@ -55,7 +60,7 @@ class Method(ABC, Generic[S]):
     encoders: tuple[Encoder, ...]
     seed: int
     panel_size: int
-    corpus: Items | None = None
+    corpus: Corpus | None = None
     worth: dict[str, Estimate] = field(default_factory=dict, init=False)
 
     settings_type: ClassVar[type[Any]]
@@ -99,6 +104,10 @@ class Method(ABC, Generic[S]):
     def priors(self, items: Items) -> Mixture:
         """With `Ability.POSTERIOR`: what the inputs say of each item, never learnt from its own ratings."""
         raise NotImplementedError
+
+    def recognises(self, items: Items) -> Bools:
+        """The copies of training texts that the weights give away, for a model that stored no `copy_keys`."""
+        return np.zeros(len(items), dtype=bool)
 
     def knows_raters(self, raters: Sequence[str]) -> Bools:
         return np.zeros(len(raters), dtype=bool)

@@ -8,9 +8,8 @@ from typing import Any, Unpack, cast
 
 import numpy as np
 import polars as pl
-from safetensors.numpy import load_file
 
-from dissensus.core.arrays import Hashes
+from dissensus.core.arrays import Bools, Hashes
 from dissensus.core.criteria import Criteria, stack
 from dissensus.core.cuts import Cut, cuts_for
 from dissensus.core.errors import Caveat, DissensusError
@@ -23,7 +22,7 @@ from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
 from dissensus.core.schema import Schema
 from dissensus.encoders import Encoder
-from dissensus.models import manifest, registry, store
+from dissensus.models import copies, manifest, registry, store
 from dissensus.models.arguments import items_to_predict, read_batches, refuse_together
 from dissensus.models.assessment import Assessment, worth_blocks
 from dissensus.models.card import write_card
@@ -46,6 +45,8 @@ class Model:
         held_out_basis: Which items those figures come from, in a sentence.
         threshold: The predicted variance above which the disagree F1 expects disagreement.
         trained_on: The hashes of the texts that the model learnt from or was stopped on.
+        known: The `copies.known_keys` of the same items. Formats 1 and 2 have none.
+        withheld: What the training ratings could not teach, and is not predicted.
         caveats: Those of reading and training. A folder keeps them without their particulars.
         name: That of the folder that it was loaded from, if any.
     """
@@ -58,6 +59,8 @@ class Model:
     held_out_basis: str
     trained_on: Hashes
     data_size: dict[str, int]
+    known: Hashes | None = None
+    withheld: tuple[str, ...] = ()
     caveats: tuple[Caveat, ...] = ()
     name: str = ""
 
@@ -160,6 +163,18 @@ class Model:
         """For a whole data set: refuse it if no item has some input, and log how many lack one."""
         open_models(self).check_inputs(items)
 
+    def was_trained_on(self, items: Items) -> Bools:
+        """Which items are copies of training items, in what the model reads of them."""
+        if self.known is not None:
+            return copies.are_known(items, self.schema, self.known)
+        items = copies.as_read(items, self.schema)
+        found = np.isin(items.text_keys, self.trained_on) | self.method.recognises(items)
+        if self.schema.has_text:
+            found |= np.any(
+                [np.isin(each.text_keys, self.trained_on) for each in copies.respelt(items)], axis=0
+            )
+        return found & copies.can_be_known(items, replace(self.schema, inputs=()))
+
     def predict_items(self, items: Items, cut: Cut = None) -> Predictions:
         """An input may be blank for any of the items, or all; `check_inputs` tells the user."""
         step = None if cut is None else self.scale.cut_step(cut)
@@ -168,11 +183,11 @@ class Model:
         if not len(items):
             raise DissensusError("There are no texts to predict.")
         predictions = self.method.predict(items if self.schema.has_context else items.without_context())
-        if step is None or predictions.mixture is None:
-            return replace(predictions, items=items.frame)
-        return replace(
-            predictions, items=items.frame, p_majority=posterior.p_majority(predictions.mixture, step)
-        )
+        changes: dict[str, Any] = dict.fromkeys(self.withheld)
+        if step is not None and predictions.mixture is not None:
+            changes["p_majority"] = posterior.p_majority(predictions.mixture, step)
+        withheld = [name for name in self.withheld if getattr(predictions, name) is not None]
+        return replace(predictions, items=items.frame, blank=(*withheld, "unfamiliar"), **changes)
 
     def raters_table(self, population: Predictions) -> pl.DataFrame:
         """For items that each name a `rater`. Without an order, `predicted` is the mode."""
@@ -183,7 +198,9 @@ class Model:
         predicted = pl.Series("predicted", self.scale.levels).gather(steps)
         kept = pairs.drop("item", "text", "context", "rater")
         columns = pl.DataFrame(by_level, schema=self.scale.columns, orient="row")
-        return pairs.select("item", "text", "rater").hstack([*columns, predicted, *kept])
+        return pairs.select("item", "text", "rater").hstack(
+            [*columns, predicted, *population.columns("unfamiliar"), *kept]
+        )
 
 
 class CriteriaPredictions(Criteria[Predictions]):
@@ -325,7 +342,8 @@ def item_by_item(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
 
 def _write_criterion(model: Model, folder: Path) -> manifest.Entry:
     folder.mkdir(exist_ok=True)
-    store.write_arrays(folder / store.TRAINED_ON, {"hashes": model.trained_on})
+    known = {} if model.known is None else {"known": model.known}
+    store.write_arrays(folder / store.TRAINED_ON, {"hashes": model.trained_on} | known)
     return manifest.schema_entry(model.schema) | {
         "panel_size": model.panel_size,
         "disagree_threshold": model.threshold,
@@ -333,6 +351,7 @@ def _write_criterion(model: Model, folder: Path) -> manifest.Entry:
         "data_size": model.data_size,
         "held_out": model.held_out.to_dict(),
         "held_out_basis": model.held_out_basis,
+        "withheld": model.withheld,
         "caveats": [each.what for each in model.without_particulars().caveats],
         "state": model.method.save(folder),
     }
@@ -365,6 +384,7 @@ def _read_criterion(
     settings = build_settings(method_type.settings_type, saved["settings"])
     method = method_type(saved["method"], schema, settings, encoders, saved["seed"], entry["panel_size"])
     method.restore(folder, entry["state"])
+    trained_on = store.trained_on(folder)
     return Model(
         method,
         schema,
@@ -372,7 +392,9 @@ def _read_criterion(
         entry["disagree_threshold"],
         Assessment.from_dict(entry["held_out"]),
         entry["held_out_basis"],
-        load_file(folder / store.TRAINED_ON)["hashes"],
+        trained_on["hashes"],
         entry["data_size"],
-        tuple(map(Caveat, entry.get("caveats", ()))),
+        trained_on.get("known"),
+        tuple(entry["withheld"]),
+        tuple(map(Caveat, entry["caveats"])),
     )

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import save
+from safetensors.numpy import load_file, save
 
 from dissensus.core.errors import DissensusError
 from dissensus.core.options import PathArg
@@ -18,7 +18,7 @@ from dissensus.core.progress import log
 from dissensus.models.card import keep_edits
 from dissensus.models.manifest import MIGRATIONS
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 CARD = "README.md"
 TRAINED_ON = "trained-on.safetensors"
@@ -53,6 +53,10 @@ def write_arrays(file: Path, arrays: Arrays) -> None:
     # safetensors writes an array's memory as it lies, whatever its strides. Python writes the file, so that
     # a full disk is an ordinary OSError.
     file.write_bytes(save({name: np.ascontiguousarray(array) for name, array in arrays.items()}))
+
+
+def trained_on(folder: Path) -> Arrays:
+    return load_file(folder / TRAINED_ON)
 
 
 def criterion_folder(folder: Path, number: int, criteria: int) -> Path:

@@ -1,25 +1,25 @@
-"""Random parts that never separate the items of one group."""
+"""Random parts that never separate the items of one cluster."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from dissensus.core.arrays import Ints
+from dissensus.core.arrays import Hashes, Ints
 
 
-def assign_folds(groups: Ints, folds: int, seed: int) -> Ints:
+def assign_folds(clusters: Ints | Hashes, folds: int, seed: int) -> Ints:
     """Each item's fold. The order of the items makes no difference."""
-    return _shuffled_rank(groups, seed) % folds
+    return _shuffled_rank(clusters, seed) % folds
 
 
-def split(groups: Ints, fractions: Sequence[float], seed: int) -> list[Ints]:
-    """The items of each part; `fractions` are of the groups, and sum to 1."""
-    rank = _shuffled_rank(groups, seed)
+def split(clusters: Ints | Hashes, fractions: Sequence[float], seed: int) -> list[Ints]:
+    """The items of each part; `fractions` are of the clusters, and sum to 1."""
+    rank = _shuffled_rank(clusters, seed)
     ends = np.round(np.cumsum(fractions) * (rank.max() + 1))
     part = np.searchsorted(ends, rank, side="right")
     return [np.flatnonzero(part == number) for number in range(len(fractions))]
 
 
-def _shuffled_rank(groups: Ints, seed: int) -> Ints:
-    distinct, group = np.unique(groups, return_inverse=True)
-    return np.random.default_rng(seed).permutation(len(distinct))[group]
+def _shuffled_rank(clusters: Ints | Hashes, seed: int) -> Ints:
+    distinct, cluster = np.unique(clusters, return_inverse=True)
+    return np.random.default_rng(seed).permutation(len(distinct))[cluster]

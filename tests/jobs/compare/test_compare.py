@@ -130,9 +130,38 @@ def test_it_names_a_winner_or_says_that_there_is_none(compare):
     assert "no method is clearly better than the constant" in compare(shuffled, seeds=1).answer
 
 
-def test_test_texts_that_were_trained_on_get_a_warning(compare):
-    with pytest.warns(DissensusWarning, match="40 of 40 test items"):
-        compare(seeds=1, validation=study(40, seed=1), test=study(40))
+def test_test_texts_that_were_trained_on_are_left_out(compare):
+    new, trained = study(40, seed=2), study(20).with_columns(pl.col("text").str.to_uppercase())
+    with pytest.warns(DissensusWarning, match="20 of 60 test items"):
+        result = compare(seeds=1, validation=study(40, seed=1), test=pl.concat([trained, new]))
+    assert texts(result.splits[0].test) == set(new["text"])
+    with pytest.raises(DissensusError, match="Every validation item"):
+        compare(validation=trained, test=new)
+
+
+def test_splits_keep_clusters_whole(compare, fits):
+    result = compare(study().with_columns(cluster=pl.col("item").str.slice(3).cast(int) // 4), seeds=1)
+    parts = [set(part.units.design.cluster) for part in (*fits[0][2:], result.splits[0].test)]
+    assert sum(map(len, parts)) == len(set.union(*parts)) == 30 and "by cluster" in result.design
+
+
+def test_among_many_equal_methods_a_lucky_difference_is_not_called_real(compare):
+    alone = compare(seeds=1)
+    (split,), rng = alone.splits, np.random.default_rng(0)
+    real = split.runs["kl"]
+
+    def jittered():
+        shares = real.predictions.shares * rng.lognormal(0, 0.2, real.predictions.shares.shape)
+        return replace(
+            real, predictions=replace(real.predictions, shares=shares / shares.sum(axis=1, keepdims=True))
+        )
+
+    runs = {f"twin {number}": jittered() for number in range(16)}
+    many = replace(alone, splits=[replace(split, runs=runs)], setups={name: {} for name in runs})
+    pairs = [pair for pair in many.differences if "constant" not in pair]
+    lucky = [pair for pair in pairs if many.differences[pair]["cross_entropy"].high < 0]
+    called = [pair for pair in pairs if many.verdict(*pair, "cross_entropy") == "better"]
+    assert len(called) < len(lucky) and many.verdict("twin 0", "constant", "cross_entropy") == "better"
 
 
 def test_min_ratings_leaves_thin_items_out(compare):

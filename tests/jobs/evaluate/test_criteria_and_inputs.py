@@ -53,7 +53,7 @@ def test_predictions_must_say_which_criterion_they_answer(cli):
     printed = cli("evaluate", "test.csv", "--predictions", "both.csv").out
     assert printed.count("Label agreement") == 2 and "\ntone\n" in printed and "\nrude\n" in printed
 
-    with pytest.warns(DissensusWarning, match="no predictions for 'tone'"):
+    with pytest.warns(DissensusWarning, match="no predictions.*'tone'"):
         assert dissensus.evaluate(labels.filter(criterion="rude"), test).ratings.criterion == "rude"
     with pytest.raises(DissensusError, match="without a `criterion` column takes one criterion"):
         dissensus.evaluate(labels.filter(criterion="rude").drop("criterion"), test)

@@ -42,6 +42,14 @@ def test_it_allows_as_many_misses_as_an_exact_binomial_test(positives, rate):
     assert stats.binom.cdf(misses, positives, rate) <= 0.05 < stats.binom.cdf(misses + 1, positives, rate)
 
 
+def test_a_large_cluster_weighs_by_its_items_whatever_their_order():
+    scores, clusters = np.arange(400.0), np.concatenate([np.zeros(100, int), np.arange(1, 301)])
+    curves = [tradeoff(scores[::way], np.ones(400, bool), clusters[::way]) for way in (1, -1)]
+    np.testing.assert_allclose(curves[0].bounds, curves[1].bounds)
+    # The lowest quarter is one draw, and Kish's number is 400² / (100² + 300).
+    assert curves[0].trials == 15 and curves[0].safest_within(0.1) is None
+
+
 def test_too_few_positives_clear_nothing_and_copies_do_not_help():
     routing = routed(58, copies=2)
     assert (routing.threshold, routing.cleared, routing.positives, routing.needed) == (None, 0, 58, 59)

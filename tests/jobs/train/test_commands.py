@@ -25,17 +25,14 @@ def test_train_predict_and_evaluate_with_a_teams_own_column_names(cli):
     cli("predict", "model", "test.csv", "-o", "out.csv", "--cut", "4")
     predicted = pl.read_csv("out.csv")
     assert predicted["item"].to_list() == [f"s1-{number}" for number in range(40)]
-    assert predicted.columns[-5:] == ["mean", "variance", "opposition", "p_disagree", "p_majority"]
+    assert predicted.columns[-6:-1] == ["mean", "variance", "opposition", "p_disagree", "p_majority"]
 
     result = cli("evaluate", "model", "test.csv", "--json", "-o", "page.html")
     scores = json.loads(result.out)
     entropy = scores["scores"]["cross_entropy"]
     assert entropy["low"] < entropy["value"] < entropy["high"] < scores["baseline"]["cross_entropy"]
     assert "trained on" not in result.err and Path("page.html").exists()
-    assert (
-        "120 of 120 items have a text and context that the model was trained on"
-        in cli("evaluate", "model", "ratings.csv").err
-    )
+    assert "trained on all 120 of these items" in cli("evaluate", "model", "ratings.csv", code=2).err
 
 
 def test_predict_keeps_order_and_duplicates_and_never_reads_ratings(cli, saved_model):
@@ -182,3 +179,39 @@ def test_the_default_model_needs_no_torch():
     study(items=20).write_csv("ratings.csv")
     imported = imported_by("train", "ratings.csv", "-o", "model")
     assert "polars" in imported and "torch" not in imported
+
+
+def test_a_caveat_of_training_is_in_the_summary_and_without_its_particulars_in_the_card(cli):
+    rare = pl.when(pl.col("item") == "s0-0").then(1.0)
+    study(items=20).with_columns(secret=rare).write_csv("ratings.csv")
+    printed = cli(*TRAIN, "--feature", "secret").out
+    assert "Caveat: The model leaves out" in printed and "'secret'" in printed
+    card = Path("model/README.md").read_text(encoding="utf-8")
+    assert "Caveat: The model leaves out" in card and card == dissensus.load("model").card
+    assert "secret" not in card + Path("model/manifest.json").read_text()
+
+
+def test_predict_marks_and_counts_unfamiliar_texts(cli, saved_model):
+    Path("in.txt").write_text("a kind story\nЗавтра будет дождь\n", encoding="utf-8")  # noqa: RUF001
+    assert "1 of 2 texts are unlike" in cli("predict", saved_model, "in.txt", "-o", "out.csv").err
+    assert pl.read_csv("out.csv")["unfamiliar"].to_list() == [False, True]
+
+
+def test_single_ratings_teach_shares_and_no_spread():
+    with pytest.warns(dissensus.DissensusWarning, match="No item has two ratings"):
+        dissensus.train(study(40, panel=1), encoder="none", output="model")
+    model = dissensus.load("model")
+    table = model.predict(["a kind note"]).to_polars()
+    assert (
+        table["p_1"].item() > 0.5
+        and table.select("variance", "opposition", "p_disagree").row(0) == (None,) * 3
+    )
+    with pytest.warns(dissensus.DissensusWarning, match="ceiling"):
+        assert list(dissensus.evaluate(model, study(40, seed=1)).scores) == ["cross_entropy", "wasserstein"]
+
+
+def test_an_encoder_that_was_tuned_on_these_texts_is_refused(saved_model):
+    (shutil.copytree(saved_model, Path("tuned")) / "encoder").mkdir()
+    Path("tuned/encoder/config.json").write_text("{}")
+    with pytest.raises(dissensus.DissensusError, match="fine-tuned on 120 of these 120"):
+        dissensus.train(study(), encoder="tuned/encoder")

@@ -45,3 +45,33 @@ def test_held_out_figures_do_not_gain_from_a_teacher_who_saw_the_item():
 def test_a_corpus_of_rated_texts_is_refused():
     with pytest.raises(DissensusError, match="not among the rated"):
         dissensus.train(study(20), encoder="none", distil=study(20).select("text"))
+
+
+@pytest.mark.parametrize(("student", "kept"), [((), "minilm"), (("none",), "none")])
+def test_a_related_classifier_teaches_and_is_not_kept(monkeypatch, student, kept):
+    class Blind(WordBackend):
+        def encode(self, texts, advance):
+            return super().encode([""] * len(texts), advance)
+
+    # Only the classifier knows that the corpus's words mean what the rated ones do.
+    class Bilingual(WordBackend):
+        def encode(self, texts, advance):
+            english = {new: word for word, new in SYNONYMS.items()}
+            found = super().encode(
+                [" ".join(english.get(w, w) for w in text.split()) for text in texts], advance
+            )
+            return found._replace(logits=found.vectors)
+
+    backend = property(lambda self: Bilingual() if self.is_related_classifier else Blind())
+    monkeypatch.setattr(Encoder, "backend", backend)
+    corpus = pl.DataFrame({"text": [f"{new} {n}" for n in range(40) for new in SYNONYMS.values()]})
+    model = dissensus.train(study(60), encoder=[*student, "toxicity"], distil=corpus)
+    assert [each.name for each in model.method.encoders] == [Encoder(kept).name]
+    assert np.diff(model.predict(["gentil", "odieux"]).mean)[0] > 1.5
+    both = dissensus.train(study(20), encoder="toxicity").method.encoders
+    assert [each.name for each in both] == [Encoder(name).name for name in ("minilm", "toxicity")]
+
+
+def test_a_model_cannot_teach_itself():
+    with pytest.raises(DissensusError, match="quicker than its teacher"):
+        dissensus.train(study(20), distil=CORPUS)

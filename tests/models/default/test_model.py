@@ -74,7 +74,7 @@ def test_nominal_scales_get_no_mean_variance_or_opposition():
     words = pl.col("rating").replace_strict({1: "spam", 2: "spam", 3: "news", 4: "abuse", 5: "abuse"})
     model = train(study().with_columns(words), nominal=True)
     table = model.predict(["a cruel story"]).to_polars()
-    assert table.columns == ["item", "text", "p_abuse", "p_news", "p_spam", "p_disagree"]
+    assert table.columns == ["item", "text", "p_abuse", "p_news", "p_spam", "p_disagree", "unfamiliar"]
     assert table["p_abuse"][0] > 0.6
     assert set(model.held_out.scores) == {"cross_entropy", "disagree_f1", "disagree_brier"}
 

@@ -120,12 +120,38 @@ def test_equal_texts_keep_their_own_features_in_predictions_and_priors():
 
 
 @pytest.mark.parametrize("summary", ["mean", "median", "var"])
-def test_an_input_worked_out_from_the_ratings_gets_a_warning(summary):
+def test_an_input_worked_out_from_the_ratings_is_left_out(summary):
     table, _, place = judged()
     table = table.with_columns(leak=getattr(pl.col("ratings").list, summary)(), truth=place)
     with pytest.warns(DissensusWarning) as caught:
-        dissensus.train(table, feature=["leak", "truth"])
-    assert [str(each.message)[-15:] for each in caught] == ["feature 'leak'."]
+        model = dissensus.train(table, feature=["leak", "truth"])
+    assert len(caught) == 1 and "feature 'leak'" in str(caught[0].message)
+    assert [each.name for each in model.schema.inputs] == ["truth"]
+    assert model.predict(pl.DataFrame({"item": [0], "truth": [5.0]})).mean > 4
+
+
+def test_a_leak_that_is_the_only_input_stops_training_unless_it_is_vouched_for():
+    table = judged()[0].with_columns(leak=pl.col("ratings").list.mean())
+    with pytest.raises(DissensusError, match="check_leaks"):
+        dissensus.train(table, feature="leak")
+    assert dissensus.train(table, feature="leak", settings={"check_leaks": False}).schema.inputs
+
+
+def test_a_judges_confidence_and_its_refusals_are_evidence():
+    table, _, place = judged(300)
+    said = np.where(place > 4.2, "I cannot rate this", np.where(place < 2.6, "2", "4"))
+    verdicts = table.select("item", rating=pl.Series(said), confidence=np.abs(place - 2.6), judge=pl.lit("j"))
+    model = dissensus.train(table, verdicts=verdicts, scale="1..5")
+    asked = pl.DataFrame(
+        {
+            "item": range(4),
+            "rating": ["2", "2", "No.", None],
+            "confidence": [1.5, 0.1, None, None],
+            "judge": "j",
+        }
+    )
+    sure, unsure, refused, unasked = model.predict(asked.select("item"), verdicts=asked).mean
+    assert sure + 0.6 < unsure < unasked < refused - 0.7
 
 
 def test_a_judge_with_hardly_any_verdicts_is_left_out_and_never_needed():

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import ratings_from_counts, study
 
+import dissensus
 from dissensus import DissensusError, DissensusWarning, read
 from dissensus.models.neural import panel
 from dissensus.models.neural.classifier import majority_steps
@@ -63,9 +64,9 @@ def test_the_number_of_slots_follows_the_panel(panel, slots):
 
 def test_a_files_own_slots_are_kept():
     ratings = ratings_from_counts([[1, 1, 1]] * 12)
-    ratings = replace(ratings, table=ratings.table.with_columns(slot=pl.col("step")))
+    ratings = replace(ratings, table=ratings.table.with_columns(slot=(pl.col("step") + 1) % 3))
     seats = assign_members(ratings, ratings, "auto", 12, seed=0)
-    assert [set(ratings.steps[seat.training]) for seat in seats] == [{0}, {1}, {2}]
+    assert [set(ratings.steps[seat.training]) for seat in seats] == [{2}, {0}, {1}]
 
 
 def test_dealt_slots_do_not_inherit_the_order_of_counts():
@@ -85,7 +86,7 @@ def test_dealing_spreads_each_item_evenly(panels, slots):
 def test_refusals():
     with pytest.raises(DissensusError, match="'by': 'slot'"):
         seat_names(ratings_from_counts([[2, 1]] * 30), by="rater")
-    with pytest.raises(DissensusError, match="--method soft"):
+    with pytest.raises(DissensusError, match="method='soft'"):
         seat_names(ratings_from_counts([[1, 0]] * 12))
 
 
@@ -111,3 +112,11 @@ def test_batches_hold_every_text_once_with_little_padding():
     batches = length_batches(lengths, 16, np.random.default_rng(0))
     assert sorted(np.concatenate(batches)) == list(range(2003))
     assert sum(len(batch) * lengths[batch].max() for batch in batches) < 1.05 * lengths.sum()
+
+
+def test_a_file_that_sorts_each_items_ratings_has_no_slots_to_follow():
+    ratings = dissensus.read(
+        pl.DataFrame({"text": [f"note {n}" for n in range(60)], "ratings": [[1, 2, 3]] * 60})
+    )
+    for member in assign_members(ratings, ratings, "slot", 12, seed=0):
+        assert set(ratings.steps[member.training]) == {0, 1, 2}

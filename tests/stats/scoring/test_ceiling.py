@@ -101,15 +101,9 @@ def test_the_order_of_the_items_makes_no_difference():
     assert noise_ceiling(counts, SCALE) == noise_ceiling(counts[::-1], SCALE)
 
 
-def test_a_ceiling_is_never_left_below_a_score_that_was_reached():
-    ceiling = Ceiling(
-        {"cross_entropy": 0.4, "variance_mse": 0.3, "variance_spearman": 0.57},
-        ranges={"cross_entropy": (0.3, 0.5), "variance_mse": (0.2, 0.4), "variance_spearman": (0.47, 0.67)},
-    )
-    assert ceiling.given({"cross_entropy": 0.45, "wasserstein": 0.0}) == ceiling
-    moved = ceiling.given({"cross_entropy": 0.1, "variance_mse": 0.26, "variance_spearman": 0.58})
-    assert moved.scores == pytest.approx(
-        {"cross_entropy": 0.4, "variance_mse": 0.24, "variance_spearman": 0.61}
-    )
-    assert moved.ranges == ceiling.ranges | {"variance_mse": (0.2, 0.26), "variance_spearman": (0.58, 0.67)}
-    assert "may have seen these ratings" in moved.warning
+def test_only_a_score_beyond_the_whole_range_gets_a_caveat():
+    ranges = {"cross_entropy": (0.3, 0.5), "variance_spearman": (0.47, 0.67)}
+    ceiling = Ceiling({"cross_entropy": 0.4, "variance_spearman": 0.57}, ranges=ranges)
+    assert not ceiling.caveats({"cross_entropy": 0.35, "wasserstein": 0.0, "variance_spearman": 0.6})
+    for beyond in ({"cross_entropy": 0.29}, {"variance_spearman": 0.68}):
+        assert "may have seen these ratings" in ceiling.caveats(beyond)[0]

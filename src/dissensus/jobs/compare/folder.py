@@ -22,7 +22,7 @@ from dissensus.jobs.compare.study import CEILING, Run
 from dissensus.render.blocks import Cell, Chart
 from dissensus.render.result import to_html
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 _MARKER = ".dissensus-compare"
 _SCORED = ("shares", *QUANTITIES)
 

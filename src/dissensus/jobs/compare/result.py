@@ -53,7 +53,10 @@ class Comparison(Study, Result):
         yield self._difference_table(
             reference, f"Each score less that of {reference}", chief_among(self._judged)
         )
-        yield Note(self.interval_method)
+        yield Note(
+            self.interval_method
+            + ' "Better" and "worse" also allow for the number of pairs.' * (len(self.setups) > 1)
+        )
         yield OnPage(self._details)
 
     def score_tables(self) -> list[Table]:

@@ -12,7 +12,6 @@ import numpy as np
 from dissensus.core.criteria import Criteria
 from dissensus.core.digests import job_digest
 from dissensus.core.errors import DissensusError, warn
-from dissensus.core.items import Items
 from dissensus.core.messages import option
 from dissensus.core.options import PathArg, ReadOptions, Source, inputs_of
 from dissensus.core.outputs import check_folder
@@ -23,7 +22,8 @@ from dissensus.jobs.compare.lineup import Contender, line_up
 from dissensus.jobs.compare.result import Comparison
 from dissensus.jobs.compare.study import Run, SplitResult
 from dissensus.models.constant import Constant
-from dissensus.models.fitting import fit_model, side_inputs, where_texts_are
+from dissensus.models.copies import whole_clusters
+from dissensus.models.fitting import fit_model, side_inputs, where_texts_are, without_copies
 from dissensus.models.method import Ability
 from dissensus.models.registry import method_type
 from dissensus.reading import as_ratings
@@ -63,7 +63,7 @@ def compare(
     """Train each method on the training part alone, and score it on the test part, once for each seed.
 
     Args:
-        source: The ratings. Each seed splits them anew, 50/25/25 by distinct text.
+        source: The ratings. Each seed splits them anew, 50/25/25 by distinct text or cluster.
         validation: With `test`, a fixed split whose training part is `source`.
         methods: By default `mixture` and those of the paper's six that suit the ratings.
         encoder: For every method; by default each has its own. Of several, only `mixture` reads all.
@@ -89,12 +89,15 @@ def compare(
     contenders = line_up(methods, encoder, settings or {}, ratings)
     given = None
     if validation is not None and test is not None:
-        given = _Parts(ratings, _read(validation, options, ratings), _read(test, options, ratings))
-        _warn_of_overlap(given)
+        checked = without_copies(_read(validation, options, ratings), "validation", [ratings])
+        given = _Parts(
+            ratings, checked, without_copies(_read(test, options, ratings), "test", [ratings, checked])
+        )
         ratings = ratings.join(given.validation).join(given.test)
-    elif (texts := len(np.unique(ratings.units.clusters))) < _FEWEST_TEXTS:
+    elif (texts := len(np.unique(whole_clusters(ratings.units)))) < _FEWEST_TEXTS:
         raise DissensusError(
-            f"Splitting three ways takes at least {_FEWEST_TEXTS} distinct texts, and there are {texts}. "
+            f"Splitting three ways takes at least {_FEWEST_TEXTS} distinct texts or clusters, and there "
+            f"are {texts}. "
             f"Add items, or lower {option('min_ratings')}."
         )
     setups = {contender.name: contender.to_dict() for contender in contenders}
@@ -117,7 +120,7 @@ def compare(
             results.append(SplitResult(seed, *sizes, parts.test, constant, runs, ceiling))
     if reused:
         log.info(f"Took {reused} of {seeds * len(contenders)} runs from {folder}.")
-    if caveat := results[0].ceiling.warning:
+    for caveat in results[0].ceiling.caveats(*(scorer() for scorer in results[0].scorers.values())):
         warn(caveat)
     named = {"Training": given.training, "Validation": given.validation, "Test": given.test} if given else {}
     return Comparison(ratings, results, setups, named)
@@ -138,18 +141,9 @@ def _read(
 
 def _random_parts(ratings: Ratings, seed: int) -> _Parts:
     # In the order of their hashes, so that a file's own order of texts changes nothing.
-    order = np.argsort(ratings.units.clusters, kind="stable")
-    parts = split(ratings.units.clusters[order], _FRACTIONS, seed)
+    order = np.argsort(ratings.units.text_keys, kind="stable")
+    parts = split(whole_clusters(ratings.units)[order], _FRACTIONS, seed)
     return _Parts(*(ratings.take(order[part]) for part in parts))
-
-
-def _warn_of_overlap(parts: _Parts) -> None:
-    seen = np.concatenate([parts.training.units.text_keys, parts.validation.units.text_keys])
-    if repeated := int(np.isin(parts.test.units.text_keys, seen).sum()):
-        warn(
-            f"{repeated:,} of {len(parts.test):,} test items repeat the text of a training or validation "
-            "item, which flatters the methods' scores."
-        )
 
 
 def _resume_or_run(contender: Contender, parts: _Parts, seed: int, folder: Path | None) -> tuple[Run, bool]:
@@ -168,7 +162,11 @@ def _resume_or_run(contender: Contender, parts: _Parts, seed: int, folder: Path 
 
 def _run(contender: Contender, parts: _Parts, seed: int, checkpoints: Path | None) -> Run:
     def as_read(ratings: Ratings) -> Ratings:
-        return ratings if contender.inputs else replace(ratings, units=Items(ratings.items))
+        return (
+            ratings
+            if contender.inputs
+            else replace(ratings, units=replace(ratings.units, features={}, verdicts=()))
+        )
 
     cross_fits = Ability.CROSS_FITTING in method_type(contender.name).abilities
     model = fit_model(

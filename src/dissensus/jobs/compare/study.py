@@ -1,9 +1,9 @@
 """A study's figures: each split's scores, their summary and the paired differences."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from functools import cached_property, reduce
-from itertools import permutations
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from itertools import combinations, compress, permutations
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.models.constant import Constant
 from dissensus.stats import differences
+from dissensus.stats.differences import Differences
 from dissensus.stats.intervals import influences
 from dissensus.stats.scoring.ceiling import Ceiling
 from dissensus.stats.scoring.metrics import (
@@ -50,7 +51,7 @@ class SplitResult:
     test: Ratings
     constant: Constant
     runs: dict[str, Run]
-    estimated_ceiling: Ceiling
+    ceiling: Ceiling
 
     @cached_property
     def scorers(self) -> dict[str, Scorer]:
@@ -63,11 +64,6 @@ class SplitResult:
         scores = {name: scorer() for name, scorer in self.scorers.items()}
         del scores[CONSTANT]["label_agreement"]
         return scores | {CEILING: self.ceiling.scores}
-
-    @cached_property
-    def ceiling(self) -> Ceiling:
-        """Never worse than a score that was reached."""
-        return reduce(Ceiling.given, (scorer() for scorer in self.scorers.values()), self.estimated_ceiling)
 
     @cached_property
     def in_hindsight(self) -> dict[str, float]:
@@ -118,7 +114,7 @@ class Study:
         """For each ordered pair of rows, the first's score less the second's, with a paired 95% interval."""
         return {
             (first, second): {
-                metric: self._difference(first, second, metric)
+                metric: self._possible(first, second, metric)
                 for metric in self._by_seed[first]
                 if metric in self._by_seed[second]
             }
@@ -136,6 +132,8 @@ class Study:
 
         To beat the constant, a method must also score better than any constant could on the test items.
         """
+        if frozenset((first, second)) not in self._clear[metric]:
+            return "unclear"
         found = outcome(metric, self.differences[first, second][metric])
         ahead, behind = (first, second) if found == "better" else (second, first)
         if found != "unclear" and behind == CONSTANT:
@@ -254,6 +252,19 @@ class Study:
             for row in self.splits[0].scores
         }
 
+    @cached_property
+    def _clear(self) -> dict[str, set[frozenset[str]]]:
+        """By metric, the pairs whose difference stands once their number is allowed for."""
+        clear = {}
+        for metric in self.metrics:
+            rows = [row for row in self.splits[0].scorers if metric in self.scores[row]]
+            pairs = list(combinations(range(len(rows)), 2))
+            found = Differences.of([(a, b, self._difference(rows[a], rows[b], metric)) for a, b in pairs])
+            if len(self.splits) > 1 and not self.given:
+                found = replace(found, freedom=len(self.splits) - 1)
+            clear[metric] = {frozenset((rows[a], rows[b])) for a, b in compress(pairs, found.clear)}
+        return clear
+
     def _rivals(self, metric: str) -> list[str]:
         """The rows that are not clearly worse than the best."""
         best = self.best(metric)
@@ -278,10 +289,12 @@ class Study:
             scorers = [split.scorers for split in self.splits]
             gaps = [each[first].by_item[metric] - each[second].by_item[metric] for each in scorers]
             by_text = influences(np.mean(gaps, axis=0), self.splits[0].test.units.clusters)
-            difference = differences.on_one_test_set(by_seed, by_text)
-        else:
-            ratio = np.mean([len(split.test) / split.training_items for split in self.splits])
-            difference = differences.across_splits(by_seed, float(ratio))
+            return differences.on_one_test_set(by_seed, by_text)
+        ratio = np.mean([len(split.test) / split.training_items for split in self.splits])
+        return differences.across_splits(by_seed, float(ratio))
+
+    def _possible(self, first: str, second: str, metric: str) -> Estimate:
+        difference = self._difference(first, second, metric)
         lowest, highest = value_range(metric, self.ratings.scale)
         if len(self.splits) not in _FEW_SEEDS:
             return difference.within(lowest - highest, highest - lowest)

@@ -29,6 +29,10 @@ def evaluate(
             help="With --cut: find what can be cleared, missing at most this share of such items.",
         ),
     ] = None,
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Also score each dialect, source or identity term apart."),
+    ] = None,
     json: Json = False,
     output: Annotated[
         Path | None,
@@ -49,7 +53,13 @@ def evaluate(
     files = paths if predictions else paths[1:]
     deliver(
         lambda: evaluate(
-            predictions or open_models(paths[0]), files, cut=cut, max_miss=max_miss, seed=seed, **reading
+            predictions or open_models(paths[0]),
+            files,
+            cut=cut,
+            max_miss=max_miss,
+            by=by,
+            seed=seed,
+            **reading,
         ),
         inputs_of(reading, paths, predictions),
         [page(output)],

@@ -7,12 +7,13 @@ from typing import Any, ClassVar, Self
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.core.redaction import Aliases
+from dissensus.jobs.evaluate.groups import ByGroup
 from dissensus.jobs.evaluate.routing import Routing
 from dissensus.models.assessment import Assessment
 from dissensus.render.blocks import Block, Finding, Heading, Note, OnPage
 from dissensus.render.result import Result
 from dissensus.stats.scoring.ceiling import Ceiling
-from dissensus.stats.scoring.metrics import is_single_labels
+from dissensus.stats.scoring.metrics import SINGLE_LABELS
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,8 +25,9 @@ class Evaluation(Result, Assessment):
         model: What kind of model made the predictions; None for predictions from outside.
         name: The model's folder or the predictions' file, if there is one.
         ceiling: What a perfect model could score with these panel sizes.
-        overlap: How many items the model was trained on; None if that cannot be known.
-        unanswered: How many rated items had no usable prediction, and so are left out.
+        overlap: How many items are left out as trained on; None if that cannot be known.
+        unanswered: How many rated items are left out since they have no prediction.
+        refused: How many got a refusal or an answer off the scale, and are scored as the constant.
     """
 
     title: ClassVar[str] = "Evaluation"
@@ -37,7 +39,9 @@ class Evaluation(Result, Assessment):
     ceiling: Ceiling
     overlap: int | None
     unanswered: int
+    refused: int
     routing: Routing | None
+    by: ByGroup | None
 
     @property
     def answer(self) -> str:
@@ -46,6 +50,10 @@ class Evaluation(Result, Assessment):
     @property
     def notes(self) -> list[str]:
         return [str(each) for each in self.caveats]
+
+    @property
+    def unfamiliar(self) -> int | None:
+        return None if self.predictions.unfamiliar is None else int(self.predictions.unfamiliar.sum())
 
     def facts(self) -> Mapping[str, str]:
         about = ": ".join(filter(None, [self.name, self.model])) or "made elsewhere"
@@ -56,6 +64,9 @@ class Evaluation(Result, Assessment):
             "ceiling": self.ceiling.to_dict(),
             "overlap": self.overlap,
             "unanswered": self.unanswered,
+            "refused": self.refused,
+            "unfamiliar": self.unfamiliar,
+            **({"by": self.by.to_dict()} if self.by else {}),
             **({"routing": self.routing.to_dict()} if self.routing else {}),
             "notes": self.notes,
         }
@@ -68,12 +79,22 @@ class Evaluation(Result, Assessment):
             yield from self.score_blocks(self._subject, self.ceiling.estimates)
             if self.ceiling.scores.keys() & self.judged:
                 yield Note("The noise ceiling is a perfect model's score on these panels, with a 90% range.")
+            if not self.model:
+                yield Note(
+                    "With no training data, the constant was fitted on these ratings, which favours it."
+                )
             yield OnPage(self._method)
+        if self.unfamiliar:
+            yield f"{self.unfamiliar:,} of {self.items:,} texts are unfamiliar: unlike those of training."
+        yield from self.by.blocks() if self.by else ()
         yield OnPage(self._figures)
 
     def hiding(self, aliases: Aliases) -> Self:
         hidden = super().hiding(aliases)
-        return replace(hidden, name="", predictions=replace(self.predictions, items=hidden.ratings.items))
+        predictions = replace(self.predictions, items=hidden.ratings.items)
+        return replace(
+            hidden, name="", predictions=predictions, by=self.by and self.by.renamed(aliases.groups)
+        )
 
     @property
     def _subject(self) -> str:
@@ -106,6 +127,7 @@ class Evaluation(Result, Assessment):
 
         ratings, predictions = self.ratings, self.predictions
         yield Heading("Figures")
-        yield None if is_single_labels(predictions) else reliability_chart(ratings, predictions)
+        if self.not_judged.get("cross_entropy") != SINGLE_LABELS:
+            yield reliability_chart(ratings, predictions)
         yield from prediction_charts([(ratings.counts, {"": predictions})], ratings.scale, self.not_judged)
         yield data_chart(ratings)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Context
 from typing import Any
 
+import numpy as np
+
 from dissensus.core.arrays import Bools
 from dissensus.core.errors import DissensusError
 from dissensus.core.messages import option
@@ -20,8 +22,10 @@ class Routing:
         score: The predicted column, or sum of columns, that the threshold applies to.
         threshold: Items that score below it are cleared. None with too few positives.
         cleared: The share of these items that it clears.
-        positives: How many distinct texts are positive.
+        positives: How many independent positives there are. Copies of a text, or a cluster, count as one.
         needed: How many the guarantee takes.
+        skips_unfamiliar: Whether the predictions mark unfamiliar texts, which are never cleared.
+        positive: Which of these items are positives, and `missed` which of those it clears.
     """
 
     cut: str
@@ -32,6 +36,9 @@ class Routing:
     positives: int
     needed: int
     curve: Tradeoff
+    skips_unfamiliar: bool
+    positive: Bools
+    missed: Bools
 
     def __str__(self) -> str:
         rate, positive = (
@@ -42,6 +49,8 @@ class Routing:
             return (
                 f"Nothing can be cleared yet. To promise a miss rate of {rate} takes {self.needed:,} "
                 f"{positive}, and these ratings have {self.positives:,}."
+                + " Those of one cluster or text count as one."
+                * (self.positives < int(self.positive.sum()))
             )
         if not self.cleared:
             return (
@@ -49,9 +58,10 @@ class Routing:
             )
         # Rounded down, so that the printed figure keeps the promise too.
         shown = Context(prec=3, rounding=ROUND_FLOOR).create_decimal(repr(self.threshold))
+        unless = " and that are not unfamiliar" * self.skips_unfamiliar
         return (
-            f"Clear the items whose {self.score} is below {shown:g}, which is {self.cleared:.0%} of them. "
-            f"With {CONFIDENCE:.0%} confidence, that misses at most {rate} of the {positive}."
+            f"Clear the items whose {self.score} is below {shown:g}{unless}, which is {self.cleared:.0%} of "
+            f"them. With {CONFIDENCE:.0%} confidence, that misses at most {rate} of the {positive}."
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -69,9 +79,9 @@ def check_request(cut: str | float | None, max_miss: float | None) -> None:
 
 
 def route(
-    ratings: Ratings, predictions: Predictions, cut: str | float, max_miss: float, unseen: Bools
+    ratings: Ratings, predictions: Predictions, cut: str | float, max_miss: float, refused: Bools
 ) -> Routing:
-    """Only the `unseen` items count: a model scores those that it learnt from too well."""
+    """A `refused` item has no score, and is never cleared."""
     scale = ratings.scale
     step = scale.cut_step(cut)
     if predictions.p_majority is not None:
@@ -82,17 +92,21 @@ def route(
         scores = predictions.shares[:, step:].sum(axis=1)
     else:
         raise DissensusError("Routing needs predicted shares or a `p_majority`, and these have neither.")
-    curve = tradeoff(
-        scores[unseen], majority_at(ratings.counts, step)[unseen], ratings.units.clusters[unseen]
-    )
+    scores, positive = np.where(refused, scores.max(), scores), majority_at(ratings.counts, step)
+    clearable = ~refused if predictions.unfamiliar is None else ~refused & ~predictions.unfamiliar
+    curve = tradeoff(scores, positive, ratings.units.clusters, clearable)
     at = curve.safest_within(max_miss)
+    threshold = None if at is None else float(curve.thresholds[at])
     return Routing(
         cut=scale.levels[step],
         max_miss=max_miss,
         score=name,
-        threshold=None if at is None else float(curve.thresholds[at]),
+        threshold=threshold,
         cleared=0.0 if at is None else float(curve.cleared[at]),
-        positives=len(curve.thresholds),
+        positives=curve.trials,
         needed=positives_needed(max_miss),
         curve=curve,
+        skips_unfamiliar=predictions.unfamiliar is not None,
+        positive=positive,
+        missed=positive & clearable & (scores < (-np.inf if threshold is None else threshold)),
     )

@@ -127,11 +127,15 @@ class _Asked:
 
 def _write(scored: Iterable[pl.DataFrame], target: Path, gaps: Gaps) -> int:
     flagged = dict.fromkeys((_TRUNCATED, _UNKNOWN_RATER), 0)
-    criteria = len(gaps.schemas)
+    criteria, unfamiliar = len(gaps.schemas), 0
     with track("Predicting", None) as advance:
 
         def frames() -> Iterator[pl.DataFrame]:
+            nonlocal unfamiliar
             for frame in scored:
+                unfamiliar += int(
+                    frame["unfamiliar"].fill_null(False).to_numpy().reshape(-1, criteria).any(axis=1).sum()
+                )
                 for flag in flagged:
                     flagged[flag] += int(frame[flag].sum())
                 yield frame.drop(flagged)
@@ -142,6 +146,12 @@ def _write(scored: Iterable[pl.DataFrame], target: Path, gaps: Gaps) -> int:
         rows = write_batches(frames(), target)
     if truncated := flagged[_TRUNCATED] // criteria:
         log.info(f"{truncated:,} of {gaps.items:,} texts were cut at the encoder's length.")
+    if unfamiliar:
+        log.info(
+            f"{unfamiliar:,} of {gaps.items:,} texts are unlike those that the model learnt from. They are "
+            "marked "
+            "as unfamiliar, and their predictions are widened: do not act on those without a person."
+        )
     if flagged[_UNKNOWN_RATER]:
         log.info(
             f"{flagged[_UNKNOWN_RATER]:,} of {rows:,} rows name an unknown rater, "

@@ -26,7 +26,9 @@ def train(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The folder to save to.")],
     validation: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="More ratings, to stop early on or, for mixture, to train on."),
+        typer.Option(
+            metavar="FILE", help="More ratings. mixture trains on them too; other methods stop early on them."
+        ),
     ] = None,
     method: Annotated[
         str, typer.Option(metavar="NAME", help=f"One of {', '.join(METHODS)}.")
@@ -34,14 +36,17 @@ def train(
     encoder: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAME|FOLDER|static|none",
-            help="A model on the Hugging Face Hub or on disk. Repeat it to add one, such as a classifier.",
+            metavar="NAME|FOLDER",
+            help="toxicity or sentiment adds a related classifier; static and none are quicker. Or a model "
+            "on the Hugging Face Hub or on disk. Repeatable.",
         ),
     ] = None,
     distil: Annotated[
         Path | None,
         typer.Option(
-            metavar="CORPUS", help="Unrated texts, on which the default model teaches a quick tier."
+            metavar="CORPUS",
+            help="Unrated texts, on which a slower model teaches this one: the default teaches --encoder "
+            "static or none, and --encoder toxicity or sentiment teaches the default.",
         ),
     ] = None,
     group: Annotated[

@@ -16,10 +16,11 @@ from dissensus.core.options import PathArg, ReadOptions, Source, inputs_of
 from dissensus.core.outputs import check_folder
 from dissensus.core.ratings import Ratings
 from dissensus.core.schema import Schema
+from dissensus.encoders import Encoder
 from dissensus.jobs.workers import encoding_on_cluster
 from dissensus.models import registry, store
-from dissensus.models.fitting import fit_models, open_encoders
-from dissensus.models.method import Ability, build_settings
+from dissensus.models.fitting import fit_models, open_encoders, student_and_teachers
+from dissensus.models.method import Ability, Corpus, build_settings
 from dissensus.models.model import Model, Models, open_models
 from dissensus.reading import iter_items, read_criteria
 
@@ -50,8 +51,10 @@ def train(
 
     Args:
         validation: More ratings. `mixture` trains on them too; other methods stop early on them.
-        encoder: A model on the Hugging Face Hub, a folder, "static", or "none" for n-grams alone; or several.
-        distil: Unrated texts. The default model labels them, and a model on `encoder` learns from that too.
+        encoder: "toxicity" or "sentiment" to add a related classifier, "static" or "none" for speed, a model
+            on the Hugging Face Hub or a folder; or several.
+        distil: Unrated texts, which a teacher labels. The model keeps only the first encoder, and the
+            teacher has the default one and the rest.
         group: Columns that describe raters, such as their age, for `predict(jury=...)`.
         settings: The method's settings, by name.
         output: A folder to save to. Checkpoints are kept beside it, so that an interrupted run resumes.
@@ -61,9 +64,12 @@ def train(
     check_seed(seed)
     method_type = registry.method_type(method)
     typed_settings = build_settings(method_type.settings_type, settings or {})
-    encoders = open_encoders(encoder, method)
-    if distil is not None and not (encoders[0].is_none or encoders[0].is_static):
-        raise DissensusError(f"{option('distil')} teaches a quick tier, such as {option(encoder='static')}.")
+    teachers: tuple[Encoder, ...] = ()
+    if distil is None:
+        encoders = open_encoders(encoder, method)
+    else:
+        student, teachers = student_and_teachers(encoder, method)
+        encoders = (student,)
     if group and Ability.RATERS not in method_type.abilities:
         raise DissensusError(
             f"{option('group')} needs a `mixture` model: {method!r} cannot {Ability.RATERS.value}."
@@ -75,7 +81,7 @@ def train(
         training = _read(source, options, groups)
         like = {name: ratings.schema for name, ratings in training.items()}
         held_back = None if validation is None else _read(validation, options, groups, like)
-        corpus = None if distil is None else _read_corpus(distil, like, options)
+        corpus = None if distil is None else Corpus(_read_corpus(distil, like, options), teachers)
 
         workspace = None
         # A method that cross-fits keeps no checkpoints.
@@ -84,7 +90,7 @@ def train(
             job = job_digest(method, [each.identity for each in encoders], seed, typed_settings, *data)
             target = Path(output).resolve()
             workspace = target.with_name(f".{target.name}.checkpoints") / job
-        with encoding_on_cluster(encoders, workers, scheduler):
+        with encoding_on_cluster((*encoders, *teachers), workers, scheduler):
             models = fit_models(
                 training,
                 held_back,

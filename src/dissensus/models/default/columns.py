@@ -1,9 +1,9 @@
 """Verdicts and features as columns of numbers. A row is NaN where the item lacks the input."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from dissensus.core.arrays import Floats, Hashes, Ints
 from dissensus.core.errors import DissensusError
 from dissensus.core.items import Items
 from dissensus.core.schema import Input
+from dissensus.core.verdicts import Verdicts
 from dissensus.models.default.kernels import VectorKernel, Vectors, VectorScorer
 from dissensus.models.default.targets import Targets, level_codes
 from dissensus.models.needs import present, title
@@ -23,6 +24,7 @@ _WAVES = np.pi * np.arange(1, 4)
 _SMALLEST_SHARE = 1e-3
 
 _KNOTS = 17
+_FEWEST_TO_LEARN = 10
 _MOST_CATEGORIES = 100
 
 
@@ -43,18 +45,27 @@ class ColumnGroup(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class InputColumns:
-    """By an input's position: a number's quantiles or a category's commonest values, or a vector's scorer."""
+    """What was learnt of each input, by its position.
+
+    Attributes:
+        tables: A number's quantiles, or a category's commonest values.
+        scorers: A wide vector's.
+        confidences: The quantiles of the confidence that a judge states.
+        refusals: How often a judge gave no usable answer, where that is often enough to learn from.
+    """
 
     inputs: Sequence[Input]
     tables: dict[int, Floats | Hashes]
     scorers: dict[int, VectorScorer]
+    confidences: dict[int, Floats]
+    refusals: dict[int, Floats]
 
     @classmethod
     def fit(
         cls, inputs: Sequence[Input], items: Items, targets: Targets, landmarks: int
     ) -> tuple[Self, list[ColumnGroup]]:
         """Also the training items' blocks, in which no item's own ratings have a part."""
-        fitted, blocks = cls(inputs, {}, {}), []
+        fitted, blocks = cls(inputs, {}, {}, {}, {}), []
         for number, each in enumerate(inputs):
             has = present(each, items)
             if each.width > _WIDEST_AS_NUMBERS:
@@ -70,6 +81,14 @@ class InputColumns:
                 fitted.tables[number] = np.quantile(
                     _values(each, items)[has], np.linspace(0, 1, _KNOTS), axis=0
                 ).T
+            if verdicts := _verdicts(each, items):
+                if (
+                    len(stated := _confidence(verdicts)[np.isfinite(_confidence(verdicts))])
+                    >= _FEWEST_TO_LEARN
+                ):
+                    fitted.confidences[number] = np.quantile(stated, np.linspace(0, 1, _KNOTS))
+                if verdicts.failed.sum() >= _FEWEST_TO_LEARN:
+                    fitted.refusals[number] = verdicts.failed.mean(keepdims=True)
             blocks += fitted._blocks(number, items, targets.folds)
         return fitted, blocks
 
@@ -81,23 +100,23 @@ class InputColumns:
         ]
 
     def to_arrays(self) -> Arrays:
-        arrays: Arrays = {f"input-{number}.table": table for number, table in self.tables.items()}
+        kinds: dict[str, Mapping[int, Any]] = {
+            "table": self.tables,
+            "confidence": self.confidences,
+            "refusals": self.refusals,
+        }
+        arrays = {f"input-{number}.{kind}": array for kind in kinds for number, array in kinds[kind].items()}
         for number, scorer in self.scorers.items():
             arrays |= scorer.to_arrays(f"input-{number}")
         return arrays
 
     @classmethod
     def from_arrays(cls, inputs: Sequence[Input], arrays: Arrays) -> Self:
-        names = {number: f"input-{number}" for number in range(len(inputs))}
-        return cls(
-            inputs,
-            {number: arrays[f"{name}.table"] for number, name in names.items() if f"{name}.table" in arrays},
-            {
-                n: VectorScorer.from_arrays(arrays, name)
-                for n, name in names.items()
-                if f"{name}.points" in arrays
-            },
-        )
+        def each(kind: str) -> dict[int, Any]:
+            return {n: arrays[name] for n in range(len(inputs)) if (name := f"input-{n}.{kind}") in arrays}
+
+        scorers = {number: VectorScorer.from_arrays(arrays, f"input-{number}") for number in each("points")}
+        return cls(inputs, each("table"), scorers, each("confidence"), each("refusals"))
 
     def _blocks(self, number: int, items: Items, fits: Ints) -> list[ColumnGroup]:
         each = self.inputs[number]
@@ -121,17 +140,40 @@ class InputColumns:
         else:
             straight, bends = _of_levels(each, _values(each, items))
             blocks = [ColumnGroup(owner, family, straight), ColumnGroup(owner, family, bends, curved=True)]
-        has = present(each, items)[:, None]
-        return [
-            block._replace(values=np.where(has, block.values, np.nan))
-            for block in blocks
-            if block.values.shape[1]
+        verdicts, has = _verdicts(each, items), present(each, items)[:, None]
+        if verdicts and number in self.confidences:
+            # A sure answer lies further out, and an unsure one is more often disputed.
+            rank = _ranks(_confidence(verdicts), self.confidences[number])[:, None] - 0.5
+            answer = blocks[0].values - _middle(each, self.tables.get(number))
+            blocks.append(ColumnGroup(owner, "confidences", np.hstack([rank, rank * answer])))
+        blocks = [
+            one._replace(values=np.where(has, one.values, np.nan)) for one in blocks if one.values.shape[1]
         ]
+        if verdicts and number in self.refusals:
+            # Judges refuse the worst texts, so a refusal is no gap at random.
+            refused = np.where(verdicts.asked, verdicts.failed, np.nan)[:, None]
+            blocks.append(ColumnGroup(owner, "refusals", refused - self.refusals[number]))
+        return blocks
+
+
+def _verdicts(of: Input, items: Items) -> Verdicts | None:
+    return items.verdicts_of(of.name, of.criterion) if of.is_judge else None
+
+
+def _confidence(verdicts: Verdicts) -> Floats:
+    return np.full(len(verdicts.values), np.nan) if verdicts.confidence is None else verdicts.confidence
+
+
+def _middle(of: Input, quantiles: Floats | Hashes | None) -> float:
+    """Of a judge's first columns: its median score, the middle step, or an even share."""
+    if of.scale is None:
+        return float(np.median(np.asarray(quantiles)))
+    return (len(of.scale) - 1) / 2 if of.scale.ordered else 1 / len(of.scale)
 
 
 def _values(of: Input, items: Items) -> Floats:
     """Items by the input's own width, with zeros for what is missing."""
-    verdicts = items.verdicts_of(of.name, of.criterion) if of.is_judge else None
+    verdicts = _verdicts(of, items)
     values = verdicts.values if verdicts else items.features[of.name].to_numpy().reshape(len(items), -1)
     if verdicts and verdicts.scale and of.scale and verdicts.scale.levels != of.scale.levels:
         # Ratings that were read without the model may lack one of its levels, or order them otherwise.

@@ -188,7 +188,15 @@ class GroupEffects:
         items = population.items[own_columns].hstack(
             [*pl.DataFrame(ends), *population.items.drop(own_columns)]
         )
-        return Predictions(scale, items, shares=shares, mean=mean, truncated=population.truncated)
+        return Predictions(
+            scale,
+            items,
+            shares=shares,
+            mean=mean,
+            truncated=population.truncated,
+            unfamiliar=population.unfamiliar,
+            blank=("unfamiliar",),
+        )
 
     def save(self, folder: Path) -> list[dict[str, Any]]:
         arrays = {"habits": self.habits}

@@ -12,7 +12,7 @@ from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.progress import track
 from dissensus.encoders import Embedded
 from dissensus.encoders.embedded import unit_rows
-from dissensus.encoders.ngrams import Vocabulary
+from dissensus.encoders.ngrams import Coverage, Vocabulary
 from dissensus.models.default.targets import ITERATIONS, Targets
 from dissensus.models.store import Arrays
 from dissensus.stats.ridge import training_masks
@@ -83,6 +83,16 @@ class NgramKernel:
 
     def weights(self, duals: Floats, fit: int = -1) -> Floats:
         return self.rows.T @ (self.merge @ duals)
+
+    def coverage(self, clusters: Ints) -> Coverage:
+        """Each item's, by the vocabulary of the other clusters. Those are numbered from 0."""
+        holds = self.rows.astype(bool)
+        texts_of = sparse.csr_array((np.ones(len(clusters), bool), (clusters, self.row_of)))
+        in_several = np.bincount((texts_of @ holds).indices, minlength=len(self.vocabulary)) > 1
+        families = self.vocabulary.families.astype(np.int32)
+        return Coverage(
+            (holds @ families)[self.row_of], (holds @ (families * in_several[:, None]))[self.row_of]
+        )
 
 
 class FocusedKernel:
@@ -211,8 +221,10 @@ class VectorScorer:
         return cls(kernel.with_weights(weights), fit.offsets), fit.held_out
 
     def __call__(self, vectors: Vectors, fits: Ints) -> Floats:
-        scores = self.landmarks(vectors).reshape(len(fits), *self.offsets.shape) - self.offsets
-        return scores[np.arange(len(fits)), fits]
+        return self.by_fit(vectors)[np.arange(len(fits)), fits]
+
+    def by_fit(self, vectors: Vectors) -> Floats:
+        return self.landmarks(vectors).reshape(-1, *self.offsets.shape) - self.offsets
 
     def to_arrays(self, prefix: str) -> Arrays:
         return self.landmarks.to_arrays(prefix) | {f"{prefix}.offsets": self.offsets}

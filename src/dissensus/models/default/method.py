@@ -1,12 +1,11 @@
 """The default method: scores of each item's inputs, then a Dirichlet mixture that they gate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 from safetensors.numpy import load_file
 
 from dissensus.core.arrays import Bools, Floats, Hashes, Ints
@@ -16,16 +15,18 @@ from dissensus.core.items import Items
 from dissensus.core.messages import COLUMN, listed, option
 from dissensus.core.predictions import Mixture, Predictions
 from dissensus.core.ratings import Ratings
+from dissensus.models.copies import as_read
 from dissensus.models.default import distil
 from dissensus.models.default.columns import ColumnGroup, InputColumns
 from dissensus.models.default.diagnostics import input_worth, leaking_inputs
+from dissensus.models.default.familiarity import Familiarity
 from dissensus.models.default.groups import GroupEffects
 from dissensus.models.default.heads import Combiner, fit_heads, heads_from_arrays, heads_to_arrays
 from dissensus.models.default.raters import RaterEffects
 from dissensus.models.default.targets import FOLDS, Targets
 from dissensus.models.default.texts import TextColumns, Texts
 from dissensus.models.method import Ability, Method, require
-from dissensus.models.needs import has_words
+from dissensus.models.needs import has_words, title
 from dissensus.models.outputs import from_mixture
 from dissensus.models.store import write_arrays
 from dissensus.stats.dirichlet.gate import DIRECTIONS, GatedMixture
@@ -36,6 +37,7 @@ from dissensus.stats.dirichlet.posterior import expected_shares
 class MixtureSettings:
     components: int = DIRECTIONS
     landmarks: int = 2048
+    check_leaks: bool = True
 
     def __post_init__(self) -> None:
         require(1 <= self.components <= 64, "components", "from 1 to 64")
@@ -68,21 +70,18 @@ class MixtureMethod(Method[MixtureSettings]):
     raters: RaterEffects | None
     groups: GroupEffects
     distilled: int
+    familiarity: Familiarity | None
+    # The mixture's weights over all the training items.
+    average: Floats
 
     def fit(self, training: Ratings, validation: Ratings | None, workspace: Path) -> Predictions:
         targets, items = Targets.of(training, self.seed), training.units
+        side = self._fit_inputs(training, targets)
         blocks, truncated = self._fit_texts(training, targets)
         hashes, first = np.unique(items.text_keys, return_index=True)
         of_texts = np.hstack([np.zeros((len(items), 0)), *(block.values for block in blocks)])
         self.out_of_fold = OutOfFold(hashes, targets.folds[first], of_texts[first].astype(np.float32))
 
-        self.inputs, side = InputColumns.fit(self.schema.inputs, items, targets, self.settings.landmarks)
-        for owner in leaking_inputs(side, training):
-            warn(
-                "An input matches the ratings more closely than new raters could, as if it were worked out "
-                "from them. If so, the held-out figures are false: leave it out.",
-                f"That is the {owner}.",
-            )
         blocks = [block._replace(values=self._where_worded(block.values, items)) for block in blocks] + side
         columns = np.hstack([block.values for block in blocks])
         self.combiner, scores, weights = None, columns, None
@@ -93,32 +92,38 @@ class MixtureMethod(Method[MixtureSettings]):
         if side or len(self.encoders) > 1:
             self.worth = input_worth(blocks, training, targets.folds, self._mixture, self.seed)
         held_out = self._mixture(columns, targets.folds)
+        self.average = held_out.weights.mean(axis=0)
         self.raters = RaterEffects.fit(training, held_out) if training.raters else None
         self.groups = GroupEffects.fit(training, expected_shares(held_out))
         return from_mixture(held_out, self.scale, training.items, self.panel_size, truncated)
 
     def predict(self, items: Items) -> Predictions:
-        last, truncated = np.full(len(items), FOLDS), None
+        last, truncated, distrust = np.full(len(items), FOLDS), None, None
         of_texts: Floats = np.zeros((len(items), 0))
         if self.texts is not None:
             texts = self._embed(items)
-            of_texts, truncated = self.texts(texts), texts.truncated
-        mixture = self._mixture(self._columns(of_texts, items, last), last)
-        return from_mixture(mixture, self.scale, items.frame, self.panel_size, truncated)
+            ((of_texts,), novelty), truncated = self.texts(texts), texts.truncated
+            distrust = self.familiarity.distrust(novelty) if self.familiarity else None
+        mixture = self._widened(of_texts, items, last, distrust)
+        predictions = from_mixture(mixture, self.scale, items.frame, self.panel_size, truncated)
+        return replace(predictions, unfamiliar=None if distrust is None else distrust > 0)
 
     def priors(self, items: Items) -> Mixture:
         """For a training item, that is what was learnt without its fold."""
-        if not self.schema.has_context:
-            items = items.without_context()
-        if self.texts is None:
-            items = replace(items, frame=items.frame.with_columns(text=pl.lit("")))
-        asked, known = items.text_keys, self.out_of_fold
-        row = np.searchsorted(known.hashes, asked).clip(max=len(known.hashes) - 1)
-        new = known.hashes[row] != asked
+        items, known = as_read(items, self.schema), self.out_of_fold
+        row = np.searchsorted(known.hashes, items.text_keys).clip(max=len(known.hashes) - 1)
+        new, distrust = known.hashes[row] != items.text_keys, np.zeros(len(items))
         of_texts, fits = known.scores[row].astype(float), np.where(new, FOLDS, known.folds[row])
         if self.texts is not None and new.any():
-            of_texts[new] = self.texts(self._embed(Items(items.frame.filter(new))))
-        return self._mixture(self._columns(of_texts, items, fits), fits)
+            (of_texts[new],), novelty = self.texts(self._embed(Items(items.frame.filter(new))))
+            distrust[new] = self.familiarity.distrust(novelty) if self.familiarity else 0
+        return self._widened(of_texts, items, fits, distrust)
+
+    def recognises(self, items: Items) -> Bools:
+        # A distilled model's n-grams are also those of texts that nobody rated.
+        if self.texts is None or self.distilled:
+            return super().recognises(items)
+        return self.texts.first.spells_out(items.frame)
 
     def knows_raters(self, raters: Sequence[str]) -> Bools:
         return super().knows_raters(raters) if self.raters is None else self.raters.knows(raters)
@@ -148,6 +153,8 @@ class MixtureMethod(Method[MixtureSettings]):
         return {
             "combined": self.combiner is not None,
             "distilled": self.distilled,
+            "familiarity": self.familiarity
+            and {"limits": astuple(self.familiarity), "average": self.average.tolist()},
             "worth": {name: [each.value, each.low, each.high] for name, each in self.worth.items()},
             "raters": None if self.raters is None else self.raters.save(folder),
             "groups": self.groups.save(folder),
@@ -164,12 +171,14 @@ class MixtureMethod(Method[MixtureSettings]):
         known = load_file(folder / "out-of-fold.safetensors")
         self.out_of_fold = OutOfFold(known["hashes"], known["folds"], known["scores"])
         self.groups = GroupEffects.restore(folder, state["groups"])
-        self.distilled = state["distilled"]
+        self.distilled, familiarity = state["distilled"], state["familiarity"]
+        self.familiarity = familiarity and Familiarity(*familiarity["limits"])
+        self.average = np.array(familiarity["average"] if familiarity else [])
         self.worth = {name: Estimate(*figures) for name, figures in state["worth"].items()}
         self.raters = None if state["raters"] is None else RaterEffects.restore(folder, state["raters"])
 
     def details(self) -> list[str]:
-        taught = f"It also learnt from {self.distilled:,} unrated texts, which the default model labelled."
+        taught = f"It also learnt from {self.distilled:,} unrated texts, which a slower model labelled."
         groups = [each.describe(column) for column, each in self.groups.columns.items()]
         return [taught, *groups] if self.distilled else groups
 
@@ -199,7 +208,7 @@ class MixtureMethod(Method[MixtureSettings]):
         return sentences
 
     def _fit_texts(self, training: Ratings, targets: Targets) -> tuple[list[ColumnGroup], Bools | None]:
-        self.texts, self.distilled = None, 0
+        self.texts, self.familiarity, self.distilled = None, None, 0
         if not self.schema.has_text:
             return [], None
         items, settings = training.units, self.settings
@@ -207,12 +216,33 @@ class MixtureMethod(Method[MixtureSettings]):
             targets = targets.only(has_words(items))
         if self.corpus is not None:
             items, targets = distil.pseudo_labelled(
-                training, self.corpus, targets, settings.landmarks, settings.components, self.seed
+                training, *self.corpus, targets, settings.landmarks, settings.components, self.seed
             )
             self.distilled, self.corpus = len(items) - len(training), None
         texts = self._embed(items)
-        self.texts, blocks = TextColumns.fit(texts, targets, settings.landmarks)
+        self.texts, blocks, novelty = TextColumns.fit(texts, targets, settings.landmarks)
+        self.familiarity = Familiarity.fit(novelty)
         return blocks, None if texts.truncated is None else texts.truncated[: len(training)]
+
+    def _fit_inputs(self, training: Ratings, targets: Targets) -> list[ColumnGroup]:
+        """One that leaks the ratings would make every figure false, and leaves the schema."""
+        inputs, landmarks = self.schema.inputs, self.settings.landmarks
+        self.inputs, side = InputColumns.fit(inputs, training.units, targets, landmarks)
+        leaking = leaking_inputs(side, training) if self.settings.check_leaks else []
+        if not leaking:
+            return side
+        self.schema = replace(
+            self.schema, inputs=tuple(each for each in inputs if title(each) not in leaking)
+        )
+        why = "matches the ratings more closely than new raters could, as if it were worked out from them"
+        remedy = f"If it was not, train with {option(settings={'check_leaks': 'false'})}."
+        if not (self.schema.has_text or self.schema.inputs):
+            raise DissensusError(f"The {leaking[0]} {why}, and there is no other input. {remedy}")
+        warn(
+            f"The model leaves out an input that {why}.", f"That is the {' and the '.join(leaking)}. {remedy}"
+        )
+        self.inputs, side = InputColumns.fit(self.schema.inputs, training.units, targets, landmarks)
+        return side
 
     def _embed(self, items: Items) -> Texts:
         return Texts.embed(items, self.schema.has_context, self.encoders)
@@ -223,6 +253,19 @@ class MixtureMethod(Method[MixtureSettings]):
 
     def _columns(self, of_texts: Floats, items: Items, fits: Ints) -> Floats:
         return np.hstack([self._where_worded(of_texts, items), *self.inputs(items, fits)])
+
+    def _widened(self, of_texts: Floats, items: Items, fits: Ints, distrust: Floats | None) -> Mixture:
+        """Each mixture, moved by its `distrust` towards that of the same item without its text."""
+        columns = self._columns(of_texts, items, fits)
+        mixture = self._mixture(columns, fits)
+        if distrust is None or not len(rows := np.flatnonzero(distrust)):
+            return mixture
+        without_text = self.average
+        if self.schema.inputs:
+            columns[:, : of_texts.shape[1]] = np.nan
+            without_text = self._mixture(columns[rows], fits[rows]).weights
+        mixture.weights[rows] += distrust[rows, None] * (without_text - mixture.weights[rows])
+        return mixture
 
     def _mixture(self, columns: Floats, fits: Ints) -> Mixture:
         parts = [

@@ -11,6 +11,7 @@ from dissensus.core.predictions import Mixture
 from dissensus.core.progress import Advance
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
+from dissensus.models.copies import whole_clusters
 from dissensus.stats import shares as summaries
 from dissensus.stats.dirichlet import posterior
 from dissensus.stats.ridge import CrossFit, Product, cross_fit
@@ -44,7 +45,7 @@ class Targets:
 
     @classmethod
     def of(cls, ratings: Ratings, seed: int) -> Self:
-        counts, groups = ratings.counts, ratings.units.clusters
+        counts, folds = ratings.counts, assign_folds(whole_clusters(ratings.units), FOLDS, seed)
         sizes = counts.sum(axis=1)
         targets = summaries.shares_of(counts) @ level_codes(ratings.scale)
         weights = np.repeat((sizes / (sizes + 1.5))[:, None], targets.shape[1], axis=1)
@@ -54,7 +55,7 @@ class Targets:
         weights /= weights.mean(axis=0)
         centre = (weights * targets).mean(axis=0)
         by_fit = np.broadcast_to((targets - centre)[:, None], (len(counts), FOLDS + 1, len(centre)))
-        return cls(by_fit, weights, centre, assign_folds(groups, FOLDS, seed), _shuffled(groups, seed))
+        return cls(by_fit, weights, centre, folds, _shuffled(ratings.units.text_keys, seed))
 
     def only(self, rows: Bools) -> Self:
         """The other items get no weight."""
@@ -65,15 +66,15 @@ class Targets:
             landmark_rows=landmark_rows if len(landmark_rows) else np.flatnonzero(rows),
         )
 
-    def with_pseudo_labels(self, by_fit: Iterable[Mixture], scale: Scale, groups: Hashes, seed: int) -> Self:
-        """Followed by the items that a teacher labelled once for each fit. `groups` covers both kinds."""
+    def with_pseudo_labels(self, by_fit: Iterable[Mixture], scale: Scale, keys: Hashes, seed: int) -> Self:
+        """Followed by the items that a teacher labelled once for each fit. `keys` covers both kinds."""
         labels = np.stack([_expected_targets(each, scale)[:, : len(self.centre)] for each in by_fit], axis=1)
         return type(self)(
             np.concatenate([self.values, labels - self.centre]),
             np.concatenate([self.weights, np.full((len(labels), len(self.centre)), _PSEUDO_LABEL_WEIGHT)]),
             self.centre,
             np.concatenate([self.folds, np.full(len(labels), -1)]),
-            _shuffled(groups, seed),
+            _shuffled(keys, seed),
         )
 
     def regress(self, kernel: Product, advance: Advance) -> CrossFit:
@@ -107,5 +108,5 @@ def _expected_targets(mixture: Mixture, scale: Scale) -> Floats:
     return np.column_stack([posterior.expected_shares(mixture) @ level_codes(scale), spread])
 
 
-def _shuffled(groups: Hashes, seed: int) -> Ints:
-    return np.random.default_rng(seed).permutation(np.unique(groups, return_index=True)[1])
+def _shuffled(keys: Hashes, seed: int) -> Ints:
+    return np.random.default_rng(seed).permutation(np.unique(keys, return_index=True)[1])

@@ -16,7 +16,9 @@ from dissensus.core.items import Items
 from dissensus.core.progress import track
 from dissensus.encoders import Embedded, Encoder
 from dissensus.encoders.ngrams import Vocabulary
+from dissensus.models.copies import whole_clusters
 from dissensus.models.default.columns import ColumnGroup
+from dissensus.models.default.familiarity import Novelty
 from dissensus.models.default.kernels import (
     FIELD_WEIGHTS,
     FocusedKernel,
@@ -34,8 +36,10 @@ from dissensus.models.needs import TEXT
 from dissensus.models.sharing import shared
 from dissensus.models.store import Arrays
 from dissensus.stats.ridge import CrossFit
+from dissensus.stats.variance import codes
 
 _FIELDS = tuple(FIELD_WEIGHTS)
+_RARE_IN_A_COPY = 3
 # Standard deviations. A text unlike any in training must not push the mixture to absurd certainty.
 _LARGEST_SCORE = 6.0
 # In log characters. Among texts of nearly one length, a character more must not count as a great difference.
@@ -57,14 +61,30 @@ class TextScorer:
     centre: Floats
     spread: Floats
 
-    def __call__(self, items: pl.DataFrame, vectors: Vectors, quickly: bool = False) -> Floats:
-        scores = np.zeros((items.height, len(self.centre) - 1))
+    def __call__(
+        self, items: pl.DataFrame, vectors: Vectors, quickly: bool = False
+    ) -> tuple[Floats, Novelty]:
+        scores, novelty = np.zeros((items.height, len(self.centre) - 1)), {}
         for field, (vocabulary, weights) in zip(_FIELDS, self.ngrams, strict=False):
             distinct, row_of = distinct_texts(items[field].to_list())
-            scores += vocabulary.project(distinct, weights)[row_of]
+            projected, coverage = vocabulary.project(distinct, weights)
+            scores += projected[row_of]
+            novelty[field] = Novelty(*(each[row_of] for each in Novelty.of(coverage, vocabulary.occupancy)))
         if self.landmarks is not None:
             scores += self.landmarks.quickly(vectors) if quickly else self.landmarks(vectors)
-        return standardised(_with_length(scores, items), self.centre, self.spread)
+        return standardised(_with_length(scores, items), self.centre, self.spread), novelty["text"]
+
+    def spells_out(self, items: pl.DataFrame) -> Bools:
+        """The items whose n-grams are all known, and include several that just one training text had."""
+        found = np.ones(items.height, bool)
+        for field, (vocabulary, _) in zip(_FIELDS, self.ngrams, strict=False):
+            _, (held, known) = vocabulary.project(items[field].to_list(), vocabulary.idf)
+            found &= (held == known).all(axis=1)
+        vocabulary = self.ngrams[0][0]
+        rarest = vocabulary.families[:, 1] & (vocabulary.idf == vocabulary.idf.max(initial=0))
+        return found & (
+            vocabulary.transform(items["text"].to_list()).astype(bool) @ rarest.astype(int) >= _RARE_IN_A_COPY
+        )
 
     def to_arrays(self) -> Arrays:
         arrays: Arrays = {"centre": self.centre, "spread": self.spread}
@@ -130,7 +150,12 @@ class TextFit:
         self._deviation[-1] = max(self._deviation[-1], _LEAST_LENGTH_SPREAD)
         self.held_out = standardised(scores, self._mean, self._deviation)
 
-    def scorer(self, fits: Sequence[int] = (-1,)) -> TextScorer:
+    def novelty(self, items: Items) -> Novelty:
+        """Each text's, had its cluster not been among them."""
+        kernel = self._by_field["text"]
+        return Novelty.of(kernel.coverage(codes(whole_clusters(items))), kernel.vocabulary.occupancy)
+
+    def scorer(self, fits: Sequence[int]) -> TextScorer:
         """It gives the scores of each of `fits` in turn, and then the length once."""
 
         def weights_on(features: str, count: int) -> Floats:
@@ -220,14 +245,20 @@ class Texts:
 
 @dataclass(frozen=True, eq=False)
 class TextColumns:
+    """`fits` are those that `first` holds. Only a teacher has more than the last."""
+
     first: TextScorer
     further: list[VectorScorer]
+    fits: tuple[int, ...] = (FOLDS,)
 
     @classmethod
-    def fit(cls, texts: Texts, targets: Targets, landmarks: int) -> tuple[Self, list[ColumnGroup]]:
-        """Also the rated items' blocks, out of fold."""
+    def fit(
+        cls, texts: Texts, targets: Targets, landmarks: int, fits: Sequence[int] = (FOLDS,)
+    ) -> tuple[Self, list[ColumnGroup], Novelty]:
+        """Also the rated items' blocks and novelty, out of fold."""
         rated, fit = targets.folds >= 0, texts.fit_first(targets, landmarks)
-        fitted, blocks = cls(fit.scorer(), []), [ColumnGroup(TEXT, "text", fit.held_out)]
+        fitted, blocks = cls(fit.scorer(fits), [], tuple(fits)), [ColumnGroup(TEXT, "text", fit.held_out)]
+        novelty = Novelty(*(each[rated] for each in fit.novelty(texts.items)))
         del fit
         for number, encoder in enumerate(texts.encoders):
             owner = f"encoder {Path(encoder.name).name!r}" if number else TEXT
@@ -237,15 +268,19 @@ class TextColumns:
                 blocks.append(ColumnGroup(owner, "encoders", scores[rated]))
             if texts.logits(number).shape[1]:
                 blocks.append(ColumnGroup(owner, "logits", texts.logits(number)[rated]))
-        return fitted, blocks
+        return fitted, blocks, novelty
 
-    def __call__(self, texts: Texts) -> Floats:
-        first = self.first(texts.frame, vectors_of(texts.embedded[0]), quickly=texts.encoders[0].is_static)
-        columns = [first, texts.logits(0)]
+    def __call__(self, texts: Texts) -> tuple[list[Floats], Novelty]:
+        """The columns by each of the fits."""
+        first, novelty = self.first(texts.frame, vectors_of(texts.embedded[0]), texts.encoders[0].is_static)
+        by_fit = [
+            [own, first[:, -1:], texts.logits(0)] for own in np.split(first[:, :-1], len(self.fits), axis=1)
+        ]
         for number, scorer in enumerate(self.further, start=1):
-            last = np.full(len(texts.items), FOLDS)
-            columns += [scorer(vectors_of(texts.embedded[number]), last), texts.logits(number)]
-        return np.hstack(columns)
+            scores = scorer.by_fit(vectors_of(texts.embedded[number]))
+            for fit, columns in zip(self.fits, by_fit, strict=True):
+                columns += [scores[:, fit], texts.logits(number)]
+        return [np.hstack(columns) for columns in by_fit], novelty
 
     def to_arrays(self) -> Arrays:
         arrays = self.first.to_arrays()

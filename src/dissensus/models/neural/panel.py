@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
+import polars as pl
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.errors import DissensusError, warn
@@ -71,7 +72,7 @@ def assign_members(
                 f"{FEWEST_MEMBERS} to {most}, with {enough}), so sub-models follow rating slots."
             )
 
-    if all("slot" in part.table.columns for part in (training, validation)):
+    if all("slot" in part.table.columns for part in (training, validation)) and not _is_sorted(training):
         taught, checked = (part.table["slot"].fill_null(-1).to_numpy() for part in (training, validation))
         if will_do(members := busiest(_slot_names(int(taught.max()) + 1), taught, checked)):
             return members
@@ -94,6 +95,13 @@ def deal(ratings: Ratings, slots: int, rng: np.random.Generator) -> Ints:
     """
     order = np.lexsort((rng.random(ratings.table.height), ratings.item_index))
     return np.argsort(order) % slots
+
+
+def _is_sorted(ratings: Ratings) -> bool:
+    """Where a file sorts each item's ratings, its slots are no raters but the lowest rating and so on."""
+    gaps = pl.col("step").sort_by("slot").diff().drop_nulls()
+    items = ratings.table.group_by("item").agg(rises=(gaps > 0).any(), falls=(gaps < 0).any())
+    return bool(items["rises"].any() != items["falls"].any())
 
 
 def _slot_names(count: int) -> list[str]:

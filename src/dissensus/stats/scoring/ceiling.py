@@ -1,7 +1,7 @@
 """The scores of a model that knew every item's true shares, judged by panels as small as the real ones."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from dissensus.stats.dirichlet import posterior
 from dissensus.stats.dirichlet.draws import Draws
 from dissensus.stats.dirichlet.population import fit_population
 from dissensus.stats.patterns import Patterns
-from dissensus.stats.scoring.metrics import HIGHER_IS_BETTER
+from dissensus.stats.scoring.metrics import HIGHER_IS_BETTER, is_better
 
 _ASSUMPTION = (
     "The ceiling assumes that an item's ratings are independent draws from its true shares, and that true "
@@ -65,23 +65,15 @@ class Ceiling:
         ranges = {name: list(ends) for name, ends in self.ranges.items()}
         return asdict(self) | {"scores": self.scores | dict.fromkeys(self.withheld), "ranges": ranges}
 
-    def given(self, reached: Mapping[str, float]) -> "Ceiling":
-        """Allow for scores that were `reached` on the same ratings, which a perfect model would match.
-
-        A figure that one of them beats moves past it, into what is left of its range. If nothing is left,
-        the two cannot both be trusted, and the warning says so.
-        """
-        scores, ranges, beaten = dict(self.scores), dict(self.ranges), False
-        for name in self.ranges.keys() & reached.keys():
-            sign, score = (1 if name in HIGHER_IS_BETTER else -1), reached[name]
-            best = self.ranges[name][name in HIGHER_IS_BETTER]
-            if sign * score > sign * best:
-                beaten = True
-            elif sign * score > sign * scores[name]:
-                # About the mean of what is left of a bell curve.
-                scores[name], ranges[name] = score + (best - score) / 3, (min(score, best), max(score, best))
-        warning = " ".join(filter(None, [self.warning, beaten * _BEATEN])) or None
-        return replace(self, scores=scores, ranges=ranges, warning=warning)
+    def caveats(self, *reached: Mapping[str, float]) -> list[str]:
+        """Its own, and one more if a score that was `reached` on these ratings beats its whole range."""
+        beaten = any(
+            is_better(name, scores[name], ends[name in HIGHER_IS_BETTER])
+            for scores in reached
+            for name, ends in self.ranges.items()
+            if name in scores
+        )
+        return [each for each in (self.warning, _BEATEN * beaten) if each]
 
 
 class _Figure(NamedTuple):

@@ -11,6 +11,7 @@ from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
 from dissensus.stats import shares
 from dissensus.stats.dirichlet import posterior
+from dissensus.stats.splits import assign_folds
 
 TITLES = {
     "cross_entropy": "Cross entropy",
@@ -27,10 +28,13 @@ IN_PROSE = {name: title[0].lower() + title[1:] for name, title in TITLES.items()
     "wasserstein": "Wasserstein distance"
 }
 HIGHER_IS_BETTER = frozenset({"label_agreement", "variance_spearman", "opposition_spearman", "disagree_f1"})
+NO_PLAIN_MEAN = frozenset({"variance_spearman", "opposition_spearman", "disagree_f1"})
 FEWEST_TEXTS = 5
+_FOLDS = 5
 # A level that was ruled out and then chosen costs 27.6 nats, not infinity.
 SMALLEST_SHARE = 1e-12
 
+SINGLE_LABELS = "a single label says nothing of how raters spread"
 _NEARLY_ALL = 0.95
 _MOST_LOSS_FROM_ZEROS = 0.1
 
@@ -47,7 +51,12 @@ class Scorer:
     """
 
     def __init__(
-        self, counts: Ints, predictions: Predictions, threshold: float | None = None, *, labels: bool = False
+        self,
+        counts: Ints,
+        predictions: Predictions,
+        threshold: Floats | float | None = None,
+        *,
+        labels: bool = False,
     ) -> None:
         observed = shares.shares_of(counts)
         sizes = counts.sum(axis=1)
@@ -71,7 +80,7 @@ class Scorer:
             )
         disagreed = split_panels(counts[paired])
         if threshold is not None and (signal := disagreement_signal(predictions)) is not None:
-            self._add("disagree_f1", _f1(signal[paired] > threshold, disagreed))
+            self._add("disagree_f1", _f1((signal > threshold)[paired], disagreed))
         if (chance := _p_disagree(predictions, sizes)) is not None:
             self._add("disagree_brier", (chance[paired] - disagreed) ** 2)
 
@@ -159,8 +168,20 @@ def best_threshold(counts: Ints, predictions: Predictions) -> float | None:
     return -1.0 if best == 0 else float(values[best - 1 : best + 1].mean())
 
 
+def held_out_thresholds(counts: Ints, predictions: Predictions, clusters: Hashes) -> Floats | None:
+    """For each item, the best threshold on the other folds, so that choosing it does not flatter the F1."""
+    if best_threshold(counts, predictions) is None:
+        return None
+    folds = assign_folds(clusters, _FOLDS, 0)
+    # An item without ratings has no say.
+    found = (best_threshold(counts * (folds != fold)[:, None], predictions) for fold in range(_FOLDS))
+    return np.array([-1.0 if each is None else each for each in found])[folds]
+
+
 def _p_disagree(predictions: Predictions, sizes: Ints) -> Floats | None:
     """The chance of disagreement in a panel of each item's real size, where that can be worked out."""
+    if predictions.p_disagree is None:
+        return None
     if predictions.mixture is not None:
         return posterior.p_disagree(predictions.mixture, sizes)
     if predictions.shares is not None and predictions.panel_size is not None:
@@ -199,7 +220,10 @@ def _spearman(first: Floats, second: Floats) -> Floats:
 
 
 def without_meaning(
-    metrics: Iterable[str], ratings: Ratings, predictions: Predictions | None = None
+    metrics: Iterable[str],
+    ratings: Ratings,
+    predictions: Predictions | None = None,
+    answered: Bools | None = None,
 ) -> dict[str, str]:
     """Those of the metrics that should not be judged, each with the reason."""
     paired = ratings.counts[ratings.counts.sum(axis=1) > 1]
@@ -218,13 +242,15 @@ def without_meaning(
             reasons["opposition"] = "no panel has raters in both camps"
         elif np.ptp(opposition) == 0:
             reasons["opposition_spearman"] = "every panel has the same opposition"
-    if predictions is not None and needs_labels(ratings.counts, predictions):
+    counts = ratings.counts
+    if predictions is not None and answered is not None:
+        counts, predictions = counts[answered], predictions.take(answered)
+    if predictions is not None and needs_labels(counts, predictions):
         reasons["cross_entropy"] = (
             "raters chose levels that were given no chance, which it punishes without bound"
         )
         if is_single_labels(predictions):
-            reason = "a single label says nothing of how raters spread"
-            reasons = dict.fromkeys(("cross_entropy", "variance", "opposition", "disagree"), reason)
+            reasons = dict.fromkeys(("cross_entropy", "variance", "opposition", "disagree"), SINGLE_LABELS)
     return {name: why for name in metrics for start, why in reasons.items() if name.startswith(start)}
 
 

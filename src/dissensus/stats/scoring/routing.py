@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from dissensus.core.arrays import Bools, Floats, Hashes, Ints
+from dissensus.stats.variance import codes, effective_number
 
 CONFIDENCE = 0.95
 
@@ -23,12 +24,14 @@ class Tradeoff:
     Attributes:
         cleared: The share of all items below the threshold.
         missed: The share of these positives below it.
+        trials: How many independent positives these are worth.
     """
 
     thresholds: Floats
     cleared: Floats
     missed: Floats
     bounds: Floats
+    trials: int
 
     def safest_within(self, max_miss: float) -> int | None:
         """The position of the highest threshold that keeps the guarantee, if any does."""
@@ -36,16 +39,33 @@ class Tradeoff:
         return allowed - 1 if allowed else None
 
 
-def tradeoff(scores: Floats, positive: Bools, groups: Hashes | Ints) -> Tradeoff:
-    """Copies of a text are not independent trials, so only its first positive counts."""
-    first = np.unique(groups[positive], return_index=True)[1]
-    thresholds = np.sort(scores[positive][first])
-    rank = np.arange(1, len(thresholds) + 1)
+def tradeoff(
+    scores: Floats, positive: Bools, clusters: Hashes | Ints, clearable: Bools | None = None
+) -> Tradeoff:
+    """The positives of a cluster are not independent trials, and count as fewer (Korn and Graubard, 1998).
+
+    That is Kish's number, as if a cluster were always missed whole, or fewer if the misses vary more still.
+    Only `clearable` items count as cleared, but any may be missed: the bound holds for a bare threshold.
+    """
+    order = np.argsort(scores[positive], kind="stable")
+    thresholds, cluster = scores[positive][order], codes(clusters[positive])[order]
+    sizes, count = np.bincount(cluster), max(len(order), 1)
+    # How many of its own cluster lie below each positive.
+    below = np.argsort(np.argsort(cluster, kind="stable")) - (sizes.cumsum() - sizes)[cluster]
+    rate, trials = np.arange(len(order)) / count, effective_number(sizes)
+    squares, products = (each.cumsum() - each for each in (2 * below + 1, sizes[cluster]))
+    variance = (squares - 2 * rate * products + rate**2 * (sizes @ sizes)) / count**2
+    effective = np.minimum(
+        trials, np.where(rate > 0, rate * (1 - rate) / np.maximum(variance, 1e-300), trials)
+    )
+    bounds = betaincinv(rate * effective + 1, (1 - rate) * effective, CONFIDENCE)
     return Tradeoff(
         thresholds,
-        np.searchsorted(np.sort(scores), thresholds) / max(len(scores), 1),
-        np.searchsorted(thresholds, thresholds) / max(len(thresholds), 1),
-        betaincinv(rank, len(rank) + 1 - rank, CONFIDENCE),
+        np.searchsorted(np.sort(scores if clearable is None else scores[clearable]), thresholds)
+        / max(len(scores), 1),
+        np.searchsorted(thresholds, thresholds) / count,
+        np.maximum.accumulate(bounds),
+        int(trials + 1e-9),
     )
 
 
