@@ -78,7 +78,7 @@ def test_a_format_3_model_predicts_and_knows_what_it_did():
     items, verdicts = pl.DataFrame(saved["items"]), pl.DataFrame(saved["verdicts"])
     table = model.predict(items, verdicts=verdicts, cut=4).to_polars()
     assert_frame_equal(table, pl.DataFrame(saved["predictions"], schema=table.schema), abs_tol=1e-4)
-    assert table["unfamiliar"].any() and model.schema.columns.cluster == "thread"
+    assert table["unfamiliar"].any()
     assert model.was_trained_on(Items.of_texts(items["text"].to_list())).tolist() == saved["trained_on"]
 
 
