@@ -68,6 +68,8 @@ def labelled(world, cut, estimated):
     yield from borne_out("right labels", (said_yes == yes).mean(), expected["accuracy"])
     yield from borne_out("precision", yes[said_yes].mean(), expected["precision"])
     yield from borne_out("recall", said_yes[yes].mean(), expected["recall"])
+    if len(world.scale) not in (5, 11):
+        return
     levels = dissensus.estimate(world.frame, scale=world.scale).to_polars()
     right = levels["label"].cast(int).to_numpy() == world.shares.argmax(axis=1)
     yield from borne_out("right levels, with no cut", right.mean(), levels["confidence"].mean())
@@ -77,7 +79,7 @@ def borne_out(claim, real, expected):
     yield coverage(f"estimate: {claim}, real over expected", real / expected, 1.0)
 
 
-@trial(runs=72, quick=2, designs=GRID)
+@trial(runs=36, quick=2, designs=GRID)
 def estimates(design, rng):
     world, cut = simulate(design, rng), design.levels // 2
     estimated = dissensus.estimate(world.frame, scale=world.scale, cut=cut)

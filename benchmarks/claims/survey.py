@@ -16,13 +16,16 @@ DESIGNS = [
 
 def tested(design: Design, share: float, rng: np.random.Generator) -> preference.HeadToHead:
     """Some see no difference more often than others, and so choose less often."""
+    minority = {"a tenth oppose": 0.1, "a fifth oppose": 0.2}.get(design.raters, 0)
     tastes = {
         "equal": np.full(design.panel, share),
         "unequal": rng.beta(3 * share, 3 * (1 - share), design.panel),
         "blocks": rng.random(design.panel) < share,
-        "minority": np.where(rng.random(design.panel) < 0.1, 0.02, (share - 0.002) / 0.9),
-    }[design.raters]
-    chosen = rng.binomial(design.items, rng.uniform(0.3, 1, design.panel))
+    }.get(design.raters)
+    if tastes is None:
+        tastes = np.where(rng.random(design.panel) < minority, 0, share / (1 - minority))
+    # People who always choose leave the least room for an unseen minority.
+    chosen = rng.binomial(design.items, rng.uniform(1 if minority else 0.3, 1, design.panel))
     second = rng.binomial(chosen, tastes)
     return preference.head_to_head(np.column_stack([chosen - second, second, design.items - chosen]))
 
@@ -41,6 +44,10 @@ def head_to_head(design, rng):
     yield from outcomes(design, rng, (0.02, 0.98))
 
 
-@trial(runs=400, quick=10, designs=[Design(2, people, "minority", 100) for people in (12, 24)])
+@trial(
+    runs=400,
+    quick=10,
+    designs=[Design(2, n, f"a {part} oppose", 100) for n in (12, 24) for part in ("tenth", "fifth")],
+)
 def unseen_minority(design, rng):
-    yield from outcomes(design, rng, (0.5, 0.88), ", where a tenth hold a strong opposite view")
+    yield from outcomes(design, rng, (0.5, 0.8), ", where a minority hold a strong opposite view")

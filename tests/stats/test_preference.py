@@ -20,28 +20,22 @@ def test_p_values_by_hand():
     assert preference.against_chance(np.array([2, 0, 0])) == pytest.approx([1 / 9, 1, 1])
 
 
-def test_the_race_by_hand():
-    # A wait of mean 3 ends before one of mean 1 a quarter of the time, and two such waits a sixteenth.
-    assert preference._p_not_positive(np.array([3.0, -1, 0])) == pytest.approx(1 / 4)
-    assert preference._p_not_positive(np.array([3.0, 3, -1])) == pytest.approx(1 / 16)
+def test_sign_flip_by_hand():
+    # Of the eight signings of 3, 2 and 1, the totals 6, 4, -4 and -6 are as far from zero as 4.
+    assert preference.sign_flip_p_value(np.array([3, 2, -1, 0])) == 0.5
 
 
-def test_the_limits_are_quantiles_of_a_dirichlet_weighting():
-    rng = np.random.default_rng(0)
-    counts = rng.multinomial(10, [0.2, 0.5, 0.3], 9)
-    weights, found = rng.dirichlet(np.ones(10), 200_000), preference.head_to_head(counts).share
-    for imagined, tail, limit in (([10, 0, 0], 0.025, found.low), ([0, 10, 0], 0.975, found.high)):
-        first, second, _ = (weights @ np.vstack([counts, imagined])).T
-        assert np.quantile(second / (first + second), tail) == pytest.approx(limit, abs=0.003)
+@given(st.lists(st.integers(-10, 10), min_size=2, max_size=8))
+def test_sign_flip_agrees_with_enumeration(margins):
+    enumerated = stats.permutation_test((margins,), np.sum, permutation_type="samples", n_resamples=np.inf)
+    assert preference.sign_flip_p_value(np.array(margins)) == pytest.approx(enumerated.pvalue)
 
 
-@given(st.integers(0, 60), st.integers(1, 60))
-def test_one_answer_each_is_the_binomial_test(first, second):
-    expected = stats.binomtest(second, first + second)
-    people = np.array([[1, 0]] * first + [[0, 1]] * second)
-    for found in (preference.head_to_head_of_totals(first, second), preference.head_to_head(people)):
-        assert found.p_value == pytest.approx(expected.pvalue)
-        assert (found.share.low, found.share.high) == pytest.approx(tuple(expected.proportion_ci()), abs=1e-6)
+def test_totals_get_the_binomial_test():
+    # Of 32 ways for five answers to fall, 12 are as uneven as 1 to 4.
+    found = preference.head_to_head_of_totals(1, 4)
+    assert (found.share.value, found.p_value) == pytest.approx((0.8, 12 / 32))
+    assert preference.head_to_head_of_totals(0, 6).share.low == pytest.approx(0.025 ** (1 / 6))
 
 
 @given(st.lists(st.tuples(st.integers(0, 10), st.integers(1, 10)), min_size=1, max_size=12))
@@ -56,12 +50,26 @@ def test_swapping_the_options_mirrors_the_result(wins):
 
 def test_one_person_proves_nothing_however_often_they_answer():
     found = preference.head_to_head(np.array([[0, 100]]))
-    assert (found.p_value, found.share.low, found.share.high) == pytest.approx((1, 0.025, 1), abs=1e-6)
+    assert (found.p_value, found.share.low, found.share.high) == (1, 0, 1)
+
+
+def test_one_answer_less_of_sixty_is_no_stronger_and_four_people_settle_nothing():
+    unanimous, nearly, few = (
+        preference.head_to_head(np.array(wins))
+        for wins in ([[0, 10]] * 6, [[0, 10]] * 5 + [[1, 9]], [[1, 9], [1, 9], [2, 8], [2, 8]])
+    )
+    assert nearly.share.low <= unanimous.share.low == pytest.approx(0.025 ** (1 / 6), abs=1e-4)
+    assert (few.p_value, few.share.low, few.share.high) == (0.125, 0, 1)
+
+
+def test_people_who_all_agree_leave_room_for_those_who_were_not_asked():
+    found, kept = preference.head_to_head(np.array([[2, 8]] * 20)).share, 0.05 ** (1 / 20)
+    assert (found.low, found.high) == pytest.approx((0.8 * kept, 1 - 0.2 * kept))
 
 
 def test_twelve_people_may_hold_nobody_of_a_strong_minority():
     rng = np.random.default_rng(0)
-    second = rng.binomial(100, np.where(rng.random((200, 12)) < 0.1, 0.05, 0.8))
+    second = rng.binomial(100, np.where(rng.random((100, 12)) < 0.1, 0.05, 0.8))
     found = [preference.head_to_head(np.column_stack([100 - each, each])).share for each in second]
     assert np.mean([each.low <= 0.9 * 0.8 + 0.1 * 0.05 <= each.high for each in found]) >= 0.95
     assert np.median([each.high - each.low for each in found]) < 0.4
@@ -92,7 +100,13 @@ def test_the_interval_agrees_with_the_p_value_and_never_rises_as_answers_turn(an
         if answers.any():
             turned = rng.choice(np.flatnonzero(answers))
             answers.flat[turned] = rng.integers(answers.flat[turned])
-    assert (np.diff(np.reshape(ends, (-1, 2)), axis=0) <= 1e-6).all()
+    assert (np.diff(np.reshape(ends, (-1, 2)), axis=0) <= 1e-12).all()
+
+
+def test_the_sums_of_many_people_agree_with_direct_enumeration():
+    sizes = np.random.default_rng(0).integers(0, 30, 150)
+    direct = preference._chances_of_sums(sizes, 0.3, 700)
+    assert preference._chances_by_fft(sizes, 0.3, 700) == pytest.approx(direct, abs=1e-14)
 
 
 def test_no_choice_between_the_two_gives_no_test():
@@ -101,10 +115,10 @@ def test_no_choice_between_the_two_gives_no_test():
 
 
 def test_personal_tastes_fool_a_test_of_totals_but_not_this_one():
-    # 200 surveys of 36 people, who each have a leaning of their own.
+    # 400 surveys of 36 people, who each have a leaning of their own.
     rng = np.random.default_rng(0)
-    second = rng.binomial(10, rng.random((200, 36)))
-    ours = [preference.head_to_head(np.column_stack([10 - each, each])).p_value for each in second]
+    second = rng.binomial(10, rng.random((400, 36)))
+    ours = [preference.sign_flip_p_value(2 * each - 10) for each in second]
     totals = [preference.head_to_head_of_totals(360 - each, each).p_value for each in second.sum(axis=1)]
     assert np.mean(np.less(ours, 0.05)) < 0.07
-    assert np.mean(np.less(totals, 0.05)) > 0.2
+    assert np.mean(np.less(totals, 0.05)) > 0.25

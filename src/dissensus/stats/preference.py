@@ -1,23 +1,19 @@
-"""Tests of which of two options people prefer, when each person answers many times.
-
-A few people may hold nobody of a minority with a strong view, and no test that goes by their spread alone can
-know that. So one more person is imagined, who always chose the other option, and all get random weights
-(Gaffke 2005; Learned-Miller and Thomas, arXiv 1905.06208). With E_i ~ Exponential(1), a share s is too low if
-
-    P(sum_i E_i (won_i - s (won_i + lost_i)) - E_0 s most <= 0) < 0.025
-
-where nobody gave more than `most` answers. With one answer each, that is Clopper and Pearson's interval.
-"""
+"""Tests of which of two options people prefer, when each person answers many times."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, stats
+from scipy import signal, stats
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.estimate import Estimate
+from dissensus.stats.intervals import unseen_share
 
 _TAIL = 0.025
+# Margins are rounded to about this many parts of a person's answers, so that their sums can be enumerated.
+_PARTS = 200
+_HALVINGS = 14
+_PEOPLE_WITHOUT_FFT = 40
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,9 @@ def against_chance(counts: Ints) -> Floats:
 def head_to_head(counts: Ints) -> HeadToHead | None:
     """From people by answers: the first option, the second, and any others. None if nobody chose either.
 
-    The interval is for other people answering on the same texts.
+    The interval is for other people answering on the same texts. A few people may hold nobody of a minority
+    with a strong view, and their spread cannot show that. So each limit also allows for as many people as a
+    sample misses one time in twenty, who always choose the other option: the rule of three.
 
     >>> found = head_to_head(np.array([[0, 10]] * 6))
     >>> found.p_value, round(found.share.low, 2)
@@ -54,11 +52,17 @@ def head_to_head(counts: Ints) -> HeadToHead | None:
     first, second = counts[:, :2].T
     if not (chosen := first.sum() + second.sum()):
         return None
-    most = int(counts.sum(axis=1).max())
-    (low, above), (lowest_other, below) = _lower_limit(second, first, most), _lower_limit(first, second, most)
-    return HeadToHead(
-        Estimate(float(second.sum() / chosen), low, 1 - lowest_other), min(1, 2 * above, 2 * below)
+    people, most = len(counts), int(counts.sum(axis=1).max())
+    unseen, parts = float(unseen_share(np.array(people))), max(1, _PARTS // most)
+    with_unseen = chosen + most * people * unseen / (1 - unseen)
+    low, lowest_other = (
+        float(min(_lowest_share(won, lost, parts), won.sum() / with_unseen))
+        for won, lost in ((second, first), (first, second))
     )
+    # The chance of missing all of a minority that is large enough to even the score.
+    missed = (1 + abs(np.mean(second - first)) / most) ** -people
+    p_value = max(sign_flip_p_value(second - first), float(missed))
+    return HeadToHead(Estimate(float(second.sum() / chosen), low, 1 - lowest_other), p_value)
 
 
 def head_to_head_of_totals(first: int, second: int) -> HeadToHead | None:
@@ -69,27 +73,54 @@ def head_to_head_of_totals(first: int, second: int) -> HeadToHead | None:
     return HeadToHead(Estimate(test.statistic, *map(float, test.proportion_ci())), float(test.pvalue))
 
 
-def _lower_limit(won: Ints, lost: Ints, most: int) -> tuple[float, float]:
-    """The lowest share that is not rejected, and the one-sided p-value of one half."""
-
-    def p_value(share: float) -> float:
-        return _p_not_positive(np.append(won - share * (won + lost), -share * most))
-
-    at_half = p_value(0.5)
-    ends = (0.5, 1) if at_half < _TAIL else (0, 0.5)
-    limit = optimize.brentq(lambda share: p_value(share) - _TAIL, *ends, xtol=1e-7) if won.any() else 0.0
-    return limit, at_half
+def sign_flip_p_value(margins: Ints) -> float:
+    """The chance of a total this far from zero, were each person's whole margin as likely to be reversed."""
+    losing_side = int(np.abs(margins).sum() - abs(margins.sum())) // 2
+    return min(1.0, 2 * float(_chances_of_sums(np.abs(margins), 0.5, losing_side).sum()))
 
 
-def _p_not_positive(sizes: Floats) -> float:
-    """P(sum_i sizes_i E_i <= 0), exactly: a race between two chains of exponential waits, which forget."""
-    ahead, behind = sizes[sizes > 0], -sizes[sizes < 0]
-    # After so many waits in all have ended: the chance that each number of them were of the first chain.
-    chances = np.eye(1, len(ahead) + 1)[0]
-    for ended in range(len(ahead) + len(behind) - 1):
-        start, stop = max(0, ended + 1 - len(behind)), min(ended + 1, len(ahead))
-        rivals = behind[ended + 1 - stop : ended + 1 - start][::-1]
-        moved = chances[start:stop] * rivals / (ahead[start:stop] + rivals)
-        chances[start:stop] -= moved
-        chances[start + 1 : stop + 1] += moved
-    return float(chances[-1])
+def _lowest_share(won: Ints, lost: Ints, parts: int) -> float:
+    """The lowest share that `_p_value` does not reject. The first share tried is one half."""
+    low, high = 0.0, 1.0
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        low, high = (middle, high) if _p_value(won, lost, middle, parts) < _TAIL else (low, middle)
+    return (low + high) / 2 if low else 0.0
+
+
+def _p_value(won: Ints, lost: Ints, share: float, parts: int) -> float:
+    """One-sided, against a true share this low: P(sum of m_i B_i / q_i <= 0), for B_i ~ Bernoulli(q_i).
+
+    A person's margin is m_i = won_i - share * (won_i + lost_i). With every q_i at one half this is the
+    sign-flip test, whose inversion is Hartigan's subsample interval (JASA, 1969). That needs margins
+    symmetric about zero, and a high share hides rare people who lose by a lot: six unanimous people would
+    prove 100%. So those who are ahead have q_i = 1 - share where that is less, which gives n unanimous people
+    Clopper and Pearson's share^n. No term rises when an answer is lost, so no limit does either.
+    """
+    margins = won - share * (won + lost)
+    kept = min(0.5, 1 - share)
+    ahead = np.rint(parts * margins[margins > 0] / kept).astype(int)
+    behind = np.rint(parts * -margins[margins < 0] / 0.5).astype(int)
+    most = int(behind.sum())
+    at_least = _chances_by_fft(behind, 0.5, most)[::-1].cumsum()[::-1]
+    exactly = _chances_by_fft(ahead, kept, most)
+    return float(exactly @ at_least[: len(exactly)])
+
+
+def _chances_of_sums(sizes: Ints, chance: float, most: int) -> Floats:
+    """By each sum up to `most`: that the sizes, each kept with this chance, add up to it."""
+    chances = np.zeros(min(most, sizes.sum()) + 1)
+    chances[0] = 1
+    for size in sizes[sizes > 0]:
+        with_it = chance * chances[:-size]
+        chances *= 1 - chance
+        chances[size:] += with_it
+    return chances
+
+
+def _chances_by_fft(sizes: Ints, chance: float, most: int) -> Floats:
+    """The same, quicker for many people, and only to about 1e-16."""
+    if len(sizes) <= _PEOPLE_WITHOUT_FFT:
+        return _chances_of_sums(sizes, chance, most)
+    halves = (_chances_by_fft(half, chance, most) for half in (sizes[::2], sizes[1::2]))
+    return signal.fftconvolve(*halves)[: most + 1]

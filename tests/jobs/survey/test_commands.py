@@ -154,8 +154,8 @@ def test_results_count_people_and_export_answers(cli, survey, tmp_path):
         ("no difference", 1),
     ]
     assert found["participants"] == {"answered": 3, "finished": 2, "favour_first": 1, "favour_second": 2}
-    # Margins 4, 1 and -1, and the imagined person's -4: an even race.
-    assert (found["head_to_head"]["share"], found["head_to_head"]["p_value"]) == pytest.approx((0.75, 1))
+    # Margins 4, 1 and -1: six of their eight signings total 4 or more in size.
+    assert (found["head_to_head"]["share"], found["head_to_head"]["p_value"]) == (0.75, 0.75)
     answers = pl.read_ndjson(tmp_path / "a.jsonl")
     assert answers["participant"].to_list() == [1] * 4 + [2] * 4 + [3]
     assert answers["chosen_model"].to_list() == ["soft"] * 6 + ["majority", None, "majority"]
