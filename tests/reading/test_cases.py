@@ -9,6 +9,8 @@ import pytest
 from dissensus import DissensusError, read
 from dissensus.render import terminal
 
+pytestmark = pytest.mark.usefixtures("flags")
+
 CASES = Path(__file__).parent / "cases"
 # Three raters' ratings of three items, rater by rater.
 NINE = ["1", "4", "3", "2", "5", "2", "1", "5", "4"]

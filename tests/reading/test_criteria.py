@@ -6,12 +6,12 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from typer.testing import CliRunner
 
 from dissensus import DissensusError, DissensusWarning, read
-from dissensus.cli import app
 from dissensus.core.options import scales_by_criterion
 from dissensus.reading import as_ratings, read_criteria, receipt_lines
+
+pytestmark = pytest.mark.usefixtures("flags")
 
 LONG = "item,criterion,rater,rating\na,rude,u,1\na,rude,v,3\na,Funny,u,0\nb,funny. ,v,1\nb,rude,u,2\n"
 WIDE = "item,rater,rude,funny\na,u,1,0\na,v,3,\nb,v,,1\nb,u,2,\n"
@@ -63,9 +63,11 @@ def test_a_criterion_reads_as_a_file_of_it_alone_would(rows):
     warnings.simplefilter("ignore", DissensusWarning)
     rows = [*rows, ("d", "x", "u", 1), ("d", "y", "v", 2)]
     frame = pl.DataFrame(rows, ["item", "criterion", "rater", "rating"], orient="row")
-    for name, ratings in read(frame).items():
-        assert contents(ratings) == contents(read(frame.filter(criterion=name).drop("criterion")))
-        assert contents(ratings) == contents(read(frame, criteria=name))
+    for name, ratings in read(frame, repeats="last").items():
+        assert contents(ratings) == contents(
+            read(frame.filter(criterion=name).drop("criterion"), repeats="last")
+        )
+        assert contents(ratings) == contents(read(frame, criteria=name, repeats="last"))
 
 
 def test_a_column_named_criterion_needs_an_item_with_several(save):
@@ -77,12 +79,12 @@ def test_a_column_named_criterion_needs_an_item_with_several(save):
 
 def test_a_row_without_a_criterion_is_a_new_item_or_a_lost_rating(save):
     assert counts(read(save(LONG + "c,,,\n")))["funny"] == [[1, 0], [0, 1], [0, 0]]
-    with pytest.warns(DissensusWarning, match="no criterion: 1, from .*row 7"):
+    with pytest.warns(DissensusWarning, match="1 rating with no criterion.*row 7"):
         assert read(save(LONG + "a,,w,1\n"))["rude"].receipt.dropped == {"no criterion": 1}
 
 
 def test_a_question_that_nobody_answered_is_left_out(save):
-    with pytest.warns(DissensusWarning, match="Left out 'Q2'"):
+    with pytest.warns(DissensusWarning, match="no ratings were left out.*'Q2'"):
         assert read(save("item,Q1,Q2\na,1,0\nb,2,0\n"), criteria="Q*", missing=0).criterion == "Q1"
 
 
@@ -137,11 +139,10 @@ def test_a_tools_questions_are_criteria(save):
         assert contents(ratings) == contents(read(path, rating=name))
 
 
-def test_convert_reads_back_the_same_without_the_machines(save, tmp_path):
+def test_convert_reads_back_the_same_without_the_machines(cli, save, tmp_path):
     flags = ["--criteria", "rude", "--criteria", "funny", "--scale", "rude=1..3", "--judge", "gpt"]
     output = tmp_path / "tidy.csv"
-    result = CliRunner().invoke(app, ["convert", str(save(WIDE + "a,gpt,3,1\n")), "-o", str(output), *flags])
-    assert result.exit_code == 0, result.output
+    cli("convert", save(WIDE + "a,gpt,3,1\n"), "-o", output, *flags)
     assert counts(read(output)) == COUNTS
 
 
@@ -232,7 +233,7 @@ def test_dropped_raters_are_counted_and_do_not_shape_the_scale(save):
     assert ratings.receipt.dropped == {"blank": 1, "dropped rater": 2}
     again = as_ratings(read(path, scale="1..9"), {"drop_rater": "spam"})
     assert (again.raters, len(again), again.receipt.dropped) == (("u",), 2, ratings.receipt.dropped)
-    with pytest.warns(DissensusWarning, match="no rater 'span' to drop"):
+    with pytest.warns(DissensusWarning, match="no rater 'span'"):
         read(path, drop_rater=["spam", "span"])
 
 

@@ -11,6 +11,8 @@ from dissensus.core.schema import Input
 from dissensus.reading import as_ratings, iter_items, receipt_lines
 from dissensus.reading.containers import delimited, files, frames
 
+pytestmark = pytest.mark.usefixtures("flags")
+
 RATINGS = pl.DataFrame({"item": list("aabc"), "text": list("xxyz"), "rating": [1, 2, 2, 1]})
 MATRIX = np.random.default_rng(0).normal(size=(3, 40)).astype(np.float32)
 ROWS = MATRIX[[0, 0, 1, 2]]

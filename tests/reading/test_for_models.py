@@ -10,6 +10,8 @@ from dissensus.reading import as_ratings, iter_items
 from dissensus.reading.containers import files
 from dissensus.writing import write_table
 
+pytestmark = pytest.mark.usefixtures("flags")
+
 TRAINED = {
     "columns": (
         "id,body,who,score\n1,a,u,0\n2,b,u,2\n2,b,v,1\n",

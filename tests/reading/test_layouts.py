@@ -3,11 +3,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dissensus import DissensusError, DissensusWarning, read
+from dissensus import DissensusError, read
 from dissensus.reading.cells.strings import distinct
+
+pytestmark = pytest.mark.usefixtures("flags")
 
 COUNTS = [[2, 1, 0], [0, 0, 2]]
 
@@ -92,7 +94,7 @@ def test_raw_ratings_or_counts_is_never_a_silent_guess(save, header):
     path = save(header + "1,1,4\n4,1,1\n2,2,2\n")
     with pytest.raises(DissensusError, match="--layout counts"):
         read(path)
-    with pytest.warns(DissensusWarning, match="--layout counts"):
+    with pytest.raises(DissensusError, match="look like counts"):
         read(path, rating="*")
     assert read(path, layout="wide").table.height == 9
     assert read(path, layout="counts", nominal=True).table.height == 18
@@ -116,7 +118,7 @@ def test_a_frames_saved_index_is_not_taken_for_a_rater(save):
 def test_cells_that_could_be_read_two_ways(save):
     with pytest.raises(DissensusError, match="--layout long or --layout list"):
         read(save("text;ratings\na;0,5\nb;1\n"))
-    with pytest.warns(DissensusWarning, match="If they count votes"):
+    with pytest.raises(DissensusError, match="If they count votes"):
         read(save([{"ratings": {"1": n, "2": 3 - n}} for n in range(3)], "ratings.jsonl"))
 
 
@@ -240,3 +242,55 @@ def test_a_raters_level_may_hold_a_comma_or_brackets():
 def test_a_raters_comma_is_a_decimal_one_or_joins_two_levels(cell, given):
     frame = pl.DataFrame({"text": "a", "rater": list("tuvw"), "rating": ["0", "1", "2", cell]})
     assert read(frame, nominal=True).to_polars()["rating"].to_list() == ["0", "1", "2", *given]
+
+
+def laid_out(rows, layout):
+    """The same answers in each layout, with the options that read it."""
+    long = pl.DataFrame(rows, ["item", "rater", "rating"], orient="row")
+    lists = long.group_by("item", maintain_order=True).agg(raters="rater", ratings="rating")
+    # A rater's second answer to an item takes a second row.
+    turns = long.with_columns(turn=pl.int_range(pl.len()).over("item", "rater"))
+    ticks = {f"is_{level}": pl.col("rating").str.contains(level) for level in "123"}
+    return {
+        "long": (long, {}),
+        "files": ([long[::2], long[1::2]], {}),
+        "criteria": (long.with_columns(criterion=pl.lit("x")), {"criterion": "criterion"}),
+        "list": (lists, {}),
+        "wide": (
+            turns.pivot("rater", index=["item", "turn"], values="rating").drop("turn"),
+            {"rating": "[u-w]"},
+        ),
+        "respondents": (
+            turns.pivot("item", index=["rater", "turn"], values="rating").drop("turn"),
+            {"rating": "[a-z]"},
+        ),
+        "one-hot": (long.select("item", "rater", **ticks), {"rating": "is_*"}),
+    }[layout]
+
+
+@pytest.mark.parametrize("layout", ["long", "files", "criteria", "list", "wide", "respondents", "one-hot"])
+@settings(max_examples=15)
+@given(
+    st.lists(st.tuples(*map(st.sampled_from, ("abc", "uvw", ["1", "2", "3", "NA", "9"]))), max_size=15),
+    st.sampled_from(["last", "first", "highest", "lowest"]),
+    st.integers(0, 2),
+)
+def test_every_rating_is_kept_or_dropped_for_a_reason(layout, rows, repeats, least):
+    rows = [("z", "u", "1"), ("z", "v", "2"), ("y", "u", "3"), ("y", "v", "3"), ("y", "w", "3"), *rows]
+    source, options = laid_out(rows, layout)
+    stated = {} if layout in ("files", "criteria") else {"layout": layout}
+    ratings = read(
+        source,
+        **options,
+        **stated,
+        scale="1..3",
+        missing=9,
+        drop_rater="w",
+        repeats=repeats,
+        min_ratings=least,
+    )
+    dropped = ratings.receipt.dropped
+    assert ratings.table.height + sum(dropped.values()) == len(rows)
+    given = [(item, rater) for item, rater, rating in rows if rating in "123" and rater != "w"]
+    assert dropped.get("repeated", 0) + dropped.get("copy", 0) == len(given) - len(set(given))
+    assert ratings.table.height + dropped.get("too few ratings", 0) == len(set(given))

@@ -1,8 +1,6 @@
-"""What does not look like a study is told, and the advice leads to the right reading."""
+"""What does not look like a study stops the run, and the advice leads to the right reading."""
 
 import json
-import re
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -11,28 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dissensus import DissensusWarning, read
+from dissensus import DissensusError, DissensusWarning, read
+
+pytestmark = pytest.mark.usefixtures("flags")
 
 CASES = Path(__file__).parent / "cases"
 PANEL = np.random.default_rng(0).integers(1, 6, size=(60, 3))
-
-
-@pytest.fixture
-def follow(cli, tmp_path):
-    """Expect to be told the cause, pass the first flags that follow it, and return the quiet run's table."""
-
-    def run(source, flags, cause, *, keeping=None, code=0):
-        output = ("-o", tmp_path / "tidy.parquet")
-        told = cli("convert", source, *shlex.split(flags), *output, code=code).err
-        advice = re.search(
-            rf"(?:Warning|Error): .*{cause}.*?pass (--.*?)(?:[.,](?: |$)| \()", told, re.MULTILINE
-        )
-        assert advice, told
-        kept = flags if keeping is None else keeping
-        assert "Warning" not in cli("convert", source, *shlex.split(f"{kept} {advice[1]}"), *output).err
-        return pl.read_parquet(output[1])
-
-    return run
 
 
 def wide(save, **extra):
@@ -77,7 +59,7 @@ def test_counts_in_other_shapes(follow, save, cells, total):
 
 
 def test_shares_are_no_ratings(save):
-    with pytest.warns(DissensusWarning, match="shares of votes"):
+    with pytest.raises(DissensusError, match="shares of votes"):
         read(save("text,p,q\na,0.25,0.75\nb,1,0\nc,0.5,0.5\n"), rating=["p", "q"])
 
 
@@ -102,9 +84,11 @@ def test_a_first_row_whose_cells_do_not_recur(follow, save, content, flags):
     assert follow(save(content), flags, "looks like data", keeping="--nominal").height == 4
 
 
-def test_a_mapping_from_raters_whose_items_count_from_0(follow, save):
+def test_a_mapping_from_raters_whose_items_count_from_0(save):
     path = save({"ana": {"0": 1, "1": 2, "2": 3}, "ben": {"0": 1, "1": 3, "2": 3}}, "raters.json")
-    tidy = follow(path, "--layout respondents", "count from 0", keeping="")
+    with pytest.warns(DissensusWarning, match=r"count from 0.*--layout wide"):
+        read(path, layout="respondents")
+    tidy = read(path, layout="wide").to_polars()
     assert (tidy["item"].n_unique(), set(tidy["rater"])) == (3, {"ana", "ben"})
 
 
@@ -116,11 +100,15 @@ def test_a_tasks_data_is_not_taken_for_unanimous_answers(follow, save):
 
 
 def test_labels_that_were_never_chosen_alone(follow, save):
-    assert follow(save("text,rater,rating\na,u,x|y\na,v,z\n"), "--nominal", "look like lists").height == 1
+    assert follow(save("text,rater,rating\na,u,x|y\na,v,z\n"), "--nominal", "look like lists")[
+        "criterion"
+    ].unique().sort().to_list() == list("xyz")
 
 
 def test_columns_that_are_criteria(follow):
-    tidy = follow(CASES / "two-criteria.csv", "--rating toxic --rating funny", "several rows", keeping="")
+    tidy = follow(
+        CASES / "two-criteria.csv", "--rating toxic --rating funny", "are criteria and not raters", keeping=""
+    )
     assert tidy.filter(criterion="toxic")["rating"].to_list() == ["1", "2", "5", "4"]
     assert tidy.filter(criterion="funny")["rating"].to_list() == ["4", "5", "1", "1"]
 
@@ -132,7 +120,7 @@ def test_rows_that_answer_different_questions(follow, save):
         for rater in "uv"
         for aspect in ("tone", "humour")
     ]
-    tidy = follow(save("\n".join(["text,rater,aspect,rating", *rows])), "", "'aspect' tells them apart")
+    tidy = follow(save("\n".join(["text,rater,aspect,rating", *rows])), "", "'aspect' tells the rows apart")
     assert (tidy.height, tidy["criterion"].n_unique()) == (12, 2)
 
 
@@ -144,21 +132,26 @@ def test_a_total_and_remarks(follow):
 
 
 @pytest.mark.parametrize(
-    ("extra", "cause", "code"),
+    ("extra", "cause"),
     [
-        ({"x": PANEL.mean(axis=1).round(2)}, "'x' is the mean", 2),
-        ({"x": PANEL.mean(axis=1).round()}, "'x' is the rounded mean", 0),
-        ({"x": np.median(PANEL, axis=1)}, "'x' is the median", 0),
-        ({"x": PANEL.sum(axis=1), "y": PANEL.mean(axis=1).round(1)}, "'[xy]' is the .*; '[xy]' is the", 2),
-        ({"x": PANEL.max(axis=1)}, "'x' is the maximum", 0),
-        ({"x": ["checked"] * 60}, "'x' has words", 2),
-        ({"Gold label": PANEL[:, 0]}, "'Gold label' is named for", 0),
-        ({"x": ["hm", "odd", "typo", *[None] * 57]}, "'x' has words", 2),
+        ({"x": PANEL.mean(axis=1).round(2)}, "'x' is the mean"),
+        ({"x": PANEL.mean(axis=1).round()}, "'x' is the rounded mean"),
+        ({"x": np.median(PANEL, axis=1)}, "'x' is the median"),
+        ({"x": PANEL.sum(axis=1), "y": PANEL.mean(axis=1).round(1)}, "'[xy]' is the .*; '[xy]' is the"),
+        ({"x": PANEL.max(axis=1)}, "'x' is the maximum"),
+        ({"x": ["checked"] * 60}, "'x' has words"),
+        ({"Gold label": PANEL[:, 0]}, "'Gold label' is named for"),
+        ({"x": ["hm", "odd", "typo", *[None] * 57]}, "'x' has words"),
     ],
 )
-def test_a_column_that_is_no_rater(follow, save, extra, cause, code):
-    tidy = follow(wide(save, **extra), "--layout wide", cause, code=code)
+def test_a_column_that_is_no_rater(follow, save, extra, cause):
+    tidy = follow(wide(save, **extra), "--layout wide", cause)
     assert tidy["rating"].cast(int).to_list() == PANEL.ravel().tolist()
+
+
+def test_a_column_that_the_user_names_is_a_rater(save):
+    with pytest.warns(DissensusWarning, match="'x' is the median"):
+        assert len(read(wide(save, x=np.median(PANEL, axis=1)), rating=list("abcx")).raters) == 4
 
 
 def test_a_column_with_the_majority(follow, save):
@@ -174,12 +167,13 @@ def test_a_rater_on_another_range(follow, save):
 
 
 def test_a_single_half_halves_the_step(follow):
-    tidy = follow(CASES / "stray-half.csv", "", "single rating, of '3.5', makes the scale's step 0.5")
+    tidy = follow(CASES / "stray-half.csv", "", "1 rating of '3.5'.*row 5.*its step is 0.5")
     assert sorted(tidy["rating"]) == list("12345")
 
 
 @pytest.mark.parametrize(
-    ("factor", "stray", "cause"), [(2, 5, "step 1 where the others' is 2"), (1, 9, "lies far")]
+    ("factor", "stray", "cause"),
+    [(2, 5, "step is 1, where the others' is 2"), (1, 9, "nobody chose the levels between")],
 )
 def test_a_stray_whole_number(follow, save, factor, stray, cause):
     ratings = factor * PANEL
@@ -187,13 +181,109 @@ def test_a_stray_whole_number(follow, save, factor, stray, cause):
     assert follow(long(save, ratings), "", cause).height == PANEL.size - 1
 
 
-@pytest.mark.parametrize(("scale", "code"), [("", 2), ("--scale 2,8,9,10", 0)])
-def test_uneven_levels(follow, scale, code):
-    tidy = follow(
-        CASES / "gap.csv", f"--layout wide {scale}", "not evenly spaced", keeping="--layout wide", code=code
-    )
-    assert tidy.height == 10
+@pytest.mark.parametrize(
+    ("name", "cause", "kept", "levels"),
+    [
+        ("stray-six.csv", "1 rating of '6'", 999, "123456"),
+        ("minus-one.csv", "31 ratings of '-1'.*row 2", 969, ["-1", *"12345"]),
+    ],
+)
+def test_a_scale_that_hinges_on_a_stray_or_a_code(follow, name, cause, kept, levels):
+    left_out, kept_in = (follow(CASES / name, "", cause, choice=choice) for choice in (0, 1))
+    assert (left_out.height, set(left_out["rating"])) == (kept, set("12345"))
+    assert (kept_in.height, set(kept_in["rating"])) == (1000, set(levels))
+
+
+def tallied(uses):
+    ratings = [level for level, count in uses.items() for _ in range(count)]
+    return pl.DataFrame({"item": np.arange(len(ratings)) // 3, "rating": np.array(ratings, dtype=float)})
+
+
+@pytest.mark.parametrize(
+    ("uses", "strays"),
+    [
+        ({0: 1, 1: 200, 2: 150, 3: 90, 4: 50, 5: 30}, "0"),
+        ({0: 300, 1: 200, 2: 1}, "2"),
+        ({0: 300, 0.5: 1, 1: 200}, "0.5"),
+        ({1: 9, 2: 12, 3: 15, 4: 12, 5: 9, 6: 1}, "6"),
+        (dict.fromkeys(range(1, 8), 200) | {8: 3}, "8"),
+        (dict.fromkeys(range(11), 40) | {11: 1}, "11"),
+        (dict.fromkeys(range(-2, 3), 40) | {3: 1}, "3"),
+        (dict.fromkeys(range(1, 6), 40) | {7: 4}, "7"),
+        (dict.fromkeys(range(1, 6), 40) | {8: 20, 9: 30}, "8 --missing 9"),
+        ({-1: 1, 1: 2, 2: 3, 3: 1}, "-1"),
+    ],
+)
+def test_other_strays_and_codes(uses, strays):
+    with pytest.raises(DissensusError, match=f"pass --missing {strays}[.] "):
+        read(tallied(uses))
+
+
+@pytest.mark.parametrize(
+    "uses",
+    [
+        {1: 500, 2: 300, 3: 150, 4: 49, 5: 1},
+        {1: 1, 2: 60, 3: 200, 4: 300, 5: 400},
+        {1: 100, 2: 20, 3: 6, 5: 1},
+        {1: 90, 2: 60, 4: 50, 5: 80},
+        {-2: 50, -1: 60, 1: 50, 2: 80},
+        {0: 999, 1: 1},
+        {0: 900, 1: 99, 2: 1},
+        {1: 300, 2: 100, 3: 40, 4: 15, 5: 5, 6: 1},
+        {-1: 40, 1: 60},
+    ],
+)
+def test_a_thin_tail_or_an_empty_middle_is_no_stray(uses):
+    assert read(tallied(uses)).table.height == sum(uses.values())
+
+
+def test_uneven_levels(follow):
+    assert follow(CASES / "gap.csv", "--layout wide", "not evenly spaced").height == 10
+    with pytest.warns(DissensusWarning, match=r"each gap counts as one step.*--scale 1\.\.10"):
+        read(CASES / "gap.csv", layout="wide", scale="2,8,9,10")
     assert read(CASES / "gap.csv", layout="wide", scale="1..10").steps.tolist()[:4] == [1, 1, 7, 8]
+
+
+def test_answers_that_mean_none_in_many_wordings():
+    with pytest.raises(DissensusError, match=r"--missing 'N/A\*'"):
+        read(CASES / "na-with-reason.json")
+    ratings = read(CASES / "na-with-reason.json", missing="N/A*")
+    texts = (CASES / "na-with-reason.json").read_text()
+    assert ratings.receipt.dropped == {"missing": texts.count("N/A")}
+
+
+def test_ids_that_start_afresh(follow, save):
+    with pytest.raises(DissensusError, match=r"start afresh at .*row 752.*--item item --item COLUMN"):
+        read(CASES / "restart.csv")
+    batches = pl.read_csv(CASES / "restart.csv").with_columns(batch=pl.row_index() >= 750)
+    assert follow(save(batches.write_csv()), "", "'batch' tells the rows apart", choice=1).height == 1000
+    assert follow(CASES / "restart.csv", "", "start afresh", choice=1).height == 750
+
+
+@pytest.mark.parametrize(
+    ("rule", "kept"), [("highest", "Major"), ("first", "Major"), ("lowest", "Minor"), ("last", "Minor")]
+)
+def test_a_row_an_error(rule, kept):
+    options = {"item": ["system", "seg_id"], "rating": "severity", "scale": "No-error,Minor,Major"}
+    with pytest.raises(DissensusError, match=r"row 2 and .*row 3.*--repeats"):
+        read(CASES / "several-errors.tsv", **options)
+    ratings = read(CASES / "several-errors.tsv", **options, repeats=rule)
+    assert ratings.to_polars()["rating"].to_list() == [kept, *["No-error"] * 7]
+    assert ratings.repeats.height == (rule in ("first", "last"))
+
+
+def test_a_few_repeats_or_later_ones_are_corrections(save):
+    rows = pl.read_csv(long(save))
+    assert (
+        read(pl.concat([rows, rows[:9].with_columns(rating=6 - pl.col("rating"))])).table.height == PANEL.size
+    )
+    again = rows.with_columns(rating=6 - pl.col("rating"), timestamp=pl.lit("2026-01-02"))
+    timed = pl.concat([again, rows.with_columns(timestamp=pl.lit("2026-01-01"))])
+    assert read(timed).to_polars()["rating"].cast(int).to_list() == again["rating"].to_list()
+    with pytest.raises(DissensusError, match="--repeats"):
+        read(timed.with_columns(timestamp=pl.lit("2026-01-02")))
+    with pytest.raises(DissensusError, match="--criterion aspect"):
+        read(timed.with_columns(aspect=pl.col("timestamp").str.tail(1)))
 
 
 def test_levels_that_are_lists(follow, save):
@@ -203,14 +293,14 @@ def test_levels_that_are_lists(follow, save):
 
 def test_decimal_commas_that_could_be_lists(follow, save):
     path = save("text\trating\na\t0,1\na\t0,2\nb\t0\n", "ratings.tsv")
-    assert follow(path, "", "decimal comma", code=2)["rating"].to_list() == ["0.1", "0.2", "0"]
+    assert follow(path, "", "decimal comma")["rating"].to_list() == ["0.1", "0.2", "0"]
 
 
 def test_a_raters_answers_by_item(follow, save):
     path = save(
         [{"worker": name, "answers": {"q1": 1, "q2": n}} for n, name in enumerate("uv", 1)], "a.jsonl"
     )
-    tidy = follow(path, "--rating answers", "read as raters", keeping="")
+    tidy = follow(path, "--rating answers", "be read as raters", keeping="")
     assert tidy["item", "rater", "rating"].rows() == [
         ("q1", "u", "1"),
         ("q1", "v", "1"),
@@ -231,14 +321,14 @@ def test_a_raters_answers_by_item(follow, save):
         (
             "text,rater,rating\n" + "".join(f"t{n},u,a|b\n" for n in range(4)) + "x,u,a\n",
             {"nominal": True},
-            "allows several",
+            "have several labels",
         ),
         (json.dumps([{"text": "a", "ratings": {"ana": {"label": 1}}}]), {"nominal": True}, "pieces of JSON"),
     ],
     ids=["ids", "quotes", "several", "objects"],
 )
-def test_doubts_that_no_flag_settles(save, content, options, cause):
-    with pytest.warns(DissensusWarning, match=cause):
+def test_a_column_or_a_text_that_holds_something_else(save, content, options, cause):
+    with pytest.raises(DissensusError, match=cause):
         read(save(content, "a.json" if content[0] == "[" else "a.csv"), **options)
 
 

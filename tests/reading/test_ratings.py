@@ -8,6 +8,8 @@ import pytest
 from dissensus import DissensusError, DissensusWarning, Scale, read
 from dissensus.reading import receipt_lines
 
+pytestmark = pytest.mark.usefixtures("flags")
+
 HEADER = "item,text,rater,rating\n"
 WORDED = [["low", "medium"], ["medium", "Medium"], ["medium", "high"], ["high", "high"], ["low", "low "]]
 
@@ -30,6 +32,7 @@ def test_words_need_a_declared_order(panel):
         (["\u22121", "+1", "\uff10"], {}, "-1 0 1"),
         (["2", "2"], {}, "2"),
         (["TRUE", "false"], {}, "false true"),
+        (["Yes", "no"], {}, "no yes"),
         (["1", "2", "N/A", "None", "-9.0"], {"missing": -9}, "1 2"),
         (["None", "mild", "n/a"], {"nominal": True}, "mild None"),
         (["2", "3"], {"scale": "1..4"}, "1 2 3 4"),
@@ -95,10 +98,8 @@ def test_a_text_may_be_written_once_or_retyped(save):
     ("content", "warning"),
     [
         ("item,rating\nsame,1\nsame,2\n", "only one item"),
-        ("item,rating\nA1,1\na1,2\n", "look alike"),
-        ("text,rating\nit's,1\nit's,1\nit\u2019s,2\n", "quotes, dashes or spaces.*row 2 and .*row 4"),
-        ("item,rating\n1,1\n2,1\n,2\n", "Dropped 1 rating with no item id, at .*row 4"),
-        ("item,rater,rating\n1,Ana,1\n2,ana,2\n", "other spellings of an earlier one: 'ana'"),
+        ("item,rating\n1,1\n2,1\n,2\n", "Dropped 1 rating with no item id. The first is at .*row 4"),
+        ("item,rater,rating\n1,Ana,1\n2,ana,2\n", "other spellings of an earlier one. They are 'ana'"),
     ],
 )
 def test_doubtful_identities_get_a_warning(save, content, warning):
@@ -106,9 +107,54 @@ def test_doubtful_identities_get_a_warning(save, content, warning):
         read(save(content))
 
 
-def test_files_that_share_ids_and_have_no_texts_get_a_warning(save):
-    with pytest.warns(DissensusWarning, match="2 items are in more than one file"):
-        read([save("item,rating\n1,1\n2,1\n", "a.csv"), save("item,rating\n1,2\n2,2\n", "b.csv")])
+def test_the_readings_caveats_stay_with_the_ratings(save):
+    with pytest.warns(DissensusWarning):
+        (caveat,) = read(save("item,rater,rating\n1,Ana,1\n2,ana,2\n")).receipt.caveats
+    assert ("ana" in caveat.what, "'ana'" in caveat.particulars) == (False, True)
+
+
+@pytest.mark.parametrize(
+    "content", ["text,rating\nit's,1\nit's,1\nit\u2019s,2\nb,1\n", "item,rating\n7,1\n7.0,1\n7,2\n8,1\n"]
+)
+def test_an_item_that_was_retyped_or_resaved_is_one_item(save, content):
+    assert read(save(content)).counts.tolist() == [[2, 1], [1, 0]]
+
+
+def test_ids_that_differ_in_letter_case_are_two_items_if_their_texts_differ(save):
+    assert len(read(save("item,text,rating\nA1,x,1\na1,y,2\n"))) == 2
+    path = save("item,rating\nA1,1\na1,2\n")
+    with pytest.raises(DissensusError, match=r"'A1', 'a1' differ only in letter case.*--item item"):
+        read(path)
+    with pytest.warns(DissensusWarning, match="separate items"):
+        assert len(read(path, item="item")) == 2
+
+
+def test_files_that_share_ids_are_pooled_unless_the_ratings_belie_it():
+    rng = np.random.default_rng(0)
+    truth, other = rng.integers(1, 6, (2, 80))
+
+    def batch(views):
+        ratings = np.where(rng.random((80, 3)) < 0.8, views[:, None], rng.integers(1, 6, (80, 3)))
+        return pl.DataFrame({"item": np.repeat(np.arange(80), 3), "rating": ratings.ravel()})
+
+    assert "80 items are in more than one file" in read([batch(truth), batch(truth)]).receipt.notes[-1]
+    with pytest.raises(DissensusError, match="seem to be of other items in each"):
+        read([batch(truth), batch(other)])
+    named = [batch(truth).with_columns(batch=1), batch(other).with_columns(batch=2)]
+    assert len(read(named, item=["item", "batch"])) == 160
+
+
+@pytest.mark.parametrize("blank", ["item", "criterion"])
+def test_an_id_or_criterion_that_is_written_once_for_several_rows_stops(blank):
+    frame = pl.DataFrame({"item": list("aaaabbbb"), "criterion": list("xxyy") * 2, "rating": [1, 2] * 4})
+    with pytest.raises(DissensusError, match=f"have no {blank}.*position 1"):
+        read(frame.with_columns(pl.when(pl.col("rating") == 1).then(blank)))
+
+
+def test_a_group_of_raters_must_describe_raters():
+    frame = pl.DataFrame({"item": list("aabb"), "rater": list("uvuv"), "rating": 1, "batch": list("xxyy")})
+    with pytest.raises(DissensusError, match=r"does not describe raters.*--by batch"):
+        read(frame, group="batch")
 
 
 def test_bare_texts_get_ids_beside_a_file_that_has_them(save):
@@ -127,8 +173,10 @@ def test_unrated_texts_of_a_second_file_are_noted_or_included(save):
 def test_a_file_of_new_texts_may_stand_beside_rated_ones(save):
     rated, options = save("text,who,score\na,u,1\n"), {"rating": "score", "rater": "who"}
     assert read([save("text\nb\n", "new.csv"), rated], **options).counts.tolist() == [[0], [1]]
-    with pytest.raises(DissensusError, match="no column 'score'"):
-        read([save("text,who,label\nb,u,1\n", "other.csv"), rated], **options)
+    for content in ("text,who,label\nb,u,1\n", "text,label\nb,1\n"):
+        with pytest.raises(DissensusError, match="no column 'score'"):
+            read([save(content, "other.csv"), rated], **options)
+    assert len(read([save(content, "other.csv"), rated], **options, format="plain")) == 2
 
 
 def test_a_file_given_twice_is_refused(save):
@@ -155,7 +203,7 @@ def test_ids_of_several_columns_do_not_collide():
 
 
 def test_the_last_rating_counts_and_earlier_ones_are_kept(save):
-    ratings = read(save(HEADER + "1,a,u,1\n1,a,u,3\n2,b,u,2\n2,b,u,2\n"))
+    ratings = read(save(HEADER + "1,a,u,1\n1,a,u,3\n2,b,u,2\n2,b,u,2\n"), repeats="last")
     assert ratings.steps.tolist() == [2, 1]
     assert sorted(ratings.repeats.rows()) == [(0, 0, 0), (1, 0, 1)]
     assert ratings.receipt.dropped == {"repeated": 2}
@@ -200,7 +248,7 @@ def test_dates_that_could_swap_day_and_month_are_refused_until_one_settles_it(sa
 
 @pytest.mark.parametrize(("first", "second"), [("40000", "30000"), ("12.5", "3.5"), ("00:45", "00:12")])
 def test_a_duration_leaves_the_order_to_the_file(save, first, second):
-    ratings = read(save(f"text,rater,rating,time\na,u,2,{first}\na,u,1,{second}\n"))
+    ratings = read(save(f"text,rater,rating,time\na,u,2,{first}\na,u,1,{second}\n"), repeats="last")
     assert ratings.to_polars()["rating"].to_list() == ["1"]
     assert "the last in the file" in " ".join(ratings.receipt.notes)
 

@@ -14,9 +14,10 @@ import numpy as np
 
 from dissensus.core.arrays import Floats
 from dissensus.core.errors import DissensusError
-from dissensus.core.messages import listed
+from dissensus.core.messages import VALUE, Metavar, listed, option
 
 MAX_LEVELS = 101
+_STEP = Metavar("STEP")
 _RANGE = re.compile(r"\s*([-+]?\d{1,15})\s*\.\.\s*([-+]?\d{1,15})\s*")
 
 
@@ -59,8 +60,8 @@ def parse_levels(given: str | Iterable[object], *, ranges: bool = True) -> tuple
         first, last = int(ends[1]), int(ends[2])
         if abs(last - first) >= MAX_LEVELS:
             raise DissensusError(
-                f"--scale {given} has {abs(last - first) + 1:,} levels; the limit is {MAX_LEVELS}. Leave it "
-                "out, and round the ratings with --round-to STEP."
+                f"{option(scale=given)} has {abs(last - first) + 1:,} levels; the limit is {MAX_LEVELS}. "
+                f"Leave it out, and round the ratings with {option(round_to=_STEP)}."
             )
         return tuple(map(str, range(first, last + 1) if first <= last else range(first, last - 1, -1)))
     return tuple(next(csv.reader([" ".join(given.splitlines())], skipinitialspace=True)))
@@ -93,11 +94,11 @@ class Scale:
                 tuple(x.capitalize() if x in ("disagree", "majority") else x for x in self.levels),
             )
         if self.camps is not None:
-            self.require_order("--camps")
+            self.require_order(option("camps"))
             if len(self.camps) != 2 or self.index(self.camps[0]) >= self.index(self.camps[1]):
                 raise DissensusError(
-                    "--camps takes the low camp's last level and the high camp's first, in that order, "
-                    f"from {listed(self.levels)}."
+                    f"{option('camps')} takes the low camp's last level and the high camp's first, in that "
+                    f"order, from {listed(self.levels)}."
                 )
             object.__setattr__(self, "camps", tuple(self.levels[self.index(end)] for end in self.camps))
 
@@ -113,8 +114,8 @@ class Scale:
             return cls(tuple(sorted(found, key=level_key)), ordered=False)
         raise DissensusError(
             f"The ratings include words, whose order is unknown: {listed(found[::-1])}. List the levels from "
-            "low to high with --scale a,b,c, pass --nominal if they have no order, or set a non-answer "
-            "aside with --missing VALUE."
+            f"low to high with {option(scale='a,b,c')}, pass {option(nominal=True)} if they have no order, "
+            f"or set a non-answer aside with {option(missing=VALUE)}."
         )
 
     def __len__(self) -> int:
@@ -161,10 +162,12 @@ class Scale:
 
     def cut_step(self, level: object) -> int:
         """The step of a `--cut`, which must leave levels on both of its sides."""
-        self.require_order("--cut")
+        self.require_order(option("cut"))
         step = self.index(level)
         if step == 0:
-            raise DissensusError(f"Every rating is {self.levels[0]!r} or above. Give --cut a higher level.")
+            raise DissensusError(
+                f"Every rating is {self.levels[0]!r} or above. Give {option('cut')} a higher level."
+            )
         return step
 
     def require_order(self, purpose: str) -> None:
@@ -190,8 +193,8 @@ def _refuse_too_many(count: int) -> None:
     if count > MAX_LEVELS:
         raise DissensusError(
             f"The ratings take {count:,} different values; the limit is {MAX_LEVELS} levels. Check that "
-            "--rating names the right column. Bin continuous scores with --round-to STEP: for scores from "
-            "0 to 1, a step of 0.1 gives 11 levels."
+            f"{option('rating')} names the right column. Bin continuous scores with "
+            f"{option(round_to=_STEP)}: for scores from 0 to 1, a step of 0.1 gives 11 levels."
         )
 
 
@@ -210,10 +213,12 @@ def _fill_gaps(numbers: list[float]) -> list[float]:
             f"The ratings {listed(map(spell, numbers))} are not evenly spaced: filling the gaps would give "
             f"{count:,} levels. "
             + (
-                f"If they are from a scale of whole numbers, pass --scale {low}..{high}. Otherwise list"
+                f"If they are from a scale of whole numbers, pass {option(scale=f'{low}..{high}')}. "
+                "Otherwise list"
                 if is_whole
                 else "List"
             )
-            + " the levels with --scale a,b,c, or set a code for no answer aside with --missing VALUE."
+            + f" the levels with {option(scale='a,b,c')}, or set a code for no answer aside with "
+            f"{option(missing=VALUE)}."
         )
     return [float(exact[0] + step * position) for position in range(count)]

@@ -2,10 +2,9 @@
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
-from shlex import quote
 
 from dissensus.core.errors import DissensusError
-from dissensus.core.messages import listed
+from dissensus.core.messages import COLUMN, listed, option
 from dissensus.core.scale import level_key
 from dissensus.core.schema import Columns, Origin
 from dissensus.reading import hints
@@ -67,19 +66,16 @@ def no_ratings(table: Table, taken: Container[str]) -> DissensusError:
         return DissensusError(f"{table.name} is plain text, with no ratings. Give a table with a header row.")
     free = [name for name in table.columns if name not in taken][:200]
     likely = hints.ratings(table, free)
-    advice = [f"Name it with {hints.either('--rating', likely) or '--rating COLUMN'}."]
+    advice = [f"Name it with {hints.either('rating', likely) or option(rating=COLUMN)}."]
     if len(likely) > 1:
         advice.append(
-            "If each of several columns is a rater, repeat --rating or give a glob; if each is a question, "
-            "list them with --criteria A,B; if each counts a level's votes, add --layout counts; if each is "
-            "an item, add --layout respondents."
+            f"If each of several columns is a rater, repeat {option('rating')} or give a glob; if each is a "
+            f"question, list them with {option(criteria='A,B')}; if each counts a level's votes, add "
+            f"{option(layout='counts')}; if each is an item, add {option(layout='respondents')}."
         )
-    others = [
-        hints.flags("--text", [] if table.has("text") else hints.texts(table, free)[:1]),
-        hints.flags("--rater", hints.raters(free)[:1]),
-    ]
-    if any(others):
-        advice.append(f"You may also need {' '.join(filter(None, others))}.")
+    others = {"text": [] if table.has("text") else hints.texts(table, free), "rater": hints.raters(free)}
+    if needed := {keyword: names[0] for keyword, names in others.items() if names}:
+        advice.append(f"You may also need {option(**needed)}.")
     return DissensusError(
         f"{table.name} has no column named 'rating' or 'ratings'. Its columns are "
         f"{listed(table.columns, 40)}. {' '.join(advice)}"
@@ -89,7 +85,9 @@ def no_ratings(table: Table, taken: Container[str]) -> DissensusError:
 def _plain_columns(table: Table, request: Request, flags: Columns, free: list[str]) -> Answers:
     remembered = request.remembered
     if flags.rating:
-        return Answers(matches(table, flags.rating, free, "--rating"), flags.rating, flags.layout, "flag")
+        return Answers(
+            matches(table, flags.rating, free, option("rating")), flags.rating, flags.layout, "flag"
+        )
     if table.is_matrix:
         return Answers(free, ("*",), flags.layout or "wide", "format")
     standard = present(table, ["rating", "ratings"])
@@ -134,10 +132,14 @@ def _question(export: Export, request: Request, flags: Columns, free: list[str])
     if not names:
         return Answers()
     if len(names) > 1:
-        problem = "--rating matches the questions" if asked else f"{table.name} has more than one question:"
+        problem = (
+            f"{option('rating')} matches the questions"
+            if asked
+            else f"{table.name} has more than one question:"
+        )
         raise DissensusError(
-            f"{problem} {listed(names, 40)}. Choose with {hints.either('--rating', names)}, or read several "
-            f"with --criteria {quote(','.join(names[:4]))}."
+            f"{problem} {listed(names, 40)}. Choose with {hints.either('rating', names)}, or read several "
+            f"with {option(criteria=','.join(names[:4]))}."
         )
     question = questions[names[0]]
     return Answers(matching(question.column, free), (names[0],), layout, origin, question)
@@ -166,7 +168,7 @@ def _unnamed(table: Table, request: Request, layout: str | None, free: list[str]
     if doubtful := [name for name in free if name not in likely]:
         raise DissensusError(
             f"In {table.name}, {listed(doubtful)} may not hold ratings. Name the columns that do, as in "
-            f"{hints.flags('--rating', likely[:3]) or '--rating COLUMN'}, or give the others a role with "
-            "--text or --item."
+            f"{option(rating=likely[:3] or COLUMN)}, or give the others a role with {option('text')} or "
+            f"{option('item')}."
         )
     return free

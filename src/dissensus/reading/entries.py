@@ -7,14 +7,17 @@ from typing import Literal
 import polars as pl
 
 from dissensus.core.errors import DissensusError
-from dissensus.core.messages import listed
+from dissensus.core.messages import COLUMN, listed, option
 from dissensus.reading import hints, limits
 from dissensus.reading.cells.paths import reach
 from dissensus.reading.cells.strings import joined, tidy
 from dissensus.reading.containers import open_tables
 from dissensus.reading.containers.table import Table, stack
+from dissensus.reading.pairs import pair_key
 from dissensus.reading.request import Request
 from dissensus.reading.roles import Roles
+
+_BETWEEN = "\n\0\n"
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +26,8 @@ class Entries:
 
     Attributes:
         by: What `key` is: an id, the text with whatever else tells items apart, or nothing.
-        part: The value of `--by`.
+        group: The value of `--by`.
+        first: With `second`, the two things that a vote compares, as the row has them.
         text_rows: Each row's position in the file of texts; null if that file lacks its id.
     """
 
@@ -31,13 +35,19 @@ class Entries:
     key: pl.Series
     text: pl.Series
     context: pl.Series
-    part: pl.Series | None = None
+    group: pl.Series | None = None
+    first: pl.Series | None = None
+    second: pl.Series | None = None
     text_rows: pl.Series | None = None
 
     @property
     def unmatched(self) -> pl.Series | None:
         """Whether a row's id is missing from the file of texts, if any is."""
         return self.text_rows.is_null() if self.text_rows is not None and self.text_rows.has_nulls() else None
+
+    @property
+    def matched_key(self) -> pl.Series:
+        return self.key if self.unmatched is None else self.key.clone().set(self.unmatched, None)
 
 
 class TextsFile:
@@ -52,7 +62,9 @@ class TextsFile:
         request = self.request
         if request.texts is None:
             return None
-        tables = open_tables(request.texts, [*request.names, "id"], request.encoding, request.feature_columns)
+        tables = open_tables(
+            request.texts, [*request.names, "id"], request.encoding, request.feature_columns, request.sheets
+        )
         return reach(stack(tables), request.names)
 
     def index(self, texts: Table, roles: Roles) -> pl.DataFrame:
@@ -67,14 +79,31 @@ def read_entries(table: Table, roles: Roles, texts_file: TextsFile) -> Entries:
     if roles.texts is not None:
         return _joined(table, roles, roles.texts, texts_file)
     text, context = _texts(table, roles.text)
-    part = table[roles.part] if roles.part else None
+    design = {role: table[name] for role, name in roles.design.items()}
     if roles.identity == "id":
-        return Entries("id", item_ids(table, roles.item), text, context, part)
+        is_the_pair = roles.pair and set(roles.item) == set(roles.pair)
+        key = (
+            pair_key(design["first"], design["second"]).str.replace("\0", "|")
+            if is_the_pair
+            else item_ids(table, roles.item)
+        )
+        return Entries("id", key, text, context, **design)
     key = text
     if len(roles.naming) > 1:
-        key = joined([table[name].str.strip_chars() for name in roles.naming], "\n\0\n")
-        key = key.replace("\n\0\n" * (len(roles.naming) - 1), None)
-    return Entries(roles.identity, key, text, context, part)
+        cells = pl.DataFrame(
+            [
+                table[name].str.strip_chars().fill_null("").alias(str(at))
+                for at, name in enumerate(roles.naming)
+            ]
+        )
+        # The two answers of a pair are the same texts in either order.
+        parts = (
+            pl.concat_list(pl.all()).list.sort().list.join(_BETWEEN)
+            if roles.pair
+            else pl.concat_str(pl.all(), separator=_BETWEEN)
+        )
+        key = cells.select(parts).to_series().replace(_BETWEEN * (cells.width - 1), None)
+    return Entries(roles.identity, key, text, context, **design)
 
 
 def _texts(table: Table, names: tuple[str, ...]) -> tuple[pl.Series, pl.Series]:
@@ -103,8 +132,8 @@ def _joined(table: Table, roles: Roles, texts: Table, texts_file: TextsFile) -> 
     if not roles.item:
         shared = [name for name in table.columns if texts.has(name)] or hints.ids(table.columns)
         raise DissensusError(
-            f"--texts joins by id, and {table.name} has no column named 'item'. Name its id with "
-            f"{hints.either('--item', shared) or '--item COLUMN'}."
+            f"{option('texts')} joins by id, and {table.name} has no column named 'item'. Name its id with "
+            f"{hints.either('item', shared) or option(item=COLUMN)}."
         )
     known = texts_file.index(texts, roles)
     key = tidy(item_ids(table, roles.item))
@@ -112,13 +141,19 @@ def _joined(table: Table, roles: Roles, texts: Table, texts_file: TextsFile) -> 
     if len(table) and not found["index"].count():
         raise DissensusError(
             f"No id of {table.name} ({listed(key.unique(maintain_order=True), 3)}) is among those of "
-            f"{texts.name} ({listed(known['key'], 3)}). Check --item and --texts."
+            f"{texts.name} ({listed(known['key'], 3)}). Check {option('item')} and {option('texts')}."
         )
-    part = None
-    if roles.part:
-        part = table[roles.part] if table.has(roles.part) else texts[roles.part].gather(found["index"])
+    design = {
+        role: table[name] if table.has(name) else texts[name].gather(found["index"])
+        for role, name in roles.design.items()
+    }
     return Entries(
-        "id", key, found["text"].fill_null(""), found["context"].fill_null(""), part, found["index"]
+        "id",
+        key,
+        found["text"].fill_null(""),
+        found["context"].fill_null(""),
+        text_rows=found["index"],
+        **design,
     )
 
 
@@ -129,7 +164,9 @@ def _index(texts: Table, roles: Roles) -> pl.DataFrame:
             f"{texts.name} needs a column of ids named {listed([*roles.item, 'item', 'id'])}. "
             f"Its columns are {listed(texts.columns, 40)}."
         )
-    if not roles.text and not any(map(texts.has, [*roles.features.values(), *filter(None, [roles.part])])):
+    if not roles.text and not any(
+        map(texts.has, [*roles.features.values(), *roles.design.values(), *filter(None, [roles.cluster])])
+    ):
         raise no_text(texts)
     text, context = _texts(texts, roles.text)
     known = pl.DataFrame({"key": tidy(item_ids(texts, id_names)), "text": text, "context": context})
@@ -143,8 +180,8 @@ def _index(texts: Table, roles: Roles) -> pl.DataFrame:
 def two_texts(item: str, first: str, second: str) -> DissensusError:
     return DissensusError(
         f"The item {item!r} has two different texts or contexts: see {first} and {second}. If ids start "
-        "afresh in each file or part, repeat --item to add a column that tells them apart, or give --item "
-        "the text's column."
+        f"afresh in each file or part, repeat {option('item')} to add a column that tells them apart, or "
+        f"give {option('item')} the text's column."
     )
 
 
@@ -152,5 +189,5 @@ def no_text(table: Table) -> DissensusError:
     likely = hints.texts(table, table.columns[:200])
     return DissensusError(
         f"{table.name} has no column named 'text'. Its columns are {listed(table.columns, 40)}. "
-        f"Name it with {hints.either('--text', likely) or '--text COLUMN'}."
+        f"Name it with {hints.either('text', likely) or option(text=COLUMN)}."
     )

@@ -9,6 +9,7 @@ import polars as pl
 
 from dissensus.core.arrays import Bools, Ints
 from dissensus.core.errors import DissensusError
+from dissensus.core.messages import option
 from dissensus.core.schema import FeatureKind, Input
 from dissensus.reading.cells.strings import tidy
 from dissensus.reading.containers.table import Table, as_column, matching
@@ -79,7 +80,7 @@ def as_trained(features: Mapping[str, pl.Series], request: Request) -> dict[str,
 def check_found(request: Request, tables: Sequence[Table]) -> None:
     for pattern in request.features:
         if not any(matching(pattern, table.columns) for table in tables):
-            raise tables[0].lacks(pattern, "--feature")
+            raise tables[0].lacks(pattern, option("feature"))
 
 
 def one_per_item(name: str, values: pl.Series, grouping: Grouping, pointers: Ints | None = None) -> pl.Series:
@@ -98,7 +99,8 @@ def one_per_item(name: str, values: pl.Series, grouping: Grouping, pointers: Int
             raise DissensusError(
                 f"One item has two values of the feature {name!r}: see {grouping.place(int(heads[at]))} and "
                 f"{grouping.place(int(some[at]))}. A feature describes an item. If these are two items, tell "
-                "them apart with --item; if it is a score for each criterion, give it in a file of verdicts."
+                f"them apart with {option('item')}; if it is a score for each criterion, give it in a file "
+                "of verdicts."
             )
     if np.array_equal(chosen := pointers[first[first >= 0]], np.arange(len(values))):
         return spread(values, first >= 0).alias(name)

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from shlex import quote
 
 import numpy as np
 import polars as pl
 
+from dissensus.core.messages import option
 from dissensus.core.scale import MAX_LEVELS
 from dissensus.reading.containers.table import Table, name_key
 
@@ -15,12 +15,8 @@ _ID = re.compile(r"(?i:(.*[\s_.-])?(id|uid|uuid|idx|index|key|no|number))|.*[a-z
 _SAMPLE_ROWS = 2_000
 
 
-def flags(flag: str, names: Iterable[str], between: str = " ") -> str:
-    return between.join(f"{flag} {quote(name)}" for name in names)
-
-
-def either(flag: str, names: Sequence[str]) -> str:
-    return flags(flag, names[:4], " or ")
+def either(keyword: str, names: Sequence[str]) -> str:
+    return " or ".join(option(**{keyword: name}) for name in names[:4])
 
 
 def raters(names: Iterable[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Votes between two things: which columns name them, and which side an answer favours."""
 
 import re
+from dataclasses import replace
 
 import polars as pl
 
@@ -27,7 +28,7 @@ def pair_columns(table: Table, request: Request) -> tuple[str, ...]:
         if table.has(*names):
             return tuple(map(table.require, names))
     usual = next((names for names in _USUAL_COLUMNS if table.has(*names)), ())
-    if request.pair or not usual or (request.like and not request.remembered.pair):
+    if request.pair or not usual or (request.like and request.like.scale.levels != VOTES.levels):
         return ()
     column = table.find(*request.flags.rating[:1] or ("rating", WINNER))
     labels = table[column].head(1_000).drop_nulls() if column else ()
@@ -52,6 +53,26 @@ def is_graded(scale: Scale) -> bool:
     """Whether a stated scale is more than a list of the plain votes."""
     sides = list(map(_side, scale.levels))
     return None in sides or sides.count("first") != 1 or sides.count("second") != 1
+
+
+def graded_levels(request: Request) -> list[str]:
+    """The levels of every graded scale that the user or a model states, in lower case."""
+    scales = [*request.scales.values(), *(schema.scale for schema in request.likes.values())]
+    return [level.lower() for scale in scales if scale and is_graded(scale) for level in scale.levels]
+
+
+def on_votes(request: Request) -> Request:
+    """The request of a study of pairs, whose scale is `VOTES` wherever it is not graded."""
+
+    def scale_for(stated: Scale | None, is_nominal: bool) -> Scale:
+        if stated and is_graded(stated):
+            return stated
+        return replace(VOTES, ordered=not (is_nominal or request.all_nominal))
+
+    default = {} if request.likes else {"*": scale_for(None, False)}
+    return replace(
+        request, scales=default | {name: scale_for(each, not each) for name, each in request.scales.items()}
+    )
 
 
 def as_shown(

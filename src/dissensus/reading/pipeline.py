@@ -1,35 +1,42 @@
 """From a source to each criterion's `Ratings`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from shlex import quote
 from typing import Unpack
 
+import numpy as np
 import polars as pl
 
+from dissensus.core.arrays import Floats
 from dissensus.core.criteria import Criteria
 from dissensus.core.errors import DissensusError, about, collecting, warn
-from dissensus.core.messages import listed
+from dissensus.core.items import Items
+from dissensus.core.messages import listed, option
 from dissensus.core.options import ReadOptions, Source
 from dissensus.core.progress import log
 from dissensus.core.ratings import Ratings
-from dissensus.reading import plausibility
-from dissensus.reading.assembly.assemble import assemble, with_enough_ratings
+from dissensus.reading import pairs
+from dissensus.reading.assembly import assemble, with_enough_ratings
 from dissensus.reading.assembly.criteria import split_by_criterion
 from dissensus.reading.assembly.levels import Steps, find_steps
-from dissensus.reading.assembly.reuse import reuse
+from dissensus.reading.assembly.multiple import by_label
+from dissensus.reading.batches import warn_of_no_context
+from dissensus.reading.cells.times import read_times
 from dissensus.reading.containers import open_tables
-from dissensus.reading.containers.table import matching, stack
+from dissensus.reading.containers.table import Table, matching, stack
 from dissensus.reading.formats.registry import check_format
+from dissensus.reading.machines import judges_of
+from dissensus.reading.plausibility.columns import check_columns
+from dissensus.reading.plausibility.items import check_items
+from dissensus.reading.plausibility.levels import check_levels
 from dissensus.reading.receipt import receipt_lines
 from dissensus.reading.request import STANDARD_NAMES, Like, Request, chosen_criteria
+from dissensus.reading.reuse import reuse
 from dissensus.reading.roles import Purpose
 from dissensus.reading.sheet import Sheet
-from dissensus.reading.streaming.expected import warn_of_no_context
-from dissensus.reading.study import read_study
-from dissensus.reading.unrated import noting_unused_texts
-from dissensus.reading.verdicts.judges import Judges, labels_of
-from dissensus.reading.verdicts.replies import renamed
+from dissensus.reading.study import Reader
+from dissensus.reading.verdicts.join import unvoted
+from dissensus.reading.verdicts.replies import read_verdict_files
 
 
 def read(
@@ -47,7 +54,7 @@ def read(
 
     Args:
         group: Columns that describe raters, such as their age.
-        by: A column that splits the items into parts, such as batches. One id in two parts is two items.
+        by: A column that splits the items into groups, such as systems. One id in two groups is two items.
         **options: The command line's reading flags, with underscores for hyphens. `scale` also takes a
             mapping from criteria to levels, and `feature` one from names to arrays.
 
@@ -72,46 +79,40 @@ def read_criteria(
     *,
     like: Like = None,
     keep_unrated: bool = False,
+    needs_ratings: bool = True,
     groups: Sequence[str] = (),
     by: str | None = None,
 ) -> Criteria[Ratings]:
-    """What a workflow was given, as each criterion's ratings.
+    """What a job was given, as each criterion's ratings.
 
-    `like` sets the criteria, their scales and the inputs, and the columns that no flag names.
+    Args:
+        like: Sets the criteria, their scales and the inputs, and the columns that no flag names.
+        needs_ratings: If not, a list of items will do. Its scale is the stated one, or else the verdicts',
+            or else has a single level.
     """
-    with collecting() as caveats:
-        found = _checked(source, options, Request.of(options, like, groups=groups, by=by), keep_unrated)
-
-    def caveated(name: str, ratings: Ratings) -> Ratings:
-        own = [each for each in caveats if each.subject == name or each.subject not in found]
-        given = tuple(dict.fromkeys([*ratings.receipt.caveats, *own]))
-        return replace(ratings, receipt=replace(ratings.receipt, caveats=given)) if own else ratings
-
-    return Criteria({name: caveated(name, ratings) for name, ratings in found.items()})
-
-
-def _checked(
-    source: "Source | Ratings | Criteria[Ratings]", options: ReadOptions, request: Request, keep_unrated: bool
-) -> Criteria[Ratings]:
+    request = Request.of(options, like, groups=groups, by=by)
     check_format(request.asked)
-    if isinstance(source, Ratings | Criteria):
-        given = source if isinstance(source, Criteria) else {source.criterion: source}
-        found = _reuse(chosen_criteria(given, options), request)
-    else:
-        found = _read(source, request, keep_unrated)
-    _check_scales(found, request)
-    if not (keep_unrated and request.likes):
-        found = _with_ratings(found, request)
-    for name, ratings in found.items():
-        if not len(ratings):
-            raise _no_ratings(ratings)
-        ratings.units.require(request.likes[name].inputs if request.likes else ())
+    keep_unrated = keep_unrated or not needs_ratings
+    needs_ratings = needs_ratings and not (keep_unrated and request.likes)
+    with collecting() as caveats:
+        if isinstance(source, Ratings | Criteria):
+            given = source if isinstance(source, Criteria) else {source.criterion: source}
+            found = reuse(chosen_criteria(given, options), request)
+        else:
+            found = _read(source, request, "ratings" if needs_ratings else "items", keep_unrated)
+        _check_scales(found, request)
+        found = _with_ratings(found, request) if needs_ratings else found
+        _check_inputs(found, request)
     if not isinstance(source, Ratings | Criteria):
         log.info("\n".join(receipt_lines(found)))
-    first = next(iter(found.values()))
-    if request.like and request.like.has_context and first.has_text and not first.has_context:
-        warn_of_no_context(_sources(first))
-    return found if keep_unrated else found.map(Ratings.rated)
+
+    def finished(name: str, ratings: Ratings) -> Ratings:
+        if own := [each for each in caveats if each.subject == name or each.subject not in found]:
+            every = tuple(dict.fromkeys([*ratings.receipt.caveats, *own]))
+            ratings = replace(ratings, receipt=replace(ratings.receipt, caveats=every))
+        return ratings if keep_unrated else ratings.rated()
+
+    return Criteria({name: finished(name, ratings) for name, ratings in found.items()})
 
 
 def as_ratings(
@@ -134,71 +135,108 @@ def read_table(source: Source, encoding: str | None = None) -> pl.DataFrame:
     return stack(open_tables(source, STANDARD_NAMES, encoding)).frame
 
 
-def _read(source: Source, request: Request, keep_unrated: bool) -> Criteria[Ratings]:
-    purpose: Purpose = "ratings" if not keep_unrated else "items" if request.likes else "some ratings"
-    study = read_study(source, request, purpose)
-    judged = list(dict.fromkeys(each.criterion for each in study.replies if each.criterion))
-    by_name, names = split_by_criterion(study.files, request, judged)
+def order_of(ratings: Ratings) -> Floats | None:
+    """For each rating, a number that rises with time, or NaN. None unless the file gives times or an order.
+
+    Times are parsed here, and not with the file, since few jobs need them.
+    """
+    if "time" not in ratings.table.columns:
+        return None
+    cells = ratings.table["time"]
+    times = cells.str.strip_chars().cast(pl.Float64, strict=False)
+    if not times.count():
+        rows = np.arange(len(cells))
+        readings = read_times(Table("", cells.to_frame("timestamp"), rows), rows).values()
+        # Where day and month could swap, the reading that spans less time is the likelier.
+        times = min(readings, key=lambda each: each.std() or 0)
+    return times.to_numpy() if times.count() else None
+
+
+def _read(source: Source, request: Request, purpose: Purpose, keep_unrated: bool) -> Criteria[Ratings]:
+    reader = Reader(request, purpose)
+    study = reader.whole(source)
+    items = study.identity.items
+    request = pairs.on_votes(request) if items.design.is_paired else request
+    id_columns = study.rows.sheets[0].roles.item
+    replies = [*study.replies, *read_verdict_files(request, id_columns, has_ids=not items.numbered)]
+    if keep_unrated and items.design.is_paired and len(more := unvoted(replies, items)):
+        spare = replace(items.spare, count=len(items) + len(more))
+        items = replace(Items.concat([items, more]), spare=spare, numbered=items.numbered)
+    judged = list(dict.fromkeys(each.criterion for each in replies if each.criterion))
+    # A log's several scorers are judges of the ratings, whatever it calls them.
+    is_log = len(judged) > 1 and all(each.may_be_scores for each in replies) and not study.replies
+    has_ratings = any(sheet.answers.columns for sheet in study.rows.sheets)
+    by_name, names = split_by_criterion(study.files, request, [] if is_log and has_ratings else judged)
+    if request.multiple:
+        by_name, request = by_label(by_name, request)
+        names = {name: name for name in by_name}
     sheets = Criteria(by_name)
-    replies = renamed(study.replies, names, request.inputs)
+    request = replace(request, has_several=len(sheets) > 1)
 
     def steps(own: list[Sheet]) -> Steps:
-        name = own[0].criterion
-        plausibility.check_sheets(own, request.about(name))
-        on_it = [each for each in replies if each.criterion in (name, "" if len(sheets) == 1 else name)]
-        try:
-            return find_steps(own, request.about(name), labels_of(on_it, request))
-        except DissensusError as error:
-            if len(sheets) == 1 or request.likes:
-                raise
-            ways = " or ".join(f"--scale {quote(f'{name}={levels}')}" for levels in ("a,b,c", "nominal"))
-            raise DissensusError(
-                f"{error.args[0]} To set the scale of this criterion alone, pass {ways}."
-            ) from None
+        asked = request.about(own[0].criterion)
+        check_columns(own, asked)
+        return find_steps(own, asked)
 
     levels = sheets.map(steps)
-    judges = Judges(replies, request, {name: each.scale for name, each in levels.items()})
-    items = study.identity.items
+    scales = {name: each.scale for name, each in levels.items() if each.is_known}
+    labels = {name: own[0].label_of for name, own in sheets.items() if own[0].label_of}
+    judges = judges_of(replies, request, scales, names, labels)
     identity = replace(study.identity, items=replace(items, verdicts=judges.verdicts(items)))
     judges.warn_of_losses()
     tally = {judge: dict(counts) for judge, counts in judges.tally().items()}
 
     def assembled(own: list[Sheet]) -> Ratings:
         asked = request.about(own[0].criterion)
-        ratings = assemble(own, identity, levels[asked.criterion])
-        ratings = with_enough_ratings(replace(ratings, receipt=replace(ratings.receipt, verdicts=tally)), 0)
-        plausibility.check(ratings, own, asked)
+        found = levels[asked.criterion]
+        if not found.is_known:
+            theirs = (
+                each.scale for each in identity.items.verdicts if each.criterion in ("", asked.criterion)
+            )
+            found = replace(found, scale=next(filter(None, theirs), found.scale))
+        ratings = assemble(own, identity, found)
+        ratings = replace(ratings, receipt=replace(ratings.receipt, verdicts=tally))
+        check_items(ratings, own, asked)
+        check_levels(ratings, own, asked)
         if request.min_ratings:
             return with_enough_ratings(ratings, request.min_ratings)
-        return (
-            noting_unused_texts(ratings, study.texts) if keep_unrated and study.texts is not None else ratings
-        )
+        return _noting_unused_texts(ratings, reader.texts_file.table) if keep_unrated else ratings
 
     return sheets.map(assembled)
 
 
-def _reuse(given: Mapping[str, Ratings], request: Request) -> Criteria[Ratings]:
-    names = list(request.likes or given)
-    if len(names) == len(given) == 1 and "" in (*names, *given):
-        given = dict(zip(names, given.values(), strict=True))
-    if any(name not in given for name in names):
-        raise DissensusError(
-            f"The ratings are of {listed(filter(None, given)) or 'one criterion'}, and the model is of "
-            f"{listed(filter(None, request.likes)) or 'one'}. Choose with --criteria."
-        )
-    return Criteria({name: name for name in names}).map(lambda name: reuse(given[name], request.about(name)))
+def _noting_unused_texts(ratings: Ratings, texts: Table | None) -> Ratings:
+    """`--texts` only supplies the words of items that the other files name."""
+    if texts is None or len(texts) <= len(ratings):
+        return ratings
+    note = (
+        f"{texts.name} has {len(texts):,} rows for {len(ratings):,} items. To include its other texts as "
+        "unrated items, give it as an input too."
+    )
+    return replace(ratings, receipt=replace(ratings.receipt, notes=(*ratings.receipt.notes, note)))
 
 
 def _check_scales(found: Criteria[Ratings], request: Request) -> None:
     """A scale for a misspelled criterion would be passed over. One set of flags may serve runs on each."""
     judged = [each.criterion for ratings in found.values() for each in ratings.units.verdicts]
-    unknown = [name for name in request.scales if name != "*" and not matching(name, [*found, *judged])]
+    known = [*found, *judged, *(ratings.question for ratings in found.values())]
+    unknown = [name for name in request.scales if name != "*" and not matching(name, known)]
     if unknown and not request.criteria:
         raise DissensusError(
-            f"--scale names the criterion {listed(unknown)}, and the ratings are of "
+            f"{option('scale')} names the criterion {listed(unknown)}, and the ratings are of "
             f"{listed(filter(None, found)) or 'one with no name'}. If that is part of a level, put it in "
             "double quotes."
         )
+
+
+def _check_inputs(found: Criteria[Ratings], request: Request) -> None:
+    for name, ratings in found.items():
+        if not len(ratings):
+            raise _no_ratings(ratings)
+        ratings.units.require(request.likes[name].inputs if request.likes else ())
+    first = next(iter(found.values()))
+    if request.like and request.like.has_context and first.has_text and not first.has_context:
+        warn_of_no_context(_sources(first))
 
 
 def _with_ratings(found: Criteria[Ratings], request: Request) -> Criteria[Ratings]:
@@ -209,7 +247,10 @@ def _with_ratings(found: Criteria[Ratings], request: Request) -> Criteria[Rating
     if len(empty) == len(found) or request.likes:
         with about(empty[0] if len(found) > 1 else ""):
             raise _no_ratings(found[empty[0]], can_choose=len(empty) < len(found))
-    warn(f"Left out {listed(empty)}, with no ratings.")
+    # A log's criteria that only machines scored are inputs, and no loss.
+    judged = {each.criterion for ratings in found.values() for each in ratings.units.verdicts}
+    if unanswered := [name for name in empty if name not in judged]:
+        warn("Criteria with no ratings were left out.", f"They are {listed(unanswered)}.")
     return Criteria({name: ratings for name, ratings in found.items() if name not in empty})
 
 
@@ -218,7 +259,7 @@ def _no_ratings(ratings: Ratings, *, can_choose: bool = False) -> DissensusError
     return DissensusError(
         f"There are no ratings in {_sources(ratings)}{f' (dropped: {dropped})' if dropped else ''}. "
         + (
-            "Choose the criteria that have some with --criteria."
+            f"Choose the criteria that have some with {option('criteria')}."
             if can_choose
             else "Check the file and the reading options."
         )

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from dissensus.core.messages import counted
 from dissensus.core.ratings import Ratings, Receipt
 from dissensus.core.schema import Input
 
@@ -18,12 +19,13 @@ _LAYOUTS = {
 _REASONS = {
     "missing": "marked as missing",
     "ambiguous": "ambiguous (several levels chosen)",
-    "repeated": "repeated (the rater's last rating counts)",
+    "repeated": "repeated (one rating a rater counts)",
     "same submission": "further rows of one submission",
     "copy": "in copies of another row",
     "too few ratings": "on items with too few ratings",
     "no text": "with no text",
     "no item id": "with no item id",
+    "no pair": "with no pair",
     "no criterion": "with no criterion",
     "dropped rater": "by dropped raters",
     "other items": "on other items",
@@ -47,7 +49,9 @@ def receipt_lines(read: Ratings | Mapping[str, Ratings]) -> list[str]:
         return (line if len(of) == len(criteria) else f"{_some(of)}: {line}" for line, of in names.items())
 
     sections: dict[str, Iterable[str]] = {
-        "columns": [_columns(receipt, has_ratings=len(criteria) == 1 or bool(columns.criterion))]
+        "columns": [
+            _columns(receipt, has_ratings=len(criteria) == 1 or bool(columns.criterion or columns.multiple))
+        ]
         * bool(receipt.files),
         "criteria": [_some(list(criteria), 40)]
         * (len(criteria) > 1 or bool(columns.criterion and first.criterion)),
@@ -65,7 +69,7 @@ def receipt_lines(read: Ratings | Mapping[str, Ratings]) -> list[str]:
         f" and {len(receipt.files) - 3} more" if receipt.files[3:] else ""
     )
     shape = _LAYOUTS.get(columns.layout or "", "a table")
-    is_in_columns = len(criteria) > 1 and not columns.criterion
+    is_in_columns = len(criteria) > 1 and not columns.criterion and not columns.multiple
     return [
         f"Read {files} ({columns.format or ('a column a criterion' if is_in_columns else shape)})",
         *lines,
@@ -96,6 +100,8 @@ def _columns(receipt: Receipt, *, has_ratings: bool) -> str:
         "item": " + ".join(columns.item) or ("(its text)" if columns.text else "(its row)"),
         "text": " + ".join(columns.text[:1]),
         "context": " + ".join(columns.text[1:]),
+        "pair": " + ".join(columns.pair),
+        "cluster": columns.cluster,
         "criterion": columns.criterion,
         "rater": columns.rater,
         "rating": _some(columns.rating) if has_ratings else "",
@@ -110,13 +116,14 @@ def _columns(receipt: Receipt, *, has_ratings: bool) -> str:
 
 def _found(ratings: Ratings) -> str:
     unrated = int((ratings.counts.sum(axis=1) == 0).sum())
-    parts = ratings.units.design.group
+    parts, clusters = ratings.units.design.group, ratings.units.design.cluster
     found = [
-        _count(len(ratings) - unrated, "item")
+        counted(len(ratings) - unrated, "item")
         + (f" (and {unrated:,} with no rating)" if unrated else "")
-        + ("" if parts is None else f" in {_count(parts.drop_nulls().n_unique(), 'part')} by {parts.name}"),
-        _count(len(ratings.raters), "rater") if ratings.raters else "anonymous raters",
-        _count(ratings.table.height, "rating"),
+        + ("" if parts is None else f" in {counted(parts.drop_nulls().n_unique(), 'group')} by {parts.name}"),
+        *([] if clusters is None else [counted(clusters.drop_nulls().n_unique(), "cluster")]),
+        counted(len(ratings.raters), "rater") if ratings.raters else "anonymous raters",
+        counted(ratings.table.height, "rating"),
     ]
     return ", ".join(found)
 
@@ -126,7 +133,7 @@ def _features(ratings: Ratings) -> list[str]:
     for name, values in ratings.units.features.items():
         feature = Input.of(name, values)
         kind = f"vector of {feature.width:,}" if feature.width else feature.kind
-        missing = f"; missing for {_count(values.null_count(), 'item')}" if values.has_nulls() else ""
+        missing = f"; missing for {counted(values.null_count(), 'item')}" if values.has_nulls() else ""
         described.append(f"{name} ({kind}{missing})")
     return [_some(described)] if described else []
 
@@ -137,7 +144,3 @@ def _counts(counts: Mapping[str, int]) -> str:
 
 def _some(names: Sequence[str], most: int = _MOST_NAMES) -> str:
     return ", ".join(names[:most]) + (", ..." if names[most:] else "")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

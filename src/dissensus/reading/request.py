@@ -32,6 +32,7 @@ class Request:
         criterion: The one that `scale` and `like` speak of; see `about`.
         scales: By a criterion's name, or a glob. None where `--scale` only says `nominal`.
         features: The columns of `--feature`; `arrays` holds those that a Python caller gave as values.
+        has_several: The files turned out to hold several criteria.
     """
 
     flags: Columns
@@ -53,9 +54,10 @@ class Request:
     keep: tuple[str, ...] = ()
     cluster: str | None = None
     pair: tuple[str, ...] = ()
-    repeats: Repeats | None = None
+    repeats: str | None = None
     multiple: bool = False
     sheets: tuple[str, ...] = ()
+    has_several: bool = False
 
     @classmethod
     def of(
@@ -74,11 +76,12 @@ class Request:
             )
         least = options.get("min_ratings") or 0
         if not isinstance(least, Integral) or least < 0:
-            raise DissensusError(f"--min-ratings takes a whole number of 0 or more, not {least!r}.")
+            raise DissensusError(f"{option('min_ratings')} takes a whole number of 0 or more, not {least!r}.")
         flags = _flags(options)
         likes = {like.criterion: like} if isinstance(like, Schema) else like or {}
         features, arrays = _features(options.get("feature"))
         verdicts = options.get("verdicts")
+        remembered = next((schema.columns for schema in likes.values()), Columns())
         return cls(
             flags,
             chosen_criteria(likes, options),
@@ -98,14 +101,18 @@ class Request:
             keep=_several(keep),
             cluster=options.get("cluster"),
             pair=_pair(options.get("pair")),
-            repeats=_repeats(options.get("repeats")),
-            multiple=bool(options.get("multiple")),
+            repeats=_repeats(options.get("repeats")) or remembered.repeats,
+            multiple=bool(options.get("multiple")) or remembered.multiple,
             sheets=_several(options.get("sheet")),
         )
 
     def about(self, criterion: str) -> Self:
         """The same request, with that criterion's `scale` and `like`."""
         return replace(self, criterion=criterion)
+
+    def scale_option(self, levels: str) -> str:
+        """How the user would give this criterion these levels."""
+        return option(scale=f"{self.criterion}={levels}" if self.has_several else levels)
 
     def is_missing(self, label: str) -> bool:
         """Whether `--missing` names it, or matches it with a `*`."""
@@ -212,7 +219,10 @@ class Request:
     @property
     def wanted_criteria(self) -> tuple[str, ...]:
         """The names or globs of `--criteria`, or else the names of a model's."""
-        return tuple(name for name in self.likes if name) or self.criteria
+        names = tuple(name for name in self.likes if name) or self.criteria
+        # A label of one of several questions is named `question: label`.
+        questions = [name.partition(": ")[0] for name in names] if self.multiple else []
+        return tuple(dict.fromkeys([*names, *questions]))
 
     @property
     def questions(self) -> tuple[str, ...]:
@@ -232,7 +242,15 @@ class Request:
         named = [
             name
             for columns in (self.flags, *(schema.columns for schema in self.likes.values()))
-            for name in (*columns.text, *columns.item, *columns.rating, columns.rater, columns.criterion)
+            for name in (
+                *columns.text,
+                *columns.item,
+                *columns.rating,
+                *columns.pair,
+                columns.rater,
+                columns.criterion,
+                columns.cluster,
+            )
         ]
         named += [*self.wanted_criteria, *self.feature_names, *self.judges, *self.carried, *STANDARD_NAMES]
         return list(dict.fromkeys(filter(None, named)))
@@ -259,7 +277,7 @@ def _flags(options: ReadOptions) -> Columns:
         raise DissensusError(f"There is no layout {layout!r}. Choose from {listed(LAYOUTS)}.")
     step = options.get("round_to")
     if step is not None and not (isinstance(step, Real) and 0 < float(step) < math.inf):
-        raise DissensusError(f"--round-to takes a number above 0, not {step!r}.")
+        raise DissensusError(f"{option('round_to')} takes a number above 0, not {step!r}.")
     return Columns(
         text=_several(options.get("text")),
         item=_several(options.get("item")),
@@ -301,7 +319,7 @@ def _scales(options: ReadOptions) -> dict[str, Scale | None]:
     for name, levels in given.items():
         if not isinstance(levels, Scale | Iterable | None):
             raise DissensusError(
-                f"--scale takes the levels from low to high, as in 1,2,3 or 1..3, not {levels!r}."
+                f"{option('scale')} takes the levels from low to high, as in 1,2,3 or 1..3, not {levels!r}."
             )
         if isinstance(levels, Scale):
             scales[str(name)] = Scale(levels.levels, ordered=False) if options.get("nominal") else levels

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from dissensus.core.errors import DissensusError
-from dissensus.core.messages import listed
+from dissensus.core.messages import listed, option
 from dissensus.core.schema import Columns, Origin
 from dissensus.reading.answers import (
     Answers,
@@ -21,11 +21,15 @@ from dissensus.reading.answers import (
 from dissensus.reading.containers.table import Table, matching, name_key
 from dissensus.reading.formats.export import Export, choose
 from dissensus.reading.layouts.lists import holds_several
+from dissensus.reading.pairs import WINNER, pair_columns
 from dissensus.reading.request import Request
 
-# What the caller is after: ratings in each file, or in some of them; the items, with any ratings that they
-# have; who goes with which item; or only what a model reads.
-Purpose = Literal["ratings", "some ratings", "items", "raters", "inputs"]
+# What the caller is after: ratings; the items, with any ratings that they have; a list of items beside files
+# of ratings; who goes with which item; or only what a model reads.
+Purpose = Literal["ratings", "items", "list", "raters", "inputs"]
+
+# What `sample` writes beside the items.
+_DRAWN = ("chance", "round", "listed")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,14 +37,15 @@ class Roles:
     """A table's columns by what they hold, as the table spells them.
 
     Attributes:
-        texts: A second table, joined by id. It has the `text`, and may have the `part` and `features`.
-        part: The column of `--by`.
+        texts: A second table, joined by id. It has the `text`, and may have the `design` and `features`.
+        group: The column of `--by`.
+        pair: The two columns that name what a vote compares.
         cluster: That of `--cluster`, or one named `cluster` that has no other role.
         features: Each feature's column, by the feature's name.
         judges: Columns of machines' answers.
         raters: One column or, beside several columns of ratings, one for each.
         criterion: The column that says which question a row answers.
-        groups: Each column of `--group`, by the name that it was asked for.
+        attributes: Each column of `--group`, by the name that it was asked for.
         answers: By criterion. There is just one, with no name, unless each criterion has its own columns.
         origins: Where the choice for each role came from.
     """
@@ -49,13 +54,14 @@ class Roles:
     text: tuple[str, ...]
     texts: Table | None
     origins: Mapping[str, Origin]
-    part: str | None = None
+    group: str | None = None
+    pair: tuple[str, ...] = ()
     cluster: str | None = None
     features: Mapping[str, str] = field(default_factory=dict)
     judges: tuple[str, ...] = ()
     raters: tuple[str, ...] = ()
     criterion: str | None = None
-    groups: Mapping[str, str] = field(default_factory=dict)
+    attributes: Mapping[str, str] = field(default_factory=dict)
     answers: Mapping[str, Answers] = field(default_factory=lambda: {"": Answers()})
 
     @property
@@ -73,8 +79,14 @@ class Roles:
     @property
     def taken(self) -> set[str]:
         """The columns with a role other than the ratings."""
-        others = (*self.features.values(), *self.judges, *self.raters, *self.groups.values())
-        return {*self.naming, *others, *filter(None, [self.part, self.criterion, self.cluster])}
+        others = (*self.features.values(), *self.judges, *self.raters, *self.attributes.values())
+        return {*self.naming, *others, *self.design.values(), *filter(None, [self.criterion, self.cluster])}
+
+    @property
+    def design(self) -> dict[str, str]:
+        """The columns that tell items with one id apart, by their names in `Design`."""
+        sides = dict(zip(("first", "second"), self.pair, strict=False))
+        return sides | ({"group": self.group} if self.group else {})
 
 
 def resolve(
@@ -82,7 +94,6 @@ def resolve(
 ) -> Roles:
     """`planned_from` is for an export of `plan`'s tasks: the roles in the file that it planned from."""
     table = export.table
-    may_await_ratings = purpose in ("items", "some ratings")
     flags = request.flags
     if planned_from:
         flags, texts = _flags_of_tasks(export, flags, planned_from), None
@@ -90,21 +101,62 @@ def resolve(
         # The flags for the raters and the ratings were spent on turning the table.
         text = () if texts is None else flags.text
         flags = Columns(text, rating=("rating",), rater="rater", layout="long", criterion=flags.criterion)
-    elif may_await_ratings and table.columns == ["text"]:
+    elif purpose in ("items", "list") and table.columns == ["text"]:
         # A plain list of new texts: the flags name the other files' columns.
         flags, texts = Columns(), None
+    elif purpose == "list":
+        item = flags.item if table.has(*flags.item) or not table.has("item") else ()
+        has_text = texts is not None or table.has(*flags.text[:1])
+        flags = replace(flags, item=item, text=flags.text if has_text else ())
 
     roles = _what_is_rated(export, request, flags, texts if export.texts is None else export.texts)
-    roles = _with_inputs(roles, table, request)
+    roles = _with_inputs(_with_design(roles, export, request), table, request)
     if purpose == "inputs":
         return _with_criterion(roles, export, request, replace(flags, criterion=None))
-    if may_await_ratings and set(table.columns) <= {*roles.taken, *roles.text}:
-        # Texts that await ratings, which may be the file of `--texts` too.
+    if purpose == "list" or (purpose == "items" and set(table.columns) <= {*roles.taken, *roles.text}):
         return roles
     roles = _with_criterion(_with_raters(roles, export, request, flags), export, request, flags)
     if purpose == "raters" and not request.judges and _has_a_rater_a_row(export, roles):
         return roles
-    return _with_answers(roles, export, request, flags, is_needed=purpose in ("ratings", "some ratings"))
+    if (roles.pair or request.pair) and not flags.rating and table.has(WINNER) and not table.has("rating"):
+        flags = flags if request.criteria and not roles.criterion else replace(flags, rating=(WINNER,))
+    return _with_answers(roles, export, request, flags, is_needed=purpose == "ratings")
+
+
+def lists_items(export: Export, request: Request) -> bool:
+    """Whether a table has no column that could hold ratings or name a rater. Any others may be there."""
+    table, flags, remembered = export.table, request.flags, request.remembered
+    if export.columns.format or export.turned_from or table.is_matrix:
+        return False
+    names = [
+        *request.questions,
+        *remembered.rating,
+        flags.rater,
+        remembered.rater,
+        "rating",
+        "ratings",
+        "rater",
+        "raters",
+    ]
+    names += [WINNER] * bool(request.pair or pair_columns(table, request))
+    known = {
+        *flags.item,
+        *flags.text,
+        *request.carried,
+        *request.feature_names,
+        "item",
+        "text",
+        "context",
+        "cluster",
+    }
+    taken = {name for pattern in known for name in matching(pattern, table.columns)}
+    free = [name for name in table.columns if name not in taken]
+    if any(matching(name, free) for name in filter(None, names)):
+        return False
+    scale = request.known_scale
+    if scale and sum(scale.find(name) is not None for name in free) > 1:
+        return False
+    return not free or bool(request.questions) or flags.layout in (None, "long", "list")
 
 
 def _flags_of_tasks(export: Export, flags: Columns, earlier: Roles) -> Columns:
@@ -127,7 +179,7 @@ def _what_is_rated(export: Export, request: Request, flags: Columns, texts: Tabl
 def _item_columns(export: Export, flags: Columns, remembered: Columns) -> tuple[tuple[str, ...], Origin]:
     table = export.table
     if flags.item:
-        return tuple(_field(table, name, export.fields, "--item") for name in flags.item), "flag"
+        return tuple(_field(table, name, export.fields, option("item")) for name in flags.item), "flag"
     # A tool's own id comes before a model's memory, since `plan`'s tasks carry theirs in another column.
     choices: dict[Origin, tuple[str, ...]] = {"format": export.columns.item, "model": remembered.item}
     for origin, names in choices.items():
@@ -143,7 +195,7 @@ def _text_columns(
     table, fields = (export.table, export.fields) if texts is None else (texts, ())
     origin: Origin
     if flags.text:
-        chosen, origin = [_field(table, name, fields, "--text") for name in flags.text], "flag"
+        chosen, origin = [_field(table, name, fields, option("text")) for name in flags.text], "flag"
     elif remembered.text and table.has(remembered.text[0]):
         chosen, origin = present(table, remembered.text), "model"
     elif export.columns.text and table.has(export.columns.text[0]):
@@ -171,30 +223,50 @@ def _with_inputs(roles: Roles, table: Table, request: Request) -> Roles:
         for name in names
         if each.has(pattern) or name not in (*roles.item, *roles.text)
     }
-    part = next(filter(None, (each.find(request.by) for each in tables)), None) if request.by else None
-    cluster = next(filter(None, (each.find(request.cluster or "cluster") for each in tables)), None)
-    if not request.cluster and (cluster == part or matching("cluster", request.names)):
-        cluster = None
-    return replace(roles, part=part, cluster=cluster, features=features, judges=tuple(dict.fromkeys(judges)))
+    return replace(roles, features=features, judges=tuple(dict.fromkeys(judges)))
+
+
+def _with_design(roles: Roles, export: Export, request: Request) -> Roles:
+    """The columns of the group, the cluster and the pair, which may all be in the file of texts."""
+    table = export.table
+    tables = [table] if roles.texts is None else [table, roles.texts]
+
+    def find(name: str | None) -> str | None:
+        prefixed = [each for each in export.fields if name and matching(name, [_bare(each)])]
+        return next(filter(None, (each.find(name, *prefixed) for each in tables)), None) if name else None
+
+    group, cluster = find(request.by), find(request.cluster or request.remembered.cluster)
+    if not cluster and not request.cluster and not matching("cluster", request.names):
+        cluster = find("cluster")
+    named = tuple(filter(None, map(find, request.pair)))
+    pair = named if len(named) == 2 else export.pair or pair_columns(table, request)
+    item = roles.item
+    if pair and not item and table.has("question_id"):
+        # As Chatbot Arena and MT-Bench name their battles.
+        item = tuple(present(table, ["question_id", "turn"]))
+    item = tuple(name for name in item if name not in pair) or item
+    if (parts := [name for name in export.item_parts if name != group]) and (item or roles.text):
+        item = tuple(dict.fromkeys([*(item or roles.text), *parts]))
+    return replace(roles, item=item, group=group, cluster=cluster, pair=pair)
 
 
 def _with_raters(roles: Roles, export: Export, request: Request, flags: Columns) -> Roles:
     table = export.table
-    groups = {name: table.require(name, "--group") for name in request.groups}
+    attributes = {name: table.require(name, option("group")) for name in request.groups}
     choices: dict[Origin, Sequence[str | None]] = {
         "flag": [flags.rater],
         "model": [_remembered(export, request).rater],
         "format": [export.columns.rater],
-        "name": ["rater", "raters"],
+        "name": ["rater", "raters", *(["judge"] if roles.pair and "judge" not in roles.taken else [])],
     }
     for origin, names in choices.items():
         for name in filter(None, names):
             if origin == "flag" or matching(name, table.columns):
-                raters = tuple(matches(table, [name], table.columns, "--rater"))
+                raters = tuple(matches(table, [name], table.columns, option("rater")))
                 return replace(
-                    roles, raters=raters, groups=groups, origins={**roles.origins, "rater": origin}
+                    roles, raters=raters, attributes=attributes, origins={**roles.origins, "rater": origin}
                 )
-    return replace(roles, groups=groups)
+    return replace(roles, attributes=attributes)
 
 
 def _with_criterion(roles: Roles, export: Export, request: Request, flags: Columns) -> Roles:
@@ -202,7 +274,7 @@ def _with_criterion(roles: Roles, export: Export, request: Request, flags: Colum
     remembered = _remembered(export, request).criterion
     origin: Origin
     if flags.criterion:
-        column, origin = _field(table, flags.criterion, export.fields, "--criterion"), "flag"
+        column, origin = _field(table, flags.criterion, export.fields, option("criterion")), "flag"
     elif remembered and table.has(remembered):
         column, origin = table.require(remembered), "model"
     elif export.columns.criterion:
@@ -218,7 +290,8 @@ def _with_answers(
     roles: Roles, export: Export, request: Request, flags: Columns, *, is_needed: bool
 ) -> Roles:
     table, taken, wanted = export.table, roles.taken, request.wanted_criteria
-    free = [name for name in table.columns if name not in taken]
+    drawn = present(table, _DRAWN) if table.has(*_DRAWN[:2]) else []
+    free = [name for name in table.columns if name not in taken and name not in drawn]
     answers = criteria_columns(export, request, flags, free)
     if roles.criterion and answers:
         values = table[roles.criterion].drop_nulls().unique().str.strip_chars()
@@ -227,18 +300,18 @@ def _with_answers(
         else:
             roles = replace(roles, criterion=None)
     if answers and flags.rating:
-        if len(request.likes) != 1:
+        if len(request.likes) != 1 and not request.multiple:
             raise DissensusError(
-                f"In {table.name}, the criteria {listed(answers)} have columns of their own, so --rating has "
-                "nothing to name. Leave it out, or choose one criterion."
+                f"In {table.name}, the criteria {listed(answers)} have columns of their own, so "
+                f"{option('rating')} has nothing to name. Leave it out, or choose one criterion."
             )
         answers = {}
     if not answers:
-        if request.criteria and not request.likes and not roles.criterion:
+        if request.criteria and not request.likes and not roles.criterion and not request.multiple:
             if len(export.questions) > 1:
                 return roles
             if is_needed and not export.questions:
-                matches(table, request.criteria, free, "--criteria")
+                matches(table, request.criteria, free, option("criteria"))
         answers = {"": _without_judges(rating_columns(export, request, flags, free), roles)}
     if is_needed and not export.questions and not any(each.columns for each in answers.values()):
         if export.columns.format:

@@ -1,6 +1,6 @@
 """One file, read as far as it can be without the others: its entries, and its votes on a criterion."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -9,17 +9,17 @@ import polars as pl
 
 from dissensus.core.arrays import Bools
 from dissensus.core.errors import DissensusError
-from dissensus.core.messages import listed
+from dissensus.core.messages import COLUMN, listed, option
 from dissensus.core.scale import level_key
 from dissensus.core.schema import Columns, Origin
 from dissensus.reading import hints, layouts
 from dissensus.reading.answers import Answers
-from dissensus.reading.cells.strings import distinct
-from dissensus.reading.containers.table import Table, filled
+from dissensus.reading.cells.strings import distinct, tidy
+from dissensus.reading.cells.times import STAMP_COLUMNS
+from dissensus.reading.containers.table import Table, filled, matching
 from dissensus.reading.containers.vectors import as_numbers
 from dissensus.reading.entries import Entries
 from dissensus.reading.formats.export import Export, Question
-from dissensus.reading.layouts.by_rater import read_long
 from dissensus.reading.layouts.votes import VOID, Coded, Votes
 from dissensus.reading.request import Request
 from dissensus.reading.roles import Roles
@@ -30,8 +30,10 @@ class Sheet:
     """
     Attributes:
         criterion: Empty if it has no name, or while a column still says each row's.
-        groups: For each column of `--group`, each vote's value.
+        attributes: For each column of `--group`, each vote's value.
         covered: The rows that are about this criterion, unless all are.
+        label_of: Where the criterion is one label of a question that allows several: that question.
+        has_a_row_a_tick: A rater's rows for an item then make up one answer.
     """
 
     export: Export
@@ -41,9 +43,11 @@ class Sheet:
     answers: Answers
     columns: Columns
     criterion: str = ""
-    groups: Mapping[str, pl.Series] = field(default_factory=dict)
+    attributes: Mapping[str, pl.Series] = field(default_factory=dict)
     covered: Bools | None = None
     notes: tuple[str, ...] = ()
+    label_of: str = ""
+    has_a_row_a_tick: bool = False
 
     @property
     def table(self) -> Table:
@@ -74,6 +78,42 @@ class Sheet:
         seconds = as_numbers(self.table[column], self.table.has_decimal_commas)[0].fill_nan(None)
         return seconds.gather(self.votes.rows).cast(pl.Float32) if seconds.count() else None
 
+    def times(self) -> pl.Series | None:
+        """When each vote was given, or its place in the rater's order, as the file spells it."""
+        if self.votes.raters is None or self.columns.layout not in ("long", "one-hot"):
+            return None
+        names = (*STAMP_COLUMNS, "datetime", "order", "time", "date")
+        found = [column for name in names for column in matching(name, self.table.columns)]
+        column = next(
+            (each for each in found if each not in (*self.roles.taken, *self.answers.columns)), None
+        )
+        if column is None:
+            return None
+        cells = self.table[column]
+        # A small number under `time` is more likely the time that the rating took.
+        if (
+            matching("time", [column])
+            and (cells.head(100).cast(pl.Float64, strict=False).fill_null(np.inf) < 1e8).any()
+        ):
+            return None
+        return (
+            cells
+            if len(self.votes.rows) == len(cells) and self.covered is None
+            else cells.gather(self.votes.rows)
+        )
+
+    def votes_by(self, patterns: Sequence[str]) -> tuple[Bools, set[str]]:
+        """Which votes are by the raters that these names or globs mean, and which of them mean any."""
+        raters = self.votes.raters
+        if raters is None or not patterns:
+            return np.zeros(len(self.votes.rows), dtype=bool), set()
+        names = tidy(raters.names)
+        matched = {pattern: matching(pattern, names.drop_nulls()) for pattern in patterns}
+        # Ids that differ only in letter case are one rater.
+        chosen = [name.lower() for each in matched.values() for name in each]
+        is_chosen = names.str.to_lowercase().is_in(chosen).fill_null(False).to_numpy()
+        return is_chosen[raters.codes], {pattern for pattern, each in matched.items() if each}
+
     def keeping(self, wanted: Bools) -> Self:
         """Some of the votes, as if the file had no others."""
         votes = self.votes
@@ -85,7 +125,7 @@ class Sheet:
             slots=None if votes.slots is None else votes.slots[wanted],
         )
         return replace(
-            self, votes=kept, groups={name: each.filter(wanted) for name, each in self.groups.items()}
+            self, votes=kept, attributes={name: each.filter(wanted) for name, each in self.attributes.items()}
         )
 
     def dropping(self, unwanted: Bools, reason: str) -> Self:
@@ -96,17 +136,37 @@ class Sheet:
         return replace(self, votes=replace(self.votes, labels=Coded(codes, names)))
 
 
-def read_sheets(export: Export, request: Request, roles: Roles, entries: Entries) -> list[Sheet]:
+def read_sheets(
+    export: Export, request: Request, roles: Roles, entries: Entries, *, pools_rows: bool = True
+) -> list[Sheet]:
     """One for each criterion that has columns of its own, or else just one."""
-    return [_read_sheet(export, request.about(name), roles, entries) for name in roles.answers]
+    return [_read_sheet(export, request.about(name), roles, entries, pools_rows) for name in roles.answers]
 
 
-def _read_sheet(export: Export, request: Request, roles: Roles, entries: Entries) -> Sheet:
+def first_vote(sheets: Sequence[Sheet], is_wanted: Callable[[str], bool]) -> tuple[str, str]:
+    """The first label of this kind, and where it stands."""
+    for sheet in sheets:
+        labels = sheet.votes.labels
+        found = np.array([bool(name) and is_wanted(name) for name in labels.names], dtype=bool)[labels.codes]
+        if found.any():
+            at = int(found.argmax())
+            return labels.names[int(labels.codes[at])], sheet.table.place(sheet.votes.rows[at])
+    return "", sheets[0].table.name
+
+
+def known_raters(sheet: Sheet) -> str:
+    raters = sheet.votes.raters
+    return f"Its raters are {listed(raters.names.drop_nulls())}." if raters else "Its ratings are anonymous."
+
+
+def _read_sheet(export: Export, request: Request, roles: Roles, entries: Entries, pools_rows: bool) -> Sheet:
     table, answers = export.table, roles.answers[request.criterion]
     layout, votes = _votes(export, request, answers, roles.raters)
     used = roles.taken.union(*(each.columns for each in roles.answers.values()))
     unused = [name for name in table.columns[:200] if name not in used and name not in roles.text]
-    if entries.by == "row" and layout in ("long", "one-hot") and (roles.raters or unused):
+    # A vote on a pair with no id is a battle of its own.
+    needs_names = pools_rows and not roles.pair and layout in ("long", "one-hot")
+    if entries.by == "row" and needs_names and (roles.raters or unused):
         raise _no_items(table, unused)
     if export.turned_from:
         columns = replace(export.turned_from, text=() if roles.texts is None else roles.text)
@@ -121,25 +181,34 @@ def _read_sheet(export: Export, request: Request, roles: Roles, entries: Entries
         criterion=roles.criterion,
         judges=request.judges,
         round_to=request.round_to,
+        multiple=request.multiple,
+        repeats=request.repeats or export.columns.repeats,
     )
-    groups = {name: layouts.attribute(layout, table, votes, column) for name, column in roles.groups.items()}
-    hinted = () if columns.format or export.turned_from else _unused_hints(table, columns, votes, unused)
+    attributes = {
+        name: layouts.attribute(layout, table, votes, column) for name, column in roles.attributes.items()
+    }
+    hinted = (
+        ()
+        if columns.format or export.turned_from or not pools_rows
+        else _unused_hints(table, columns, votes, unused)
+    )
     notes = (*table.notes, *votes.notes, *hinted)
-    return Sheet(export, roles, entries, votes, answers, columns, request.criterion, groups, notes=notes)
+    return Sheet(export, roles, entries, votes, answers, columns, request.criterion, attributes, notes=notes)
 
 
 def _votes(export: Export, request: Request, answers: Answers, raters: tuple[str, ...]) -> tuple[str, Votes]:
-    table, columns, scale = export.table, answers.columns, request.known_scale
+    table, columns = export.table, answers.columns
+    scale = request.scale if request.multiple else request.known_scale
     if not columns:
         return "long", replace(
-            read_long(table.get(), table[raters[0]] if raters else None), blanks_count=False
+            layouts.read_long(table.get(), table[raters[0]] if raters else None), blanks_count=False
         )
-    layout = answers.layout or layouts.detect(table, columns, raters, scale)
+    layout = answers.layout or layouts.detect(table, columns, raters, scale, multiple=request.multiple)
     if table.is_matrix and layout in ("counts", "one-hot") and scale and len(scale) == len(columns):
         # A matrix's columns have no names: they are the levels, in order.
         named = dict(zip(scale.levels, table.frame, strict=True))
         table, columns = replace(table, frame=pl.DataFrame(named)), scale.levels
-    votes = layouts.read_votes(layout, table, columns, raters, scale)
+    votes = layouts.read_votes(layout, table, columns, raters, scale, multiple=request.multiple)
     return layout, votes if export.void is None else _voided(votes, export.void)
 
 
@@ -159,23 +228,23 @@ def _voided(votes: Votes, void: pl.Series) -> Votes:
 
 
 def _no_items(table: Table, unused: list[str]) -> DissensusError:
-    options = [hints.either("--text", hints.texts(table, unused))]
-    options.append(hints.either("--item", hints.ids(unused)))
+    options = [hints.either("text", hints.texts(table, unused))]
+    options.append(hints.either("item", hints.ids(unused)))
     return DissensusError(
         f"Nothing tells which rows of {table.name} rate the same item: it has no column named 'item' or "
         f"'text'. Its columns are {listed(table.columns, 40)}. "
-        f"Pass {' or '.join(filter(None, options)) or '--item COLUMN or --text COLUMN'}."
+        f"Pass {' or '.join(filter(None, options)) or f'{option(item=COLUMN)} or {option(text=COLUMN)}'}."
     )
 
 
 def _unused_hints(table: Table, columns: Columns, votes: Votes, unused: list[str]) -> Iterator[str]:
     """Columns that were not used, though they look as if they should be."""
     if not columns.text and (likely := hints.texts(table, unused)):
-        yield f"There is no text. To use a column as the text, pass {hints.either('--text', likely)}."
+        yield f"There is no text. To use a column as the text, pass {hints.either('text', likely)}."
     if not columns.item and (likely := hints.ids(unused)):
-        yield f"To identify items by a column, pass {hints.either('--item', likely)}."
+        yield f"To identify items by a column, pass {hints.either('item', likely)}."
     if votes.raters is None and columns.layout != "counts" and (likely := hints.raters(unused)):
-        yield f"The ratings are anonymous. To name raters, pass {hints.either('--rater', likely)}."
+        yield f"The ratings are anonymous. To name raters, pass {hints.either('rater', likely)}."
     if columns.layout in ("wide", "slots"):
 
         def levels(cells: pl.Series) -> set[str]:
@@ -183,4 +252,5 @@ def _unused_hints(table: Table, columns: Columns, votes: Votes, unused: list[str
 
         own = levels(votes.labels.names)
         if likely := [name for name in hints.ratings(table, unused) if set() < levels(table[name]) <= own]:
-            yield f"Not read, though they hold the same levels: {listed(likely)}. Add any with --rating."
+            how = f"Add any with {option('rating')}."
+            yield f"Not read, though they hold the same levels: {listed(likely)}. {how}"

@@ -1,4 +1,4 @@
-"""All of a command's files, read as far as their items. What is left is each criterion's own."""
+"""The stages that all criteria share: from tables to sheets, and from the sheets of all files to items."""
 
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,74 +6,142 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from dissensus.core.design import Design, SpareColumns
+from dissensus.core.design import SpareColumns
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.messages import listed, option
 from dissensus.core.options import Source
-from dissensus.core.schema import Columns
-from dissensus.reading.assembly.criteria import File, settle_columns
-from dissensus.reading.assembly.identity import Identity, Rows, find_items
+from dissensus.core.schema import Columns, Input
+from dissensus.reading import pairs
+from dissensus.reading.assembly.criteria import FileSheets, settle_columns
+from dissensus.reading.assembly.identity import Identity, Rows, find_items, find_runs, with_ids
 from dissensus.reading.containers import open_tables
-from dissensus.reading.containers.table import Table, matching
+from dissensus.reading.containers.table import Table
 from dissensus.reading.containers.vectors import with_vectors
 from dissensus.reading.entries import TextsFile, read_entries
 from dissensus.reading.features import Grouping, check_found, read_arrays, read_features
 from dissensus.reading.formats.export import Export
 from dissensus.reading.formats.registry import PLAIN, open_export
 from dissensus.reading.formats.tools.label_studio import is_planned
+from dissensus.reading.layouts.votes import Coded
+from dissensus.reading.machines import without_machines
+from dissensus.reading.plausibility.columns import check_lists
 from dissensus.reading.request import Request
-from dissensus.reading.roles import Purpose, Roles, resolve
-from dissensus.reading.sheet import Sheet, read_sheets
-from dissensus.reading.unrated import with_ids
-from dissensus.reading.verdicts.machines import replies_of_columns, replies_of_raters, votes_by
-from dissensus.reading.verdicts.replies import Replies, read_verdict_files
+from dissensus.reading.roles import Purpose, Roles, lists_items, resolve
+from dissensus.reading.sheet import Sheet, known_raters, read_sheets
+from dissensus.reading.verdicts.replies import Replies
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
-    """
+class ReadFiles:
+    """Files, or a batch of their rows, read as far as their items. What is left is each criterion's own.
+
     Attributes:
         files: Their votes are people's alone.
-        identity: Its items have their features, and no verdicts yet: those need the scales.
-        texts: The file of `--texts`.
+        identity: Its items have their design and features, and no verdicts yet: those need the scales.
+        replies: Those of the machines among the files' raters and columns.
     """
 
-    files: Sequence[File]
+    files: Sequence[FileSheets]
     rows: Rows
     identity: Identity
     replies: Sequence[Replies]
-    texts: Table | None
 
 
-def read_study(source: Source, request: Request, purpose: Purpose) -> Study:
-    tables = open_tables(source, request.names, request.encoding, request.feature_columns, request.sheets)
-    if purpose == "some ratings" and len(tables) == 1:
-        purpose = "ratings"
-    texts_file = TextsFile(request)
-    files = _read_files(tables, request, texts_file, purpose)
-    rows = Rows([file[0] for file in files])
-    identity = find_items(rows)
-    parts = identity.items.design.group
-    if request.by and parts is None:
-        raise rows.sheets[0].table.lacks(request.by, "--by")
-    files = settle_columns(files, identity.codes, request)
-    replies: list[Replies] = []
-    if request.judges:
-        files, replies = _without_machines(files, rows, identity, request)
-    roles = files[0][0].roles
-    replies += read_verdict_files(request, roles.item, has_ids=roles.identity == "id")
-    if request.drop_raters:
-        files = _without_dropped_raters(files, request.drop_raters)
-    items = replace(
-        identity.items,
-        features=_features(rows, identity, request),
-        design=Design(
-            None if parts is None else parts.alias(request.by or ""), _clusters(rows, identity, request)
-        ),
-        spare=_columns(rows, identity, _spare),
-        numbered=roles.identity != "id",
-    )
-    return Study(files, rows, replace(identity, items=items), replies, texts_file.table)
+class Reader:
+    """One command's reading. It takes the files whole, or one batch of rows after another."""
+
+    def __init__(self, request: Request, purpose: Purpose) -> None:
+        self.request, self.purpose = request, purpose
+        self.texts_file = TextsFile(request)
+        self.rows_read = 0
+        # A feature keeps the kind that the model, or else the first batch, gave it.
+        self._kinds = {each.name: each for each in request.inputs if not each.is_judge}
+
+    def whole(self, source: Source) -> ReadFiles:
+        request = self.request
+        tables = open_tables(source, request.names, request.encoding, request.feature_columns, request.sheets)
+        return self.read(self._files(tables))
+
+    def sheets(
+        self,
+        export: Export,
+        request: Request,
+        purpose: Purpose | None = None,
+        planned_from: Roles | None = None,
+    ) -> list[Sheet]:
+        roles = resolve(export, request, self.texts_file.table, purpose or self.purpose, planned_from)
+        entries = read_entries(export.table, roles, self.texts_file)
+        return read_sheets(export, request, roles, entries, pools_rows=self.purpose != "inputs")
+
+    def read(self, files: Sequence[FileSheets]) -> ReadFiles:
+        request, rows = self.request, Rows([file[0] for file in files])
+        is_batch = self.purpose == "inputs"
+        identity = find_runs(rows, self.rows_read) if is_batch else find_items(rows)
+        if not self.rows_read:
+            _check_found(request, rows)
+        self.rows_read += len(rows)
+        features = _features(rows, identity, request, self._kinds)
+        self._kinds |= {name: Input.of(name, values) for name, values in features.items()}
+        items = replace(identity.items, features=features)
+        if items.design.group is not None:
+            items = replace(
+                items, design=replace(items.design, group=items.design.group.alias(request.by or ""))
+            )
+        if not is_batch:
+            design = replace(items.design, cluster=_clusters(rows, identity, request))
+            items = replace(items, design=design, spare=_columns(rows, identity, _spare))
+        identity = replace(identity, items=items)
+        files = settle_columns(files, identity.codes, request)
+        if identity.swapped is not None:
+            files = _with_votes(files, rows, identity, request)
+        files, replies = without_machines(files, rows, identity, request, must_find=not is_batch)
+        if request.drop_raters and not is_batch:
+            files = _without_dropped_raters(files, request.drop_raters)
+        return ReadFiles(files, rows, identity, replies)
+
+    def _files(self, tables: Sequence[Table]) -> list[FileSheets]:
+        request = self.request
+        # An export of the tasks that `plan` wrote may stand beside the files that the plan was made from.
+        planned = [
+            len(tables) > 1 and request.flags.format != PLAIN and is_planned(table) for table in tables
+        ]
+        exports = {
+            at: opened(table, request) for at, table in enumerate(tables) if all(planned) or not planned[at]
+        }
+        lists = {at: export for at, export in exports.items() if lists_items(export, request)}
+        if len(lists) == len(tables):
+            lists = {}
+        has_text = request.flags.text and any(
+            each.table.has(request.flags.text[0]) for each in lists.values()
+        )
+        files = {}
+        for at, export in exports.items():
+            if at not in lists:
+                lacks_text = has_text and not export.fields and not export.table.has(request.flags.text[0])
+                own = replace(request, flags=replace(request.flags, text=())) if lacks_text else request
+                files[at] = self.sheets(export, own)
+        pair = request.pair or next((file[0].roles.pair for file in files.values() if file[0].roles.pair), ())
+        files |= {
+            at: self.sheets(export, replace(request, pair=pair), "list") for at, export in lists.items()
+        }
+        unflagged = Request(
+            Columns(),
+            request.likes,
+            request.criteria,
+            pair=pair,
+            multiple=request.multiple,
+            repeats=request.repeats,
+        )
+        earliest = files[min(files)][0].roles
+        ordered = [
+            files.get(at) or self.sheets(opened(table, unflagged), unflagged, planned_from=earliest)
+            for at, table in enumerate(tables)
+        ]
+        firsts = with_ids([file[0] for file in ordered])
+        check_lists(
+            [firsts[at] for at in lists], [sheet for sheet in firsts if sheet.answers.columns], request
+        )
+        return [[first, *file[1:]] for first, file in zip(firsts, ordered, strict=True)]
 
 
 def opened(table: Table, request: Request, *, as_plain: bool = False) -> Export:
@@ -82,77 +150,68 @@ def opened(table: Table, request: Request, *, as_plain: bool = False) -> Export:
     return replace(export, table=with_vectors(export.table, request.feature_columns))
 
 
-def _read_files(
-    tables: Sequence[Table], request: Request, texts_file: TextsFile, purpose: Purpose
-) -> list[File]:
-    def read(export: Export, planned_from: Roles | None = None) -> list[Sheet]:
-        roles = resolve(export, request, texts_file.table, purpose, planned_from)
-        return read_sheets(export, request, roles, read_entries(export.table, roles, texts_file))
+def _check_found(request: Request, rows: Rows) -> None:
+    """One file may lack a column that another has."""
+    roles, first = [sheet.roles for sheet in rows.sheets], rows.sheets[0].table
+    if request.by and not any(each.group for each in roles):
+        raise first.lacks(request.by, option("by"))
+    if request.cluster and not any(each.cluster for each in roles):
+        raise first.lacks(request.cluster, option("cluster"))
+    if request.pair and not any(each.pair for each in roles):
+        raise first.lacks(request.pair[first.has(request.pair[0])], option("pair"))
+    check_found(
+        request,
+        [each for sheet in rows.sheets for each in (sheet.table, sheet.roles.texts) if each is not None],
+    )
 
-    # An export of the tasks that `plan` wrote may stand beside the files that the plan was made from.
-    planned = [len(tables) > 1 and request.flags.format != PLAIN and is_planned(table) for table in tables]
-    earlier = {
-        place: read(opened(table, request))
-        for place, table in enumerate(tables)
-        if all(planned) or not planned[place]
-    }
-    unflagged = Request(Columns(), request.likes, request.criteria)
-    files = [
-        earlier.get(place) or read(opened(table, unflagged), earlier[min(earlier)][0].roles)
-        for place, table in enumerate(tables)
-    ]
+
+def _with_votes(
+    files: Sequence[FileSheets], rows: Rows, identity: Identity, request: Request
+) -> list[FileSheets]:
+    """Each answer as the side that it favours, in the order in which its rater saw them."""
+    design = identity.items.design
+    assert design.first is not None and design.second is not None and identity.swapped is not None
+    sides = [each.extend_constant(None, 1) for each in (design.first, design.second)]
+    graded = pairs.graded_levels(request)
+
+    def parsed(sheet: Sheet, start: int) -> Sheet:
+        row = sheet.votes.rows + start
+        one, other = (each.gather(identity.codes[row]) for each in sides)
+        same = pl.Series(~identity.swapped[row])  # type: ignore[index]
+        labels = sheet.votes.labels.cells
+        votes = pairs.as_shown(labels, one.zip_with(same, other), other.zip_with(same, one))
+        if graded:
+            votes = labels.zip_with(
+                labels.str.strip_chars().str.to_lowercase().is_in(graded).fill_null(True), votes
+            )
+        return replace(sheet, votes=replace(sheet.votes, labels=Coded.of(votes), offered=()))
+
     return [
-        [first, *file[1:]] for first, file in zip(with_ids([file[0] for file in files]), files, strict=True)
+        [parsed(sheet, int(start)) for sheet in file] for file, start in zip(files, rows.starts, strict=False)
     ]
 
 
-def _without_machines(
-    files: Sequence[File], rows: Rows, identity: Identity, request: Request
-) -> tuple[list[File], list[Replies]]:
-    people: list[File] = []
-    replies: list[Replies] = []
-    found: set[str] = set()
-    for number, file in enumerate(files):
-        codes = identity.codes[rows.starts[number] : rows.starts[number + 1]]
-        replies += replies_of_columns(file[0], identity.items, codes)
-        found.update(pattern for pattern in request.judges if matching(pattern, file[0].roles.judges))
-        sheets = []
-        for sheet in file:
-            by_machines, patterns = votes_by(sheet, request.judges)
-            found |= patterns
-            replies += replies_of_raters(sheet, by_machines, identity.items, codes)
-            sheets.append(sheet.keeping(~by_machines) if patterns else sheet)
-        people.append(sheets)
-    if not request.likes and (unknown := [pattern for pattern in request.judges if pattern not in found]):
-        raise DissensusError(
-            f"--judge names raters or columns of the ratings that are machines, and {files[0][0].table.name} "
-            f"has none called {listed(unknown)}. {_known_raters(files)}"
-        )
-    return people, replies
-
-
-def _without_dropped_raters(files: Sequence[File], names: Sequence[str]) -> list[File]:
+def _without_dropped_raters(files: Sequence[FileSheets], names: Sequence[str]) -> list[FileSheets]:
     found: set[str] = set()
 
     def without(sheet: Sheet) -> Sheet:
-        unwanted, patterns = votes_by(sheet, names)
+        unwanted, patterns = sheet.votes_by(names)
         found.update(patterns)
         return sheet.dropping(unwanted, "dropped rater")
 
-    kept: list[File] = [list(map(without, file)) for file in files]
+    kept: list[FileSheets] = [list(map(without, file)) for file in files]
     if unknown := [name for name in names if name not in found]:
-        warn(f"{files[0][0].table.name} has no rater {listed(unknown)} to drop. {_known_raters(files)}")
+        first = files[0][0]
+        warn(
+            "A rater to drop was not found.",
+            f"{first.table.name} has no rater {listed(unknown)}. {known_raters(first)}",
+        )
     return kept
-
-
-def _known_raters(files: Sequence[File]) -> str:
-    raters = files[0][0].votes.raters
-    return f"Its raters are {listed(raters.names.drop_nulls())}." if raters else "Its ratings are anonymous."
 
 
 def _spare(roles: Roles, table: Table) -> list[str]:
     used = {*roles.taken, *roles.text}.union(*(each.columns for each in roles.answers.values()))
-    used -= {roles.cluster, *(roles.item if len(roles.item) > 1 else ())} - {roles.part, *roles.text}
+    used -= {roles.cluster, *(roles.item if len(roles.item) > 1 else ())} - {roles.group, *roles.text}
     return [name for name in table.columns if name not in used]
 
 
@@ -160,7 +219,7 @@ def _columns(
     rows: Rows, identity: Identity, names: Callable[[Roles, Table], Container[str | None]]
 ) -> SpareColumns:
     tables = []
-    for sheet, codes in zip(rows.sheets, np.split(identity.codes, rows.starts[1:-1]), strict=True):
+    for sheet, codes in zip(rows.sheets, rows.by_file(identity.codes), strict=True):
         for table, own in ((sheet.table, None), (sheet.roles.texts, sheet.entries.text_rows)):
             wanted = () if table is None else names(sheet.roles, table)
             if table is not None and (cells := [each for each in table.frame if each.name in wanted]):
@@ -172,22 +231,32 @@ def _columns(
 
 
 def _clusters(rows: Rows, identity: Identity, request: Request) -> pl.Series | None:
+    """A column that is merely named `cluster` may describe raters, and is then none of the design."""
     name = next((sheet.roles.cluster for sheet in rows.sheets if sheet.roles.cluster), None)
-    if request.cluster and not name:
-        raise rows.sheets[0].table.lacks(request.cluster, option("cluster"))
-    found = _columns(rows, identity, lambda roles, _: [roles.cluster]).get(name) if name else None
-    if request.cluster and found is None:
-        raise DissensusError(f"An item has two values of {name!r}, and a cluster holds whole items.")
+    if name is None:
+        return None
+    own = _columns(rows, identity, lambda roles, _: [roles.cluster])
+    # Two files may spell the column differently.
+    own = replace(
+        own, tables=tuple((cells.to_series().to_frame(name), at, items) for cells, at, items in own.tables)
+    )
+    found = own.get(name)
+    if found is None and request.cluster:
+        naming = rows.sheets[0].roles.naming
+        raise DissensusError(
+            f"Some item has two values of {name!r}, and a cluster holds whole items. If those are two items, "
+            f"pass {option(item=[*naming, name])}."
+        )
     return found
 
 
-def _features(rows: Rows, identity: Identity, request: Request) -> Mapping[str, pl.Series]:
+def _features(
+    rows: Rows, identity: Identity, request: Request, kinds: Mapping[str, Input]
+) -> dict[str, pl.Series]:
     if not request.feature_names and not request.arrays:
         return {}
-    check_found(
-        request,
-        [table for sheet in rows.sheets for table in (sheet.table, sheet.roles.texts) if table is not None],
-    )
-    grouping = Grouping(identity.codes, len(identity.items), rows.place)
+    # A feature of a pair, such as the first answer's length, is that of the item's own order.
+    codes = identity.codes if identity.swapped is None else np.where(identity.swapped, -1, identity.codes)
+    grouping = Grouping(codes, len(identity.items), rows.place)
     files = [(sheet.table, sheet.roles, sheet.entries) for sheet in rows.sheets]
-    return read_features(files, grouping, request, request.inputs) | read_arrays(request, grouping)
+    return read_features(files, grouping, request, kinds.values()) | read_arrays(request, grouping)

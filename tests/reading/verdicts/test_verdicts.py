@@ -81,29 +81,10 @@ def test_verdicts_may_have_a_column_for_each_criterion():
     assert rows(found["long"].own_verdicts[0]) == [[0, 1, 0]] * 3
 
 
-@pytest.mark.parametrize(
-    ("people", "judge", "levels"),
-    [
-        ([2, 3, 4, 5] * 10, 1, "1 2 3 4 5"),
-        ([1, 2, 3, 4], 5, "1 2 3 4 5"),
-        ([1, 3, 5], 4, "1 2 3 4 5"),
-        ([0, 0], 1, "0 1"),
-        ([1, 2, 3, 4] * 10, 5, None),
-        ([1, 2, 3, 4, 5], 6, None),
-        ([1, 2, 3, 4, 5], 0, None),
-        ([1, 2, 3, 4, 5], 2.5, None),
-    ],
-)
-def test_a_level_that_only_a_judge_used_joins_an_inferred_scale_if_it_plainly_fits(people, judge, levels):
-    ratings = pl.DataFrame({"item": ["a", "b"], "ratings": [people, people[:1]]})
-    verdicts = pl.DataFrame({"item": "a", "rating": [float(each) for each in [judge, *people[:1] * 9]]})
-    own = read(ratings).scale
-    assert read(ratings, verdicts=verdicts, scale=own).receipt.verdicts["judge"]["off scale"] == 1
-    if levels is None:
-        assert read(ratings, verdicts=verdicts).scale == own
-    else:
-        with pytest.warns(DissensusWarning, match=f"Only judges used '{judge}'"):
-            assert read(ratings, verdicts=verdicts).scale.levels == tuple(levels.split())
+def test_a_judge_never_widens_the_peoples_scale():
+    ratings = pl.DataFrame({"item": ["a", "b"], "ratings": [[2, 3, 4, 5], [2]]})
+    found = read(ratings, verdicts=pl.DataFrame({"item": "a", "rating": [1, *[2] * 9]}))
+    assert (found.scale.levels, found.receipt.verdicts["judge"]["off scale"]) == (("2", "3", "4", "5"), 1)
 
 
 def test_verdicts_join_by_part_if_they_have_one_and_by_text_without_ids():

@@ -8,8 +8,9 @@ import polars as pl
 
 from dissensus.core.arrays import Ints
 from dissensus.core.errors import DissensusError, warn
-from dissensus.core.messages import listed
+from dissensus.core.messages import counted, listed, option
 from dissensus.reading.answers import Answers
+from dissensus.reading.assembly.repeats import FEW
 from dissensus.reading.cells.strings import identify
 from dissensus.reading.containers.table import matching
 from dissensus.reading.request import Request, criterion_key
@@ -17,7 +18,7 @@ from dissensus.reading.sheet import Sheet
 
 MAX_CRITERIA = 200
 # A file's sheets: one for each criterion that has columns of its own, or else just one.
-File = Sequence[Sheet]
+FileSheets = Sequence[Sheet]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class _Column:
     names: list[str]
 
 
-def settle_columns(files: Sequence[File], codes: Ints, request: Request) -> list[File]:
+def settle_columns(files: Sequence[FileSheets], codes: Ints, request: Request) -> list[FileSheets]:
     """A column that is merely named `criterion` counts if criteria are wanted, or an item has several."""
     columns = [file[0].roles.criterion for file in files]
     is_chosen = any(
@@ -43,7 +44,9 @@ def settle_columns(files: Sequence[File], codes: Ints, request: Request) -> list
     last[codes[known]] = values[known]
     if (last[codes[known]] != values[known]).any():
         return list(files)
-    hint = "To read each value of 'criterion' as a question of its own, pass --criterion criterion."
+    hint = (
+        f"To read each value of 'criterion' as a question of its own, pass {option(criterion='criterion')}."
+    )
     return [
         [
             replace(
@@ -59,7 +62,7 @@ def settle_columns(files: Sequence[File], codes: Ints, request: Request) -> list
 
 
 def split_by_criterion(
-    files: Sequence[File], request: Request, judged: Sequence[str]
+    files: Sequence[FileSheets], request: Request, judged: Sequence[str]
 ) -> tuple[dict[str, list[Sheet]], dict[str, str]]:
     """For each criterion, a sheet from each file; and each criterion's name, by its spelling in the files.
 
@@ -71,17 +74,30 @@ def split_by_criterion(
         for name in column.names if column else filter(None, (sheet.criterion for sheet in file)):
             spellings.setdefault(criterion_key(name), name)
     found = list(spellings.values())
-    names = _chosen(found, files[0][0], request) or _unnamed(files[0][0], request, judged)
+    first = next((file[0] for file in files if file[0].answers.columns), files[0][0])
+    if not found and not first.answers.columns and not first.export.questions:
+        # A list of items awaits ratings on whatever the verdicts or the user name.
+        found = list(judged) or [name for name in request.criteria if not set(name) & set("*?[")]
+    if request.multiple:
+        asked = [name for pattern in request.wanted_criteria for name in matching(pattern, found)]
+        names = {name: name for name in asked or found or [""]}
+    else:
+        names = _chosen(found, first, request) or _unnamed(first, request, judged)
     for file, column in zip(files, columns, strict=True):
         sheet = file[0]
         if len(names) > 1 and not column and not sheet.criterion and sheet.has_label.any():
             raise DissensusError(
                 f"{sheet.table.name} does not say which of the criteria {listed(names.values())} its ratings "
-                "are of. Add a column 'criterion', or choose one with --criteria."
+                f"are of. Add a column 'criterion', or choose one with {option('criteria')}."
             )
         if column and (lost := np.flatnonzero((column.codes[sheet.votes.rows] < 0) & sheet.has_label)).size:
             where = sheet.table.place(sheet.votes.rows[lost[0]])
-            warn(f"Dropped the ratings with no criterion: {len(lost):,}, from {where} on.")
+            if len(lost) > max(1, FEW * sheet.has_label.sum()):
+                raise DissensusError(
+                    f"{len(lost):,} ratings have no criterion, the first at {where}. Fill in "
+                    f"{sheet.roles.criterion!r} on every row, or delete those rows."
+                )
+            warn(f"Dropped {counted(len(lost), 'rating')} with no criterion.", f"The first is at {where}.")
     return {name: _sheets_of(spelling, name, files, columns) for spelling, name in names.items()}, names
 
 
@@ -92,7 +108,7 @@ def _column(sheet: Sheet) -> _Column | None:
     if len(names) > MAX_CRITERIA:
         raise DissensusError(
             f"{sheet.roles.criterion!r} in {sheet.table.name} has {len(names):,} values; the limit is "
-            f"{MAX_CRITERIA} criteria. Check that --criterion names the column of questions."
+            f"{MAX_CRITERIA} criteria. Check that {option('criterion')} names the column of questions."
         )
     return _Column(codes, names.to_list())
 
@@ -108,11 +124,13 @@ def _chosen(found: list[str], first: Sheet, request: Request) -> dict[str, str]:
         raise _lacks(first, unknown, found or list(first.export.questions))
     chosen = [name for pattern in request.criteria for name in matching(pattern, found)] or found
     if len(chosen) > MAX_CRITERIA:
-        raise DissensusError(f"--criteria matches {len(chosen):,} columns; the limit is {MAX_CRITERIA}.")
+        raise DissensusError(
+            f"{option('criteria')} matches {len(chosen):,} columns; the limit is {MAX_CRITERIA}."
+        )
     if request.likes and len(set(chosen)) > 1:
         raise DissensusError(
             f"{first.table.name} has the criteria {listed(chosen, 40)}, and the model has one. "
-            "Choose it with --criteria."
+            f"Choose it with {option('criteria')}."
         )
     return {name: "" if request.likes else name for name in chosen}
 
@@ -126,8 +144,8 @@ def _unnamed(first: Sheet, request: Request, judged: Sequence[str]) -> dict[str,
         name = judged[0]
     if not name and judged and not request.inputs:
         warn(
-            f"The verdicts are on {listed(judged)}, and nothing says which of those the ratings are on. "
-            "Add a column 'criterion' to the ratings."
+            "The verdicts are on several criteria, and nothing says which of those the ratings are on.",
+            f"They are {listed(judged)}. Add a column 'criterion' to the ratings.",
         )
     return {name: "" if request.likes else name}
 
@@ -140,7 +158,7 @@ def _lacks(first: Sheet, wanted: Sequence[str], found: Sequence[str]) -> Dissens
 
 
 def _sheets_of(
-    spelling: str, name: str, files: Sequence[File], columns: Sequence[_Column | None]
+    spelling: str, name: str, files: Sequence[FileSheets], columns: Sequence[_Column | None]
 ) -> list[Sheet]:
     sheets = [replace(sheet, criterion=name) for sheet in _shares(criterion_key(spelling), files, columns)]
     if any(sheet.covered is None or sheet.covered.any() for sheet in sheets):
@@ -149,7 +167,7 @@ def _sheets_of(
     return [replace(sheet, covered=None) for sheet in sheets]
 
 
-def _shares(key: str, files: Sequence[File], columns: Sequence[_Column | None]) -> Iterator[Sheet]:
+def _shares(key: str, files: Sequence[FileSheets], columns: Sequence[_Column | None]) -> Iterator[Sheet]:
     for file, column in zip(files, columns, strict=True):
         first, rows = file[0], file[0].votes.rows
         if column:

@@ -3,35 +3,37 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dissensus.core.arrays import Ints
 from dissensus.core.errors import DissensusError, warn
-from dissensus.core.messages import listed
+from dissensus.core.messages import VALUE, listed, option
 from dissensus.core.scale import MAX_LEVELS, Scale, as_number, level_key, spell
-from dissensus.reading.assembly.unused_levels import completed
+from dissensus.reading.cells.strings import shared_start
 from dissensus.reading.containers.vectors import as_numbers
-from dissensus.reading.layouts.votes import VOID, Coded
+from dissensus.reading.layouts.votes import AMBIGUOUS, VOID, Coded
+from dissensus.reading.pairs import VOTES
 from dissensus.reading.request import Request
 from dissensus.reading.sheet import Sheet
 
 # What R, pandas, SQL and spreadsheets write for no value. Each is a level if the scale says so.
-_NO_VALUE = {"na", "n/a", "#n/a", "<na>", "nan", "null"}
+NO_RATING = {"na", "n/a", "#n/a", "<na>", "nan", "null"}
 _NO_NUMBER = {"none", "-", "."}
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]{1,2}")
 
 
 @dataclass(frozen=True, eq=False)
 class Steps:
-    """For each sheet, each vote's step on the scale, or -1."""
+    """For each sheet, each vote's step on the scale, or -1. With no ratings, the scale may not be known."""
 
     scale: Scale
     steps: list[Ints]
     dropped: Counter[str]
     notes: tuple[str, ...]
+    is_known: bool
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,7 @@ class _Label:
     reason: str | None = None
 
 
-def find_steps(sheets: Sequence[Sheet], request: Request, judged: Iterable[str]) -> Steps:
-    """`judged` has the labels in machines' verdicts, which may complete a scale that nothing states."""
+def find_steps(sheets: Sequence[Sheet], request: Request) -> Steps:
     stated = request.scale or _format_scale(sheets, request)
     known = _compatible(stated, request.like.scale) if request.like else stated
     if request.round_to:
@@ -56,15 +57,20 @@ def find_steps(sheets: Sequence[Sheet], request: Request, judged: Iterable[str])
         request.rounded(label)
         for sheet in sheets
         for label in (*sheet.votes.offered, *sheet.question.offered)
-        if level_key(label) not in map(level_key, request.missing)
+        if not request.is_missing(label)
     ]
-    scale = known or _infer(rated, offered, request.nominal, request.round_to)
-    if not known and not offered and rated:
-        top = sum(label.count for label in rated if spell(label.text) == scale.levels[-1])
-        scale = completed(scale, top, judged)
+    try:
+        scale = known or _infer(rated, offered, request.nominal, request.round_to)
+    except DissensusError as error:
+        if not request.has_several:
+            raise
+        ways = f"{request.scale_option('a,b,c')} or {request.scale_option('nominal')}"
+        raise DissensusError(
+            f"{error.args[0]} To set the scale of this criterion alone, pass {ways}."
+        ) from None
     positions = {level_key(level): step for step, level in enumerate(scale.levels)}
     if strays := [label for label in rated if level_key(label.text) not in positions]:
-        raise _off_scale(strays, scale, is_models=request.like is not None and request.scale is None)
+        raise _off_scale(strays, scale, request)
 
     steps: list[Ints] = []
     dropped = Counter[str]()
@@ -76,7 +82,7 @@ def find_steps(sheets: Sequence[Sheet], request: Request, judged: Iterable[str])
                 dropped[label.reason] += label.count
     final = final_scale(scale, request)
     notes = () if final.levels == scale.levels else (f"The levels {scale} were read as the model's {final}.",)
-    return Steps(final, steps, +dropped, notes)
+    return Steps(final, steps, +dropped, notes, is_known=bool(known or rated or offered))
 
 
 def final_scale(scale: Scale, request: Request) -> Scale:
@@ -86,7 +92,10 @@ def final_scale(scale: Scale, request: Request) -> Scale:
     is_nominal = request.nominal or (stated is not None and not stated.ordered)
     camps = request.camps or (stated and stated.camps)
     if (is_nominal and own.ordered) or (camps and own.with_camps(camps) != own):
-        warn("--nominal and --camps were ignored: a model keeps the scale that it was trained with.")
+        warn(
+            f"{option('nominal')} and {option('camps')} were ignored: a model keeps the scale that it was "
+            "trained with."
+        )
     return own
 
 
@@ -110,8 +119,8 @@ def _compatible(stated: Scale | None, own: Scale) -> Scale:
     if len(stated) == len(own) and len(shared) < len(steps):
         return stated
     raise DissensusError(
-        f"--scale ({stated}) does not match the model's scale ({own}). Leave it out, or give it one name for "
-        "each of the model's levels, in order."
+        f"{option('scale')} ({stated}) does not match the model's scale ({own}). Leave it out, or give it "
+        "one name for each of the model's levels, in order."
     )
 
 
@@ -142,10 +151,14 @@ def _labels(sheet: Sheet, request: Request, scale: Scale | None) -> list[_Label]
     counts = np.bincount(votes.labels.codes, minlength=len(names))
     texts = [respell(name or "", sheet.table.has_decimal_commas) for name in names]
     keys = [level_key(text) for text in texts]
-    missing = {level_key(respell(value, False)) for value in request.missing}
     levels = {level_key(level) for level in scale.levels} if scale else set()
+    missing = (
+        {key for text, key in zip(texts, keys, strict=True) if text and _is_missing(text, request)}
+        if request.missing
+        else set()
+    )
     words = {key for key in levels or keys if key and key[0] != VOID and as_number(key) is None}
-    markers = _NO_VALUE | (_NO_NUMBER if words <= _NO_VALUE | _NO_NUMBER | missing else set())
+    markers = NO_RATING | (_NO_NUMBER if words <= NO_RATING | _NO_NUMBER | missing else set())
     recode = {level_key(old): new for old, new in sheet.question.recode.items()}
     if request.known_scale and set(recode) <= levels:
         recode = {}  # the scale is given in the published labels
@@ -157,17 +170,27 @@ def _labels(sheet: Sheet, request: Request, scale: Scale | None) -> list[_Label]
             return sheet.table.place(votes.rows[(votes.labels.codes == code).argmax()])
 
         reason = None
-        if not text or text.startswith(VOID):
-            reason = text.split(VOID)[1] if text else "blank"
-        elif key in missing or (key in markers and key not in levels):
+        if key in missing or (key in markers and key not in levels):
             reason = "missing"
+        elif not text or text.startswith(VOID):
+            reason = text.split(VOID)[1] if text else "blank"
         elif recode and key not in recode and counts[code]:
             raise DissensusError(
                 f"{place()}: {text[:60]!r} is not among this format's labels ({listed(recode)}). Mend it, or "
-                "set it aside with --missing."
+                f"set it aside with {option('missing')}."
             )
         labels.append(_Label(request.rounded(recode.get(key, text)), int(counts[code]), place, reason))
     return labels
+
+
+def _is_missing(label: str, request: Request) -> bool:
+    """An answer with several labels is matched however they were joined."""
+    if label.startswith(AMBIGUOUS):
+        return any(
+            request.is_missing(mark.join(label.split(VOID)[2:] or "  "))
+            for mark in (";", "; ", "|", ",", ", ")
+        )
+    return not label.startswith(VOID) and request.is_missing(label)
 
 
 def respell(label: str, has_decimal_commas: bool) -> str:
@@ -183,15 +206,19 @@ def _infer(rated: list[_Label], offered: list[str], nominal: bool, step: float |
     texts = [label.text for label in rated] + offered
     if not texts:
         return Scale(("0",))  # no ratings, which the caller reports
-    if set(map(level_key, texts)) <= {"false", "true"}:
+    keys = set(map(level_key, texts))
+    if keys <= {"false", "true"}:
         return Scale(("false", "true"), ordered=not nominal)
+    if keys <= {"no", "yes"} and not nominal:
+        return Scale(("no", "yes"))
     numbers = [label for label in rated if as_number(label.text) is not None]
     words = [label for label in rated if as_number(label.text) is None]
     if not nominal and words and sum(label.count for label in numbers) > sum(label.count for label in words):
         raise DissensusError(
             f"{words[0].place()}: the rating {words[0].text[:60]!r} is not a number, as most are. Mend it, "
-            "set it aside with --missing VALUE, or list the levels from low to high with --scale a,b,c."
-            + _list_hint(words)
+            f"set it aside with {option(missing=_missing_pattern(words))}, or list the levels from low to "
+            "high with "
+            f"{option(scale='a,b,c')}." + _list_hint(words)
         )
     if step and numbers and not words and not nominal:
         # Rounding says what the step is, however few of the levels were used.
@@ -212,20 +239,36 @@ def _infer(rated: list[_Label], offered: list[str], nominal: bool, step: float |
         raise DissensusError(f"{error} See {spell(farthest.text)} at {farthest.place()}.") from None
 
 
-def _off_scale(strays: list[_Label], scale: Scale, *, is_models: bool) -> DissensusError:
+def _off_scale(strays: list[_Label], scale: Scale, request: Request) -> DissensusError:
     others = list(dict.fromkeys(label.text for label in strays))[1:]
-    remedy = "give --scale a name for each of the model's levels" if is_models else "add it to --scale"
-    if len(scale) == 1 and not is_models:
-        remedy = "list every level with commas between, as in --scale 1,2,3,4,5"
+    remedy = f"add it to {request.scale_option('a,b,c') if request.has_several else option('scale')}"
+    if request.like and not request.scale:
+        remedy = f"give {option('scale')} a name for each of the model's levels"
+    elif len(scale) == 1:
+        remedy = f"list every level with commas between, as in {option(scale='1,2,3,4,5')}"
+    elif scale.levels == VOTES.levels:
+        remedy = f"list the votes with {option('scale')}, from the first side's best to the second's"
     return DissensusError(
         f"{strays[0].place()}: the rating {strays[0].text[:60]!r} is not on the scale ({scale})"
         f"{f', and neither is {listed(others, 5)}' if others else ''}. "
-        f"Mend it, set it aside with --missing VALUE, or {remedy}.{_list_hint(strays)}"
+        f"Mend it, set it aside with {option(missing=_missing_pattern(strays))}, or "
+        f"{remedy}.{_list_hint(strays)}"
     )
+
+
+def _missing_pattern(strays: list[_Label]) -> str:
+    """A glob for answers that start alike, such as `N/A` with a reason."""
+    texts = list(dict.fromkeys(label.text for label in strays))
+    start = shared_start(texts).partition(" ")[0]
+    return f"{start}*" if len(texts) > 1 and len(start) > 1 and as_number(start) is None else VALUE
 
 
 def _list_hint(labels: list[_Label]) -> str:
     if any(_DECIMAL_COMMA.fullmatch(label.text) for label in labels):
-        return " If the comma is a decimal comma, pass --layout long (or wide); if not, --layout list."
+        one, several = option(layout="long"), option(layout="list")
+        return f" If the comma is a decimal comma, pass {one} (or wide); if not, {several}."
     has_marks = any(mark in label.text for label in labels for mark in ",;|")
-    return " If a cell holds several ratings, pass --layout list." if has_marks else ""
+    return (
+        f" If a cell holds several raters' ratings, pass {option(layout='list')}; if one rater's labels, "
+        f"{option(multiple=True)}."
+    ) * has_marks

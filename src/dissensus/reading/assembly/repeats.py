@@ -1,88 +1,88 @@
-"""One rater's last rating of an item counts. Earlier ones are second opinions, or only copies."""
+"""A rater has one rating of an item. Any others are second opinions, copies, or a sign of a misreading."""
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Bools, Ints
 from dissensus.core.errors import DissensusError
+from dissensus.core.messages import COLUMN, option
+from dissensus.core.scale import as_number
+from dissensus.reading import hints
 from dissensus.reading.assembly.identity import Rows
 from dissensus.reading.cells.times import STAMP_COLUMNS, read_times
 from dissensus.reading.containers.table import name_key
+from dissensus.reading.sheet import Sheet
+
+# Up to this share of the ratings may be dropped as slips. Any more takes the user's word.
+FEW = 1 / 20
 
 _STAMP = re.compile(r"(annotation|assignment|submission|response)id$")
+_SAMPLE_ROWS = 20_000
+_MOST_CRITERIA = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Repeats:
-    """Positions of the votes that do not count, and of those among them that are real earlier ratings."""
+class Replaced:
+    """Positions of the votes that do not count, and of those among them that are real second opinions."""
 
-    replaced: Ints
-    earlier: Ints
-    dropped: Counter[str]
+    replaced: Ints = field(default_factory=lambda: np.array([], dtype=np.int64))
+    earlier: Ints = field(default_factory=lambda: np.array([], dtype=np.int64))
+    dropped: Counter[str] = field(default_factory=Counter)
     notes: tuple[str, ...] = ()
 
 
-def find_repeats(votes: pl.DataFrame, rows: Rows) -> Repeats:
+def find_repeats(votes: pl.DataFrame, rows: Rows) -> Replaced:
     """`votes` has `row`, `item`, `rater` and `step`."""
     rater = votes["rater"].to_numpy()
-    nothing = np.array([], dtype=np.int64)
     if not len(rater) or rater.max() < 0:
-        return Repeats(nothing, nothing, Counter())
+        return Replaced()
     pairs = votes["item"].to_numpy().astype(np.int64) * (int(rater.max()) + 1) + rater
     ordered = np.sort(pairs if rater.min() >= 0 else pairs[rater >= 0])
     twice = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(twice):
-        return Repeats(nothing, nothing, Counter())
+        return Replaced()
 
-    involved = (
-        votes.with_columns(pair=pairs).with_row_index("vote").filter(np.isin(pairs, twice) & (rater >= 0))
-    )
+    involved = votes.select("row", "item", "step", pair=pairs).with_row_index("vote")
+    involved = involved.filter(np.isin(pairs, twice) & (rater >= 0))
     involved = involved.join(_describe(rows, involved["row"].unique().to_numpy()), on="row")
-    is_timed = not involved["time"].has_nulls()
-    if is_timed:
-        _require_one_order(involved, rows)
-    involved = involved.sort(["time", "vote"] if is_timed else "vote")
+    asked, are_ticks = rows.sheets[0].columns.repeats, any(sheet.has_a_row_a_tick for sheet in rows.sheets)
+    rule = "highest" if are_ticks else asked or "last"
+    is_timed, is_by_level = not involved["time"].has_nulls(), rule in ("highest", "lowest")
+    if is_timed and not is_by_level:
+        _require_one_order(involved, rows, rule)
+    order = ["step"] * is_by_level + ["time"] * is_timed + ["vote"]
+    involved = involved.sort(order, descending=rule in ("first", "lowest"))
 
     def has_later(*alike: str) -> pl.Expr:
         return ~pl.struct("pair", *alike).is_last_distinct()
 
     replaced = involved.with_columns(
-        is_last=~has_later(),
+        pl.col("row", "step", "time").last().over("pair").name.prefix("kept_"),
+        is_kept=~has_later(),
         is_identical=has_later("content", "step"),
-        is_one_submission=has_later("submission") & pl.col("submission").is_not_null(),
-    ).filter(~pl.col("is_last"))
+        is_one_submission=(has_later("submission") & pl.col("submission").is_not_null()) | are_ticks,
+    ).filter(~pl.col("is_kept"))
+    if not asked and not are_ticks:
+        _require_a_rule(replaced, votes, rows, is_timed=is_timed)
     # Without a time or a submission's id, a rater who gave the same rating again leaves an identical row.
     # But raters do not always agree with themselves, as a merged export's rows do.
     is_copy = replaced["is_identical"] & (replaced["is_stamped"] | replaced["is_identical"].all())
     is_copy &= ~replaced["is_one_submission"]
-    is_earlier = ~is_copy & ~replaced["is_one_submission"]
-    dropped = {
-        "same submission": int(replaced["is_one_submission"].sum()),
-        "copy": int(is_copy.sum()),
-        "repeated": int(is_earlier.sum()),
-    }
-    kept = "the latest by time" if is_timed else "the last in the file"
-    notes = (f"Of a rater's ratings of one item, {kept} was kept.",) if is_earlier.any() else ()
-    return Repeats(
-        replaced["vote"].to_numpy(), replaced.filter(is_earlier)["vote"].to_numpy(), +Counter(dropped), notes
+    is_repeat = ~is_copy & ~replaced["is_one_submission"]
+    dropped = {"same submission": replaced["is_one_submission"], "copy": is_copy, "repeated": is_repeat}
+    kept = rule if is_by_level else f"{rule} by time" if is_timed else f"{rule} in the file"
+    return Replaced(
+        replaced["vote"].to_numpy(),
+        # Where the worst of several errors counts, the others are no second opinions.
+        replaced.filter(is_repeat & (not is_by_level))["vote"].to_numpy(),
+        +Counter({reason: int(which.sum()) for reason, which in dropped.items()}),
+        (f"Of a rater's ratings of one item, the {kept} was kept.",) if is_repeat.any() else (),
     )
-
-
-def _require_one_order(involved: pl.DataFrame, rows: Rows) -> None:
-    """01/02 may be before or after 02/01. That matters only if it changes which rating counts."""
-    last = involved.group_by("pair").agg(
-        pl.col("row").min(),
-        *(pl.col("step").sort_by(time, "vote").last().alias(time) for time in ("time", "other_time")),
-    )
-    if len(unsettled := last.filter(pl.col("time") != pl.col("other_time"))["row"].sort()):
-        raise DissensusError(
-            f"{rows.place(unsettled[0])}: this rater rated the item again, and which rating came last "
-            "depends on whether the dates put the day or the month first. Save them as YYYY-MM-DD."
-        )
 
 
 def copied_rows(rows: Rows, codes: Ints) -> Bools:
@@ -97,6 +97,132 @@ def copied_rows(rows: Rows, codes: Ints) -> Bools:
         described = _describe(rows, suspects)
         copies[described.filter(~pl.col("content").is_first_distinct())["row"].to_numpy()] = True
     return copies
+
+
+def pooling_notes(votes: pl.DataFrame, rows: Rows) -> tuple[str, ...]:
+    """Of items with ratings in several files. With no text to confirm their ids, the ratings must."""
+    if len(rows.sheets) == 1:
+        return ()
+    shared = votes.select("item", "step", file=rows.file_of(votes["row"].to_numpy()))
+    shared = shared.filter(pl.col("file").min().over("item") < pl.col("file").max().over("item"))
+    if not (count := shared["item"].n_unique()):
+        return ()
+
+    def pairs(*alike: str) -> int:
+        sizes = shared.group_by(alike).len()["len"].cast(pl.Int64)
+        return int((sizes * (sizes - 1)).sum())
+
+    has_texts = all(sheet.roles.text for sheet in rows.sheets if sheet.answers.columns)
+    if not has_texts and (within_pairs := pairs("item", "file")) >= 2 * count:
+        agreeing = pairs("item", "file", "step")
+        within = agreeing / within_pairs
+        across = (pairs("item", "step") - agreeing) / (pairs("item") - within_pairs)
+        chance = pairs("step") / shared.height**2
+        # The bound is three standard errors of a share, at the least.
+        if across - chance < (within - chance) / 4 and within - across > max(0.1, 1.5 / count**0.5):
+            raise DissensusError(
+                f"{count:,} ids are in more than one file, and seem to be of other items in each: two "
+                f"ratings of one id agree {within:.0%} of the time within a file, and {across:.0%} across "
+                "files. If ids start afresh, add a column that names the batch, and repeat "
+                f"{option('item')} for it. If they are the same items, put the ratings in one file."
+            )
+    return (f"{count:,} items are in more than one file, and their ratings were pooled.",)
+
+
+def _require_a_rule(replaced: pl.DataFrame, votes: pl.DataFrame, rows: Rows, *, is_timed: bool) -> None:
+    """A later rating corrects an earlier one, unless some column shows that they are of different things."""
+    differing = replaced.filter(pl.col("step") != pl.col("kept_step")).sort("kept_row")
+    if differing.is_empty():
+        return
+    unsettled = differing.filter(pl.col("time") == pl.col("kept_time")) if is_timed else differing
+    sheet = rows.locate(differing["kept_row"][0])[0]
+    is_unsettled, are_many = (
+        unsettled.height > FEW * votes.height,
+        replaced.height >= max(4, votes.height / 5),
+    )
+    apart = _telling_apart(sheet) if is_unsettled or are_many else None
+    if not is_unsettled and not apart:
+        return
+    earlier, later = (unsettled if is_unsettled else differing).select("row", "kept_row").row(0)
+    raise DissensusError(
+        f"Raters rated one item more than once, and differently, in {differing.height:,} of {votes.height:,} "
+        f"ratings: see {rows.place(earlier)} and {rows.place(later)}. "
+        + "".join(f"{each} " for each in _other_readings(sheet, apart, replaced, rows))
+        + f"To keep one rating of each, pass {option(repeats='last')}, or first, highest or lowest."
+    )
+
+
+def _other_readings(sheet: Sheet, apart: str | None, replaced: pl.DataFrame, rows: Rows) -> Iterator[str]:
+    columns = sheet.columns
+    items = columns.item or columns.text
+    if columns.layout == "wide":
+        rater = dict(zip(["rater"], hints.raters(sheet.table.columns), strict=False))
+        yield (
+            f"If the columns are criteria and not raters, leave out {option('rating')} and "
+            f"{option('layout')}, and pass {option(criteria=','.join(sheet.answers.columns), **rater)}."
+        )
+    if apart:
+        yield f"{apart!r} tells the rows apart."
+        if sheet.table[apart].head(_SAMPLE_ROWS).n_unique() <= _MOST_CRITERIA and not columns.criterion:
+            yield f"If it says which question a row answers, pass {option(criterion=apart)}."
+        yield f"If it tells items apart, pass {option(item=[*items, apart])}."
+    elif columns.item and replaced["item"].n_unique() >= 5 and replaced.sort("kept_row")["item"][0] == 0:
+        yield (
+            f"The ids seem to start afresh at {rows.place(replaced['kept_row'].sort()[0])}. If so, add a "
+            f"column that names the batch, and pass {option(item=[*items, COLUMN])}."
+        )
+    elif columns.layout == "long" and not columns.format and not sheet.label_of and _has_words(sheet):
+        yield f"If each row is one of several labels that the rater ticked, pass {option(multiple=True)}."
+
+
+def _has_words(sheet: Sheet) -> bool:
+    return not sheet.roles.pair and any(
+        as_number(name) is None for name in sheet.votes.labels.names.drop_nulls()
+    )
+
+
+def _telling_apart(sheet: Sheet) -> str | None:
+    """The unused column with the fewest values that differs among a rater's rows for one item, yet recurs."""
+    table, columns, roles = sheet.table, sheet.columns, sheet.roles
+    named = [
+        *(columns.item or columns.text),
+        columns.rater or "",
+        *filter(None, [roles.criterion, roles.group]),
+        *roles.pair,
+    ]
+    if columns.format or not table.has(*named):
+        return None
+    rows = table.frame.head(_SAMPLE_ROWS).unique()
+    pairs = [rows.get_column(table.require(name)) for name in dict.fromkeys(named)]
+    used = {
+        *(each.name for each in pairs),
+        *(name for each in roles.answers.values() for name in each.columns),
+    }
+    found = [
+        cells
+        for cells in rows.get_columns()[:200]
+        if cells.name not in used
+        and not re.search(r"(?i)time|date|_at$|seconds", cells.name)
+        and cells.n_unique() <= len(cells) / 2
+        and pl.DataFrame([*pairs, cells]).n_unique() >= 0.95 * len(cells) > pl.DataFrame(pairs).n_unique()
+    ]
+    return min(found, key=pl.Series.n_unique).name if found else None
+
+
+def _require_one_order(involved: pl.DataFrame, rows: Rows, rule: str) -> None:
+    """01/02 may be before or after 02/01. That matters only if it changes which rating counts."""
+    kept = involved.group_by("pair").agg(
+        pl.col("row").min(),
+        *(
+            pl.col("step").sort_by(time, "vote", descending=rule == "first").last().alias(time)
+            for time in ("time", "other_time")
+        ),
+    )
+    if len(unsettled := kept.filter(pl.col("time") != pl.col("other_time"))["row"].sort()):
+        raise DissensusError(
+            f"{rows.place(unsettled[0])}: this rater rated the item again, and which rating came {rule} "
+            "depends on whether the dates put the day or the month first. Save them as YYYY-MM-DD."
+        )
 
 
 def _describe(rows: Rows, wanted: Ints) -> pl.DataFrame:

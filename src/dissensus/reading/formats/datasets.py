@@ -100,6 +100,7 @@ _CONVABUSE_COLUMNS = Columns(
     text=("user", "agent"),
     item=("conv_id", "prev_agent", "prev_user", "agent", "user"),
     rater="annotator_id",
+    repeats="last",
     layout="long",
 )
 

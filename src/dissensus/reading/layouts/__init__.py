@@ -3,23 +3,35 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from dissensus.core.errors import DissensusError
-from dissensus.core.messages import listed
+from dissensus.core.messages import listed, option
 from dissensus.core.scale import Scale, as_number
 from dissensus.reading import hints
-from dissensus.reading.containers.table import Table, name_key
-from dissensus.reading.layouts import by_level, by_rater, lists
-from dissensus.reading.layouts.labels import one_each
-from dissensus.reading.layouts.votes import Votes
+from dissensus.reading.cells.strings import distinct
+from dissensus.reading.containers.table import Table, filled, name_key
+from dissensus.reading.layouts import by_level, lists
+from dissensus.reading.layouts.votes import Coded, Votes, one_each
 
 _SLOT = re.compile(
     r"(rating|label|score|vote|annotation|judge?ment|answer|response|slot|column)s?[.#-]?(\d+|\(\d+\))?"
 )
 
 
-def detect(table: Table, ratings: Sequence[str], raters: Sequence[str], scale: Scale | None) -> str:
+def detect(
+    table: Table,
+    ratings: Sequence[str],
+    raters: Sequence[str],
+    scale: Scale | None,
+    *,
+    multiple: bool = False,
+) -> str:
+    if multiple and len(ratings) == 1 and not raters and name_key(ratings[0]) != "ratings":
+        return "list" if table[ratings[0]].head(2_000).str.contains(r"^\s*(\[\s*[\[{]|\{)").any() else "long"
+    if multiple and len(ratings) > 1 and by_level.are_ticks(table, ratings):
+        return "one-hot"
     if len(ratings) == 1:
         return "list" if lists.holds_lists(table, ratings[0], raters, scale) else "long"
     if len(raters) == 1:
@@ -34,25 +46,40 @@ def detect(table: Table, ratings: Sequence[str], raters: Sequence[str], scale: S
 
 
 def read_votes(
-    layout: str, table: Table, ratings: Sequence[str], raters: Sequence[str], scale: Scale | None
+    layout: str,
+    table: Table,
+    ratings: Sequence[str],
+    raters: Sequence[str],
+    scale: Scale | None,
+    *,
+    multiple: bool = False,
 ) -> Votes:
+    """With `multiple`, each answer stays as it is written, and a rater's blank is one too."""
     if layout in ("long", "list") and len(ratings) > 1:
-        raise DissensusError(f"--layout {layout} takes one column of ratings, not {listed(ratings)}.")
-    if layout in ("wide", "slots"):
-        return one_each(by_rater.read_wide(table, ratings, raters, anonymous=layout == "slots"), table, scale)
-    if len(raters) > 1:
-        raise DissensusError(f"--rater matches {listed(raters)}, and --layout {layout} takes one column.")
+        raise DissensusError(f"{option(layout=layout)} takes one column of ratings, not {listed(ratings)}.")
+    if layout not in ("wide", "slots") and len(raters) > 1:
+        raise DissensusError(
+            f"{option('rater')} matches {listed(raters)}, and {option(layout=layout)} takes one column."
+        )
     rater = raters[0] if raters else None
     if layout == "list":
-        return lists.read_lists(table, ratings[0], rater, scale)
+        return lists.read_lists(table, ratings[0], rater, scale, multiple=multiple)
     if layout == "counts":
+        if multiple:
+            raise DissensusError(
+                f"{option('multiple')} needs each rater's answer, and counts do not say who ticked nothing."
+            )
         if len(ratings) == 1:
             table = lists.spread(table, ratings[0], scale)
             ratings = table.columns
         return by_level.read_counts(table, ratings, scale)
     if layout == "one-hot":
         return by_level.read_one_hot(table, ratings, rater, scale)
-    return one_each(by_rater.read_long(table[ratings[0]], table[rater] if rater else None), table, scale)
+    if layout == "long":
+        votes = read_long(table[ratings[0]], table[rater] if rater else None)
+    else:
+        votes = _read_wide(table, ratings, raters, anonymous=layout == "slots", with_blanks=multiple)
+    return votes if multiple else one_each(votes, table, scale)
 
 
 def attribute(layout: str, table: Table, votes: Votes, column: str) -> pl.Series:
@@ -62,6 +89,47 @@ def attribute(layout: str, table: Table, votes: Votes, column: str) -> pl.Series
     if layout in ("long", "one-hot"):
         return table[column].gather(votes.rows)
     raise DissensusError(
-        f"--group needs a column that describes each rating's rater, which the {layout} layout has no place "
-        "for. Give each rating a row."
+        f"{option('group')} needs a column that describes each rating's rater, which the {layout} layout "
+        "has no place for. Give each rating a row."
     )
+
+
+def read_long(labels: pl.Series, raters: pl.Series | None) -> Votes:
+    people = None if raters is None else Coded.of(raters)
+    return Votes(np.arange(len(labels), dtype=np.int32), Coded.of(labels), people, blanks_count=True)
+
+
+def _read_wide(
+    table: Table, ratings: Sequence[str], raters: Sequence[str], *, anonymous: bool, with_blanks: bool
+) -> Votes:
+    if raters and len(raters) != len(ratings):
+        raise DissensusError(
+            f"The ratings in {listed(ratings)} need a rater column each, or none, and not {listed(raters)}. "
+            f"If a row is one rater's and a column is an item, pass {option(layout='respondents')}."
+        )
+    # Rows come first, so that an item's ratings stand together.
+    present = np.column_stack([table[name].is_not_null().to_numpy() for name in ratings]) | with_blanks
+    rows, slots = (each.astype(np.int32) for each in np.nonzero(present))
+
+    def gather(names: Sequence[str]) -> Coded:
+        codes, values = distinct(pl.concat([table[name] for name in names]))
+        return Coded(codes.reshape(len(names), len(table)).T[present], values)
+
+    labels = gather(ratings)
+    answered = np.bincount(slots[filled(labels.names).to_numpy()[labels.codes]], minlength=len(ratings))
+    notes = []
+    if unused := [name for name, count in zip(ratings, answered, strict=True) if not count]:
+        notes.append(f"Ignored {listed(unused)}, with no ratings.")
+    if raters:
+        people = gather(raters)
+    elif anonymous:
+        people = None
+        notes.append(
+            f"Each column is an anonymous slot. If each is one person, pass {option(layout='wide')}."
+        )
+    else:
+        people = Coded(slots, pl.Series(ratings, dtype=pl.String))
+        notes.append(
+            f"Each column is one person. If they are anonymous slots, pass {option(layout='slots')}."
+        )
+    return Votes(rows, labels, people, slots, notes=tuple(notes))

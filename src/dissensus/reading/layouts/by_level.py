@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import polars as pl
 
 from dissensus.core.errors import DissensusError
+from dissensus.core.messages import option
 from dissensus.core.scale import Scale, level_key
 from dissensus.reading import limits
 from dissensus.reading.cells.strings import distinct, shared_start
 from dissensus.reading.containers.table import Table
-from dissensus.reading.layouts.votes import AMBIGUOUS, Coded, Votes
+from dissensus.reading.layouts.votes import Coded, Votes, several
 
 _TICKED = {"1", "true", "yes", "y", "x", "on", "checked", "✓", "✔"}
 _UNTICKED = {"", "0", "false", "no", "n", "off", "unchecked", "nan", "null"}
@@ -42,7 +44,7 @@ def read_counts(table: Table, columns: Sequence[str], scale: Scale | None) -> Vo
     if counts.sum() > limits.COUNTED_RATINGS:
         raise DissensusError(
             f"The counts in {table.name} add up to {counts.sum():,.0f} ratings; the limit is "
-            f"{limits.COUNTED_RATINGS:,}. Check that --rating names only columns of vote counts."
+            f"{limits.COUNTED_RATINGS:,}. Check that {option('rating')} names only columns of vote counts."
         )
     levels, notes = _levels(columns, scale)
     whole = counts.astype(np.int64)
@@ -53,17 +55,35 @@ def read_counts(table: Table, columns: Sequence[str], scale: Scale | None) -> Vo
 
 def read_one_hot(table: Table, columns: Sequence[str], rater: str | None, scale: Scale | None) -> Votes:
     levels, notes = _levels(columns, scale)
-    people = Coded(*distinct(table[rater])) if rater else None
+    people = Coded.of(table[rater]) if rater else None
     rows = np.arange(len(table), dtype=np.int32)
     return Votes(rows, ticked(table, columns, levels), people, offered=levels, blanks_count=True, notes=notes)
 
 
 def ticked(table: Table, columns: Sequence[str], levels: Sequence[str]) -> Coded:
-    """Each row's one ticked level; null where there is none, and `AMBIGUOUS` where there are several."""
+    """Each row's one ticked level; null where there is none, and `several` where there are more."""
     ticks = np.column_stack([_ticks(table, name, level) for name, level in zip(columns, levels, strict=True)])
     chosen = ticks.sum(axis=1)
     codes = np.where(chosen == 1, ticks.argmax(axis=1), len(levels) + (chosen > 1))
-    return Coded(codes, pl.Series([*levels, None, AMBIGUOUS], dtype=pl.String))
+    sets, numbers = np.unique(ticks[chosen > 1], axis=0, return_inverse=True)
+    codes[chosen > 1] += numbers.ravel()
+    combined = [several(compress(levels, each)) for each in sets]
+    return Coded(codes, pl.Series([*levels, None, *combined], dtype=pl.String))
+
+
+def is_ticked(cell: str) -> bool | None:
+    """None if the cell is no way to write a tick or its absence."""
+    key = level_key(cell)
+    return True if key in _TICKED else False if key in _UNTICKED else None
+
+
+def are_ticks(table: Table, columns: Sequence[str]) -> bool:
+    """Whether each column holds only ticks, which may be written as its own label."""
+    return all(
+        is_ticked(cell) is not None or level_key(cell) == level_key(level)
+        for name, level in zip(columns, level_names(columns), strict=True)
+        for cell in table[name].head(2_000).drop_nulls().unique()
+    )
 
 
 def _levels(columns: Sequence[str], scale: Scale | None) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -93,11 +113,12 @@ def _ticks(table: Table, column: str, level: str) -> np.ndarray:
     meanings = []
     for code, cell in enumerate(cells):
         key = level_key(cell or "")
-        if key not in _TICKED and key not in _UNTICKED and key != level_key(level):
+        if is_ticked(key) is None and key != level_key(level):
             raise DissensusError(
                 f"{table.place(int((codes == code).argmax()))}: {cell[:60]!r} in {column!r} is not a tick "
-                "(1 or 0, true or false). Several --rating columns beside a rater's are one-hot levels: if "
-                "they are different questions, name one; if they are items, pass --layout respondents."
+                "(1 or 0, true or false). Several columns of ratings beside a rater's are one-hot levels: "
+                f"if they are different questions, name them with {option('criteria')}; if they are items, "
+                f"pass {option(layout='respondents')}."
             )
         meanings.append(key not in _UNTICKED)
     return np.array(meanings, dtype=bool)[codes]

@@ -1,17 +1,24 @@
-"""What every layout yields."""
+"""What every layout yields: cells with one rater's answer each, however that is spelled."""
 
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import polars as pl
 
 from dissensus.core.arrays import Ints
-from dissensus.reading.containers.table import as_cell
+from dissensus.core.scale import MAX_LEVELS, Scale, level_key
+from dissensus.reading.cells.nested import parse_cell
+from dissensus.reading.cells.strings import distinct
+from dissensus.reading.containers.table import Table, as_cell
 
 # A label that starts with this noncharacter is no rating, and goes on to say why.
 VOID = "\ufdd0"
 AMBIGUOUS = VOID + "ambiguous"
+# A half, a quarter or a third, which two ratings with a comma between them seldom all look like.
+FRACTION = r"^\s*-?[0-9]+,(0|5|25|75|33|66|67)0?\s*$"
+_DECIMAL = re.compile(r"\s*-?[0-9]+,[0-9]+\s*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +27,14 @@ class Coded:
 
     codes: Ints
     names: pl.Series
+
+    @classmethod
+    def of(cls, cells: pl.Series) -> Self:
+        return cls(*distinct(cells))
+
+    @property
+    def cells(self) -> pl.Series:
+        return self.names.gather(self.codes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,3 +69,57 @@ def one_answer(value: Any) -> str | None:
     if len(value) > 1:
         return several(filter(None, map(as_cell, value)))
     return one_answer(value[0]) if value else None
+
+
+def one_each(votes: Votes, table: Table, scale: Scale | None) -> Votes:
+    names = votes.labels.names
+    if len(names) > 50 * MAX_LEVELS or not names.str.contains(r"^\s*\[|[,;|]").any():
+        return votes
+    stated = {level_key(level) for level in scale.levels} if scale else set()
+    labels = [name if not name or level_key(name) in stated else _unlisted(name) for name in names]
+    # Where nobody is named, a cell with commas may as well hold several raters' ratings.
+    if votes.raters is not None or votes.slots is not None:
+        levels = stated or {level_key(label) for label in labels if label}
+        marked = [
+            each for each in labels if each and len(parts_of(each)) > 1 and level_key(each) not in stated
+        ]
+        numbers = list(filter(_DECIMAL.fullmatch, marked))
+        meant = {
+            each: _split(each) for each in marked if each not in numbers and _are_levels(each, levels, scale)
+        }
+        if numbers and not table.has_decimal_commas:
+            are_pairs = all(len(levels.intersection(parts_of(each))) == 2 for each in numbers)
+            # Beside a plain 1, a 1,0 is no decimal.
+            may_be_whole = any(each.endswith(",0") for each in numbers)
+            if all(re.match(FRACTION, each) for each in numbers) and not (are_pairs and may_be_whole):
+                meant |= {each: each.replace(",", ".") for each in numbers}
+                note = f"Ratings such as {numbers[0]!r} were read as having a decimal comma."
+                votes = replace(votes, notes=(*votes.notes, note))
+            elif are_pairs:
+                meant |= {each: _split(each) for each in numbers}
+        labels = [label and meant.get(label, label) for label in labels]
+    return replace(votes, labels=Coded(votes.labels.codes, pl.Series(labels, dtype=pl.String)))
+
+
+def parts_of(label: str) -> list[str]:
+    return [level_key(part) for part in re.split(r"[,;|]", label)]
+
+
+def is_joined(label: str) -> bool:
+    """People put a space after a comma, and a program that joins labels seldom does."""
+    return len(parts_of(label)) > 1 and not re.search(r"[,;|]\s", label)
+
+
+def _split(label: str) -> str:
+    return several(part.strip() for part in re.split(r"[,;|]", label))
+
+
+def _unlisted(cell: str) -> str | None:
+    value = parse_cell(cell.strip(), lambda: f"The rating {cell[:20]!r}")
+    return one_answer(value) if isinstance(value, list) else cell
+
+
+def _are_levels(label: str, levels: set[str], scale: Scale | None) -> bool:
+    """Without a scale, one part that was also chosen alone will do: the other may be rare."""
+    known = [part in levels for part in parts_of(label)]
+    return all(known) or (any(known) and not scale and is_joined(label))

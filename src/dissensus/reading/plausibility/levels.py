@@ -1,88 +1,100 @@
-"""Doubts about the scale: levels that are no levels, and numbers that change what a step means."""
+"""Doubts about an inferred scale: levels that are no levels, and rare numbers that change it."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from math import gcd
 
 import numpy as np
 
-from dissensus.core.arrays import Ints
-from dissensus.core.messages import listed
+from dissensus.core.arrays import Floats, Ints
+from dissensus.core.errors import DissensusError, warn
+from dissensus.core.messages import counted, listed, option
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import MAX_LEVELS, Scale, as_number, level_key, spell
-from dissensus.reading import hints
-from dissensus.reading.layouts.labels import is_joined, parts_of
+from dissensus.reading.assembly.levels import respell
+from dissensus.reading.layouts.votes import is_joined, parts_of
 from dissensus.reading.request import Request
+from dissensus.reading.sheet import Sheet, first_vote
+
+# The highest levels of the scales that people design, which start at 0 or 1.
+_USUAL_TOPS = (1, 2, 3, 4, 5, 7, 10, 100)
 
 
-def doubts(ratings: Ratings, request: Request) -> Iterator[str]:
+def check_levels(ratings: Ratings, sheets: Sequence[Sheet], request: Request) -> None:
     scale = ratings.scale
     if request.like or not ratings.table.height:
         return
     is_numeric = scale.ordered and None not in map(as_number, scale.levels)
     if request.scale:
-        yield from _uneven(scale) if is_numeric else ()
+        if is_numeric:
+            _uneven(scale, request)
         return
     uses = np.einsum("il->l", ratings.counts)
-    yield from _no_answers(ratings, uses, request)
-    if is_numeric:
-        yield from _another_range(ratings, uses) or _finer_step(scale, uses) or _far_end(scale, uses)
-    else:
-        yield from _lists(ratings)
+    _no_answers(ratings, uses, request)
+    if any(sheet.votes.offered or sheet.question.offered or sheet.question.scale for sheet in sheets):
+        return
+    if not is_numeric:
+        _lists(ratings, request)
+    elif not request.round_to:
+        _another_range(ratings, uses, request)
+        if found := _finer_step(scale, uses) or _far_end(scale.values, uses):
+            raise _hinges(scale, uses, *found, sheets, request)
 
 
-def _uneven(scale: Scale) -> Iterator[str]:
+def _uneven(scale: Scale, request: Request) -> None:
     """Thirds that were rounded, as in 0, 0.33, 0.66, 1, are even enough."""
     values = scale.values
     gaps = np.abs(np.diff(values))
     if len(gaps) > 1 and gaps.max() > 1.25 * gaps.min():
         low, high = values.min(), values.max()
         low = min(low, 1) if high <= 10 else low
-        fits = not (values % 1).any() and high - low < MAX_LEVELS
-        yield f"The levels {scale} are not evenly spaced, and each gap counts as one step." + (
-            f" To keep their distances, pass --scale {spell(low)}..{spell(high)}." if fits else ""
+        fits = bool(not (values % 1).any() and high - low < MAX_LEVELS)
+        warn(
+            f"The levels {scale} are not evenly spaced, and each gap counts as one step.",
+            f"To keep their distances, pass {request.scale_option(f'{spell(low)}..{spell(high)}')}." * fits,
         )
 
 
-def _no_answers(ratings: Ratings, uses: Ints, request: Request) -> Iterator[str]:
+def _no_answers(ratings: Ratings, uses: Ints, request: Request) -> None:
     columns, total = ratings.receipt.columns, ratings.table.height
     used = [level for level, count in zip(ratings.scale.levels, uses, strict=True) if count]
     # A slider's few ratings differ too, but they do not count up as row numbers do.
-    are_ids = len(used) == len(uses) > 0.9 * total if ratings.scale.ordered else len(used) > total / 2
+    are_ids = len(used) == len(uses) > 0.9 * total if ratings.scale.ordered else len(used) > 0.75 * total
     if len(used) >= 15 and are_ids:
-        yield (
+        raise DissensusError(
             f"The {total:,} ratings take {len(used):,} different values, as ids or remarks would: "
-            f"{listed(used, 4)}. Check --rating. If they are the levels, list them with --scale."
+            f"{listed(used, 4)}. Check {option('rating')}. If they are the levels, list them with "
+            f"{option('scale')}."
         )
-    elif total >= 10 and len(used) == 1 and columns.format and not request.questions:
-        yield (
-            f"Every answer to {listed(columns.rating)} is {used[0]!r}. If the ratings are in another field, "
-            "name it with --rating."
+    if total >= 10 and len(used) == 1 and columns.format and not request.questions:
+        warn(
+            f"Every answer is {used[0]!r}.",
+            f"If the ratings are not in {listed(columns.rating)}, name their field with {option('rating')}.",
         )
 
 
-def _lists(ratings: Ratings) -> Iterator[str]:
+def _lists(ratings: Ratings, request: Request) -> None:
     levels, columns = ratings.scale.levels, ratings.receipt.columns
     keys = set(map(level_key, levels))
     if objects := [level for level in levels if level.startswith(("{", '["', "['"))]:
-        yield (
+        raise DissensusError(
             f"The levels {listed(objects, 2)} are pieces of JSON. Reach the rating within them by a dotted "
-            "name, as in --rating COLUMN.FIELD."
+            f"name, as in {option(rating='COLUMN.FIELD')}, or list the levels with {option('scale')}."
         )
-    elif lists := [
-        each for each in levels if is_joined(each) or ("," in each and keys >= set(parts_of(each)))
-    ]:
-        if columns.layout == "long" and not ratings.raters:
-            remedy = "If a cell holds several ratings, pass --layout list."
-        else:
-            remedy = f"If a rater chose several labels, pass {hints.flags('--missing', lists[:12])}."
-        yield f"The levels {listed(lists, 3)} look like lists. {remedy} If not, list the levels with --scale."
+    if lists := [each for each in levels if is_joined(each) or ("," in each and keys >= set(parts_of(each)))]:
+        is_anonymous = columns.layout == "long" and not ratings.raters
+        raise DissensusError(
+            f"The levels {listed(lists, 3)} look like lists. "
+            + f"If a cell holds several raters' ratings, pass {option(layout='list')}. " * is_anonymous
+            + f"If a rater may tick several labels, pass {option(multiple=True)}. If they are the levels, "
+            f"pass {request.scale_option(_as_written(levels))}."
+        )
 
 
-def _another_range(ratings: Ratings, uses: Ints) -> list[str]:
+def _another_range(ratings: Ratings, uses: Ints, request: Request) -> None:
     """One rater alone reaches far past the levels that all the others keep to."""
     raters, steps = ratings.rater_index, ratings.steps
     if len(ratings.raters) < 3 or uses.sum() < 30:
-        return []
+        return
     for end in np.flatnonzero(uses)[[0, -1]]:
         # In most studies, the first ratings already show two raters at this end.
         if len(set(raters[:1_000][steps[:1_000] == end])) > 1:
@@ -93,61 +105,99 @@ def _another_range(ratings: Ratings, uses: Ints) -> list[str]:
         own, others = steps[raters == at_end[0]], steps[raters != at_end[0]]
         low, high = others.min(), others.max()
         beyond = np.maximum(own - high, low - own)
-        if (
-            len(others) >= 20
-            and len(own) >= 5
-            and (beyond > 0).mean() >= 0.3
-            and beyond.max() > max(high - low, 2) / 2
-        ):
+        is_far = (beyond > 0).mean() >= 0.3 and beyond.max() > max(high - low, 2) / 2
+        # On a usual scale of a few levels, that is just a rater with views of their own.
+        is_usual = len(uses) <= 7 and _is_usual(ratings.scale.values)
+        if len(others) >= 20 and len(own) >= 5 and is_far and not is_usual:
             name, levels = ratings.raters[at_end[0]], ratings.scale.levels
-            return [
+            raise DissensusError(
                 f"The rater {name!r} uses {levels[own.min()]} to {levels[own.max()]}, and all the others "
                 f"{levels[low]} to {levels[high]}. If that is another scale, or no rater, pass "
-                f"{hints.flags('--drop-rater', [name])}."
-            ]
-    return []
+                f"{option(drop_rater=name)}. If all had one scale, pass "
+                f"{request.scale_option(_as_written(levels))}."
+            )
 
 
-def _finer_step(scale: Scale, uses: Ints) -> list[str]:
+def _finer_step(scale: Scale, uses: Ints) -> tuple[Ints, str] | None:
     """Variances are in squared steps, so a step of half the size makes them four times as large."""
     few = max(1, min(uses.sum() // 30, 3), uses.sum() // 200)
     rare = (uses > 0) & (uses <= few)
-    whole = scale.values % 1 == 0
     # In a small study every level is rare, and only a fraction among whole numbers stands out.
-    suspect = rare if uses.sum() >= 100 else rare & ~whole
+    suspect = rare if uses.sum() >= 100 else rare & (scale.values % 1 != 0)
     others = np.flatnonzero((uses > 0) & ~suspect)
-    if len(others) < 3 or (stride := gcd(*np.diff(others))) < 2:
-        return []
-    strays = [step for step in np.flatnonzero(suspect) if (step - others[0]) % stride]
-    count = uses[strays].sum()
-    if not strays or count > few:
-        return []
+    if len(others) < (
+        2 if uses.sum() >= 30 and (scale.values[others] % 1 == 0).all() and (scale.values % 1).any() else 3
+    ):
+        return None
+    if (stride := gcd(*np.diff(others))) < 2:
+        return None
+    strays = np.flatnonzero(suspect & ((np.arange(len(uses)) - others[0]) % stride != 0))
+    if not 0 < uses[strays].sum() <= few:
+        return None
     step = scale.values[1] - scale.values[0]
-    odd = [scale.levels[each] for each in strays]
-    return [
-        f"{'A single rating' if count == 1 else f'Only {count} ratings'}, of {listed(odd, 5)}, "
-        f"{'makes' if count == 1 else 'make'} the scale's step {spell(step)} where the others' is "
-        f"{spell(step * stride)}, which multiplies every variance by {stride**2}. To leave that out, pass "
-        f"{hints.flags('--missing', odd)}. To keep it, list the levels with --scale."
-    ]
+    return strays, f"its step is {spell(step)}, where the others' is {spell(step * stride)}"
 
 
-def _far_end(scale: Scale, uses: Ints) -> list[str]:
-    """A 9 beside 1 to 5 is a code for no answer, or a slip."""
+def _far_end(values: Floats, uses: Ints) -> tuple[Ints, str] | None:
+    """Codes beyond a gap, such as -1 or 9 beside 1 to 5; or a 6 that is far rarer than the 5s foretell."""
     used = np.flatnonzero(uses)
-    if len(used) < 4 or uses.sum() < 30:
-        return []
-    for end, rest in ((used[-1], used[:-1]), (used[0], used[1:])):
-        if (
-            np.abs(rest - end).min() > 2
-            and (np.diff(rest) == 1).all()
-            and len(rest) <= 11
-            and uses[rest].min() > 1
-        ):
-            level = scale.levels[end]
-            return [
-                f"The level {level} lies far from the others, {scale.levels[rest[0]]} to "
-                f"{scale.levels[rest[-1]]}, and nobody chose those between. If it means no answer, pass "
-                f"--missing {level}. To keep it, list the levels with --scale."
-            ]
-    return []
+    main = max(np.split(used, np.flatnonzero(np.diff(used) > 1) + 1), key=lambda block: uses[block].sum())
+    if len(main) > 21:
+        return None
+    beyond, is_usual = np.setdiff1d(used, main), _is_usual(values)
+    if len(beyond):
+        rests = [main] if len(beyond) <= 2 else []
+    else:
+        rests = [
+            rest
+            for rest in (main[:-1], main[1:])
+            if uses[main].sum() - uses[rest].sum() <= max(1, uses.sum() // 300)
+        ]
+    for rest in rests:
+        if len(rest) < 2 or not (_is_usual(values[rest]) or (len(beyond) and not is_usual and len(rest) > 3)):
+            continue
+        strays = np.setdiff1d(used, rest)
+        count = uses[strays].sum()
+        edge, inner = uses[rest[[-1, -2]]] if strays[-1] > rest[-1] else uses[rest[:2]]
+        # How many ratings the next level would have, if they went on falling as they do.
+        expected = edge * min(1, edge / inner)
+        if not len(beyond):
+            is_stray = expected >= count * (25 if is_usual else 4)
+        elif is_usual:
+            is_stray = expected >= 10 and count <= uses.sum() / 10
+        else:
+            is_stray = expected >= 2 or (
+                len(rest) > 2 and (values[0] < 0 <= values[rest[0]] or uses.sum() >= 30)
+            )
+        if is_stray:
+            gap = ", and nobody chose the levels between" * bool(len(beyond))
+            return (
+                strays,
+                f"all the others lie from {spell(values[rest[0]])} to {spell(values[rest[-1]])}{gap}",
+            )
+    return None
+
+
+def _is_usual(values: Floats) -> bool:
+    low, high = values[0], values[-1]
+    return bool(low == -high or (low in (0, 1) and high in _USUAL_TOPS))
+
+
+def _hinges(
+    scale: Scale, uses: Ints, strays: Ints, why: str, sheets: Sequence[Sheet], request: Request
+) -> DissensusError:
+    levels = [scale.levels[step] for step in strays]
+    _, place = first_vote(sheets, lambda label: spell(respell(label, has_decimal_commas=True)) in levels)
+    return DissensusError(
+        f"The scale hinges on {counted(int(uses[strays].sum()), 'rating')} of {listed(levels)} (see "
+        f"{place}): {why}. If that is a slip or means no answer, pass {option(missing=levels)}. If it is on "
+        f"the scale, pass {request.scale_option(_as_written(scale.levels))}."
+    )
+
+
+def _as_written(levels: Sequence[str]) -> str:
+    if levels[0].lstrip("-").isdecimal() and list(levels) == [
+        str(int(levels[0]) + step) for step in range(len(levels))
+    ]:
+        return f"{levels[0]}..{levels[-1]}"
+    return ",".join(f'"{level}"' if "," in level else level for level in levels)
