@@ -4,7 +4,9 @@ import csv
 import gzip
 import io
 import json
+import tarfile
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -15,9 +17,11 @@ from hypothesis import strategies as st
 
 from dissensus import DissensusError, DissensusWarning, read
 from dissensus.reading import iter_items, limits, read_table
-from dissensus.reading.containers import files, open_batches
+from dissensus.reading.containers import files, open_batches, open_tables
 from dissensus.reading.containers.table import stack
+from dissensus.reading.request import STANDARD_NAMES
 
+FAULTS = Path(__file__).parent / "faults"
 CLEAN = 'text,rater,rating\n"Café, please",ana,0.5\nNone,ben,1\n'
 EXPECTED = [("Café, please", "ana", "0.5"), ("None", "ben", "1")]
 RECORDS = [dict(zip(("text", "rater", "rating"), row, strict=True)) for row in EXPECTED]
@@ -37,6 +41,8 @@ VARIANTS = {
     "ragged.csv": CLEAN.replace("0.5", "0.5,,"),
     "gaps.csv": CLEAN.replace("\nNone", "\n\n  \nNone") + "\n\n",
     "fence.csv": f"```csv\n{CLEAN}```\n",
+    "spaces.txt": 'text  rater\trating\n"Café, please" ana 0.5\n None\tben   1 \n',
+    "header-apart.csv": "text,rater,rating\nCafé, please\tana\t0.5\nNone\tben\t1\n",
     "packed.csv.gz": gzip.compress(CLEAN.encode(), mtime=0),
     "lines.jsonl": "\ufeff" + "\r\n \r\n".join(map(json.dumps, RECORDS)),
     "lines.json": "\n".join(map(json.dumps, RECORDS)),
@@ -107,6 +113,10 @@ def test_a_folder_and_a_zip_are_their_files(save, tmp_path):
         ("a.tsv", 'text\trating\n"Hi" he said\t1\n"unclosed\t2\nb\t1\n', ['"Hi" he said', '"unclosed', "b"]),
         ("a.tsv", 'text\trating\n"two\nlines ""x"""\t1\n', ['two\nlines "x"']),
         ("a.jsonl", '{"text": "cut \\ud83d", "rating": 1}\n{"text": 7, "rating": "1"}', ["cut \ufffd", "7"]),
+        ("a.csv", 'text,rating\n"say \\"hi\\" to C:\\\\",1\n"12\\"",2\n', ['say "hi" to C:\\', '12"']),
+        ("a.csv", 'text,rating\n"C:\\",1\n"a \\""b"" c",2\n', ["C:\\", 'a \\"b" c']),
+        ("a.tsv", 'text\trating\n"a 12\\" pizza"\t1\n', ['a 12" pizza']),
+        ("a.csv", "item,text,rating\n1,'@ann said so',1\n2,fine,2\n", ["'@ann said so'", "fine"]),
         ("a[1].csv", "text,rating\n'=a,1\n", ["'=a"]),
     ],
 )
@@ -227,10 +237,9 @@ def test_merged_cells_of_a_table_that_starts_further_in(tmp_path):
     assert read(path, layout="wide").rated().counts.tolist() == [[2, 0, 0], [0, 1, 1]]
 
 
-def test_an_empty_file_among_several_is_left_out(save, caplog):
-    with caplog.at_level("INFO", "dissensus"):
+def test_an_empty_file_among_several_is_left_out(save):
+    with pytest.warns(DissensusWarning, match="Left out as empty: .*none.json"):
         assert len(read([save(CLEAN), save("[]", "none.json")])) == 2
-    assert "Left out as empty" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -244,6 +253,9 @@ def test_an_empty_file_among_several_is_left_out(save, caplog):
         ("a.csv", CLEAN.encode("cp1252"), "not UTF-8"),
         ("a.csv", CLEAN + "well, no,ana,1\n", "row 4 has 4 cells"),
         ("a.csv", CLEAN + '"open,ana,1\nb,ana,1\n', "row 4 has a cell that opens with a double quote"),
+        ("a.csv", CLEAN + '"a 12" pizza",ana,"1"\n"a 14" pizza",ben,"1"\n', "row 4 has a cell that opens"),
+        ("a.tar.gz", CLEAN, "damaged"),
+        ("a.eval", CLEAN, "not a readable log"),
         ("a.csv", "text,rating,rating\na,1,2\n", "more than one column named 'rating'"),
         ("a.jsonl", '{"text": "a"}\n\n{"text": "b",}\n', "line 3 is not valid JSON"),
         ("a.jsonl", '{"text": "a", "rating": 1}\n\n{"text": "b", "rating": "x"}\n' * 2, "include words"),
@@ -293,3 +305,60 @@ def test_a_row_of_averages_is_no_item_and_adds_no_level(save):
     ratings = read(save("text,ana,ben\na,1,2\nb,2,2\nAverage,1.5,2\n"), layout="wide")
     assert (len(ratings), ratings.scale.levels, ratings.receipt.dropped) == (2, ("1", "2"), {"totals row": 1})
     assert len(read(save("text,rating\nkind,1\ncruel,3\nmean,2\n"))) == 3
+
+
+def test_further_sheets_stop_the_run_until_they_are_named(cli, tmp_path):
+    book, out = FAULTS / "sheets.xlsx", tmp_path / "out.csv"
+    said = " ".join(cli("convert", book, "-o", out, code=2).err.split())
+    assert "'week2' (350 rows)" in said
+    assert "--sheet '*', or choose as in --sheet week1" in said
+    for sheets, ratings in (("*", 1_000), ("week1", 300), (["Week2", "week3"], 700)):
+        assert read(book, sheet=sheets).table.height == ratings
+    with pytest.raises(DissensusError, match="no sheet 'week4'"):
+        read(book, sheet=["week1", "week4"])
+
+
+def test_a_sheet_with_a_column_fewer_is_not_lost_and_instructions_are_not_read(tmp_path):
+    one, two = (
+        [["item", "text", "rater", "rating"], [1, "a", "u", 1]],
+        [["item", "rater", "rating"], [1, "v", 2]],
+    )
+    path = workbook(tmp_path / "a.xlsx", how=[["Rate each text"]], one=one, two=two)
+    with pytest.raises(DissensusError, match="more than one sheet"):
+        read(path)
+    assert [table.sheet for table in open_tables(path, STANDARD_NAMES, sheets=["*"])] == ["one", "two"]
+
+
+def test_quotes_escaped_by_backslashes_lose_no_row():
+    path = FAULTS / "backslash-quotes.csv"
+    assert read(path, item="traceId", rating="value", rater="authorUserName").table.height == 18
+    assert set(read_table(path)["comment"]) == {"", 'the 12" pizza is wrong', '"fine, a bit long"'}
+
+
+def test_columns_apart_by_spaces(save):
+    assert read(FAULTS / "qrels.txt", item=["column 1", "column 3"], rating="column 4").table.height == 20
+    ratings = read(
+        FAULTS / "spaced-header.csv", item="segment", rater="worker", rating="score", scale="0..100"
+    )
+    assert (ratings.table.height, ratings.raters) == (20, ("M0", "M1"))
+    prose = save("The text lacks context\nA fine day today\nSo much for that one\n", "texts.txt")
+    assert read_table(prose).shape == (3, 1)
+
+
+def test_an_apostrophe_stays_in_a_file_that_is_not_ours():
+    assert read(FAULTS / "apostrophe.csv").items["text"].to_list() == [
+        "'-' is a dash",
+        "@bob hi",
+        "'@ann said so'",
+    ]
+
+
+@pytest.mark.parametrize(("name", "mode"), [("a.tar.gz", "w:gz"), ("a.tgz", "w:gz"), ("a.tar", "w")])
+def test_a_tar_file_is_its_files(save, tmp_path, triples, monkeypatch, name, mode):
+    with tarfile.open(tmp_path / name, mode) as archive:
+        archive.add(save(CLEAN), "export/a.csv")
+        archive.add(save("About this export", "README.md"), "export/README.md")
+    assert triples(read(tmp_path / name)) == EXPECTED
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 1_000)
+    with pytest.raises(DissensusError, match="unpacks to more than"):
+        read(tmp_path / name)

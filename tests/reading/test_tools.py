@@ -6,11 +6,14 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from dissensus import DissensusError, DissensusWarning, read
+from dissensus import DissensusError, read
 from dissensus.reading import iter_items
+from dissensus.reading.containers import open_tables
+from dissensus.reading.formats.export import Asked
+from dissensus.reading.formats.registry import open_export
 from dissensus.writing import write_table
 
-EXPORTS = Path(__file__).parent / "exports"
+EXPORTS, FAULTS = (Path(__file__).parent / name for name in ("exports", "faults"))
 FILES = [path.relative_to(EXPORTS).as_posix() for path in sorted(EXPORTS.glob("*/*")) if path.stem != "items"]
 
 
@@ -28,6 +31,11 @@ def texts_for(name):
     return {"texts": EXPORTS / "potato/items.jsonl"} if "potato" in name else {}
 
 
+def ticks(criteria):
+    """How often each label was chosen."""
+    return {name.split(".")[-1].split(": ")[-1]: each.counts[:, 1].sum() for name, each in criteria.items()}
+
+
 def test_there_is_an_example_of_every_tool():
     assert len({name.split("/")[0] for name in FILES}) == 9
 
@@ -37,6 +45,8 @@ def test_every_export_converts_to_the_same_table(cli, tmp_path, name):
     flags = [f"--{flag}={value}" for flag, value in texts_for(name).items()]
     if name.startswith(("label_studio", "argilla", "mturk")):
         flags += ["--rating", "rudeness"]
+    if name == "argilla/records.json":
+        flags += ["--format", "argilla"]
     if "choices" in name or "labels" in name:
         flags += ["--scale", ",".join(WORDS)]
     result = cli("convert", EXPORTS / name, "-o", tmp_path / "tidy.csv", *flags)
@@ -71,7 +81,7 @@ def test_two_questions_are_named_with_their_flags():
     with pytest.raises(DissensusError, match=r"rating='language' or rating='rudeness'"):
         read(EXPORTS / "label_studio/rating.json")
     with pytest.raises(DissensusError, match=r"no question 'tone'. It has .*'rudeness'"):
-        read(EXPORTS / "argilla/records.json", rating="tone")
+        read(EXPORTS / "argilla/records_flat.json", rating="tone")
 
 
 def test_a_format_can_be_named_or_turned_off():
@@ -90,12 +100,11 @@ def test_label_studio_keeps_the_latest_annotation_and_heeds_reviews(save, triple
         annotation(1, {"rating": 3}, id=1, updated_at="2026-01-02T10:00:00Z"),
         annotation(1, {"rating": 1}, id=2, updated_at="2026-01-01T10:00:00Z"),
         annotation(2, {"rating": 2}, reviews=[{"accepted": False}]),
-        annotation(3, {"choices": ["1", "2"]}),
         annotation(4, {"rating": 2}, skipped=True),
     ]
     ratings = read(save([{"id": 1, "data": {"body": "hi"}, "completions": annotations}], "tasks.json"))
     assert triples(ratings) == [("hi", "1", "3")]
-    assert ratings.receipt.dropped == {"rejected": 1, "ambiguous": 1, "cancelled": 1, "repeated": 1}
+    assert ratings.receipt.dropped == {"rejected": 1, "cancelled": 1, "repeated": 1}
 
 
 def test_label_studio_tasks_that_carry_an_item_keep_it(save):
@@ -173,8 +182,11 @@ def test_potato_goes_by_the_label_and_the_settling_column(save):
 def test_a_collaborative_doccano_project_is_anonymous(save):
     ratings = read(save("id,text,label,Comments\n1,a,1#1,\n2,b,1#2,\n3,c,,\n", "all.csv"))
     assert (ratings.raters, ratings.counts.tolist()) == ((), [[2, 0], [1, 1], [0, 0]])
-    with pytest.warns(DissensusWarning, match="lets a member choose several"):
-        read(save("id,text,label,Comments\n1,a,1,\n2,b,1#2,\n", "all.csv"))
+    path = save("id,text,label,Comments\n1,a,1,\n2,b,1#2,\n", "all.csv")
+    with pytest.raises(DissensusError, match=r"pass format='doccano', layout='list'; .* pass multiple=True"):
+        read(path)
+    assert read(path, format="doccano", layout="list").counts.tolist() == [[1, 0], [1, 1]]
+    assert ticks(read(path, multiple=True)) == {"1": 2, "2": 1}
 
 
 def test_qualtrics_as_xlsx_and_as_utf16_tsv(tmp_path, save, triples):
@@ -425,3 +437,88 @@ def test_a_surveys_grids_are_criteria_of_the_same_items(save):
 def test_an_exports_questions_are_criteria(name, other):
     criteria = read(EXPORTS / name, criteria=["rudeness", other], nominal=True)
     assert (list(criteria), criteria["rudeness"].table.height) == (["rudeness", other], 22)
+
+
+def test_argilla_without_statuses_stops_until_all_are_said_to_count(cli, tmp_path):
+    path = FAULTS / "argilla-no-status.json"
+    assert "--format argilla" in " ".join(cli("convert", path, "-o", tmp_path / "a.csv", code=2).err.split())
+    assert read(path, format="argilla").table.height == 3 * len(json.loads(path.read_text()))
+
+
+def test_label_studio_data_that_has_a_controls_name_is_no_question(save, triples):
+    header = "id,annotator,annotation_id,lead_time"
+    assert triples(read(save(f"{header},_data_tone,text,tone\n1,u,5,2,4,hi,3\n"))) == [("hi", "u", "3")]
+    assert triples(read(save(f"{header},_data_text,text\n1,u,5,2,hi,3\n"))) == [("hi", "u", "3")]
+
+
+def test_label_studio_pairwise_names_its_sides(save):
+    data = {"prompt": "When does it leave?", "answer1": "At one, I think.", "answer2": "It leaves at two."}
+    votes = [annotation(1, {"selected": "left"}), annotation(2, {"selected": "right"})]
+    tasks = [
+        {"id": n, "data": data | {"model1": first, "model2": second}, "annotations": votes}
+        for n, (first, second) in enumerate([("elm", "oak"), ("ash", "elm")])
+    ]
+    items = read(save(tasks, "tasks.json")).units
+    assert [{*pair} for pair in zip(items.design.first, items.design.second, strict=True)] == [
+        {"elm", "oak"},
+        {"ash", "elm"},
+    ]
+    assert items.frame["text"][0] == data["prompt"]
+
+
+def test_control_tasks_are_kept_beside_the_ratings(save):
+    def controls(path):
+        return open_export(open_tables(path, ["text"])[0], Asked()).controls.rows()
+
+    toloka = "INPUT:text\tOUTPUT:q\tGOLDEN:q\tASSIGNMENT:worker_id\na\t1\t\tu\nb\t1\t2\tu\nb\t2\t2\tv\n"
+    assert controls(save(toloka, "a.tsv")) == [("u", "q", "1", "2"), ("v", "q", "2", "2")]
+    given = [annotation(1, {"rating": 3}), annotation(2, {"rating": 4}, ground_truth=True)]
+    tasks = [{"id": n, "data": {"text": "a"}, "annotations": given[:n]} for n in (1, 2)]
+    assert controls(save(tasks, "tasks.json")) == [("1", "tone", "3", "4")]
+
+
+_CHOICES = [["spam"], ["spam", "insult"], [], ["insult", "spam"]]
+_SEVERAL = {
+    "label-studio.json": [
+        {
+            "id": 1,
+            "data": {"text": "a"},
+            "annotations": [annotation(n, {"choices": x}) for n, x in enumerate(_CHOICES)],
+        },
+        {"id": 2, "data": {"text": "b"}, "annotations": []},
+    ],
+    "label-studio.csv": "id,annotator,annotation_id,lead_time,text,harm\n1,u,1,2,a,spam\n"
+    '1,v,2,2,a,"{""choices"": [""spam"", ""insult""]}"\n1,w,3,2,a,\n'
+    '1,x,4,2,a,"{""choices"": [""insult"", ""spam""]}"\n2,,,,b,\n',
+    "argilla.jsonl": [
+        {
+            "id": 1,
+            "text": "a",
+            "q.responses": _CHOICES,
+            "q.responses.users": list("uvwx"),
+            "q.responses.status": ["submitted"] * 4,
+        }
+    ],
+    "prodigy.jsonl": [
+        {"text": "a", "_input_hash": 1, "accept": x, "answer": "accept", "_annotator_id": n}
+        for n, x in enumerate(_CHOICES)
+    ],
+    "potato.jsonl": [
+        {"instance_id": 1, "user_id": n, "labels": {"q": {each: each for each in x}}}
+        for n, x in enumerate(_CHOICES)
+    ],
+    "mturk.csv": "HITId,WorkerId,Input.text,Answer.q.spam,Answer.q.insult\n"
+    "1,u,a,true,false\n1,v,a,true,true\n1,w,a,false,false\n1,x,a,true,true\n",
+    "toloka.tsv": "INPUT:text\tOUTPUT:q\tASSIGNMENT:worker_id\n"
+    'a\t["spam"]\tu\na\t["spam","insult"]\tv\na\t[]\tw\na\t["insult","spam"]\tx\n',
+}
+
+
+@pytest.mark.parametrize("name", _SEVERAL)
+def test_several_labels_stop_the_run_until_the_question_is_said_to_allow_them(save, name):
+    path = save(_SEVERAL[name], name)
+    with pytest.raises(DissensusError, match="multiple=True"):
+        read(path, nominal=True)
+    labels = read(path, multiple=True)
+    assert ticks(labels) == {"spam": 3, "insult": 2}
+    assert [each.table.height for each in labels.values()] == [4, 4]

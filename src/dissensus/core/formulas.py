@@ -7,6 +7,7 @@ import polars as pl
 
 _RUNS = r"'*(?:\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
+_QUOTATION = r"^'[^']*\p{L}[^']* [^']+'\W*$|^'[^' ]+' \p{L}+ \p{L}"
 
 
 def guard(cells: pl.Expr) -> pl.Expr:
@@ -15,4 +16,12 @@ def guard(cells: pl.Expr) -> pl.Expr:
 
 
 def unguard(cells: pl.Series) -> pl.Series:
-    return cells.str.replace(f"^'({_RUNS})", "$1") if cells.str.starts_with("'").any() else cells
+    """A column that `guard` did not write stays as it is: it has bare formulas, or only quotations."""
+    marked = cells.str.starts_with("'")
+    if not marked.any():
+        return cells
+    bare = cells.filter(~marked & cells.str.contains(f"^{_RUNS}"))
+    guarded = cells.filter(marked & cells.str.contains(f"^{_RUNS}"))
+    if not bare.str.contains(_NUMBER).all() or guarded.str.contains(_QUOTATION).all():
+        return cells
+    return cells.str.replace(f"^'({_RUNS})", "$1")

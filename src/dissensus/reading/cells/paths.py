@@ -102,7 +102,7 @@ def _is_column(table: Table, name: str) -> bool:
 
 
 def _root(name: str) -> str:
-    return name.partition(".")[0]
+    return name.partition(".")[0].strip()
 
 
 def _roots(table: Table, path: str) -> dict[str, str]:
@@ -163,7 +163,8 @@ def _follow(value: Any, path: str) -> Any:
 
 
 def _present(table: Table, names: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(found for name in names if (found := table.find(name))))
+    found = (each for name in names if table.has(name) for each in matching(name, table.columns))
+    return list(dict.fromkeys(found))
 
 
 def _starts_with(table: Table, column: str, mark: str) -> bool:

@@ -10,7 +10,7 @@ from dissensus.core.arrays import Ints
 from dissensus.reading.containers.table import Table
 
 STAMP_COLUMNS = ("updated_at", "created_at", "timestamp", "submitted_at")
-_COLUMNS = (*STAMP_COLUMNS, "time", "datetime", "date")
+TIME_COLUMNS = (*STAMP_COLUMNS, "time", "datetime", "date")
 
 _ISO_DATE = r"^\d{4}-\d\d-\d\d"
 _DAY_AND_MONTH = r"^(?<first>\d\d?)(?<mark>[/.-])(?<second>\d\d?)[/.-]\d\d"
@@ -23,11 +23,11 @@ _EARLIEST_UNIX = 1e8
 
 def read_times(table: Table, rows: Ints) -> dict[str, pl.Series]:
     """Seconds for these rows, or null. `time` and `other_time` differ where day and month could swap."""
-    whole_column = table.get(*_COLUMNS).str.strip_chars()
+    whole_column = table.get(*TIME_COLUMNS).str.strip_chars()
     cells = whole_column.gather(rows)
     numbers = cells.cast(pl.Float64, strict=False)
     if numbers.null_count() < len(numbers):
-        readings = [_from_numbers(numbers, may_be_duration=table.find(*_COLUMNS) == table.find("time"))]
+        readings = [_from_numbers(numbers, may_be_duration=table.find(*TIME_COLUMNS) == table.find("time"))]
     elif (iso := _from_iso(cells)) is not None:
         readings = [iso]
     else:

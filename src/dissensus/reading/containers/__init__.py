@@ -5,7 +5,7 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from dissensus.core.errors import DissensusError
+from dissensus.core.errors import DissensusError, warn
 from dissensus.core.options import Source
 from dissensus.core.progress import log
 from dissensus.reading.containers import delimited, frames, json_records, log_files
@@ -53,7 +53,7 @@ def open_batches(
             if seen & paths:
                 raise DissensusError(f"{part} is given twice. Give each file once.")
             seen |= paths
-    empty = _empty_ones([file for each in files.values() for file in each])
+    empty = _empty_ones([file for each in files.values() for file in each], len(parts))
     opened: list[Iterator[Table]] = []
     for number, part in enumerate(parts, 1):
         if number in files:
@@ -67,12 +67,16 @@ def open_batches(
     return opened
 
 
-def _empty_ones(files: Sequence[File]) -> list[File]:
+def _empty_ones(files: Sequence[File], sources: int) -> list[File]:
     """doccano writes an empty file for a member who did nothing. With no other file, that is an error."""
     empty = [file for file in files if file.is_empty()] if len(files) > 1 else []
     if not empty or len(empty) == len(files):
         return []
-    log.info(f"Left out as empty: {', '.join(map(str, empty))}.")
+    names = f"Left out as empty: {', '.join(map(str, empty))}."
+    if sources > 1:
+        warn("A file was empty.", names)
+    else:
+        log.info(names)
     return empty
 
 

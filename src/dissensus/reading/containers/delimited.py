@@ -4,12 +4,15 @@ Polars reads a regular file whole. The standard library's reader takes what peop
 space after the comma, short rows), streams, and can say which row is at fault.
 """
 
+import codecs
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,14 +35,27 @@ from dissensus.reading.containers.vectors import SEPARATE_COLUMNS, Features
 
 _BATCH_ROWS = 16_384
 _BATCH_CELLS = 4_000_000
+_BLOCK_BYTES = 2**18
+_SEPARATORS = ",;\t| "
+_ESCAPED = re.compile(r'\\([\\"])')
 
 
 @dataclass(frozen=True)
 class Dialect:
+    """A space as the separator stands for any run of spaces and tabs.
+
+    Attributes:
+        is_padded: A space follows the separator.
+        is_header_apart: The header has another separator than the rows.
+        has_escapes: A quote within a cell has a backslash before it.
+    """
+
     separator: str
     header: Header
     is_padded: bool
+    is_header_apart: bool = False
     has_quotes: bool = True
+    has_escapes: bool = False
 
 
 def read(file: File, names: Sequence[str], rows: int | None, features: Features) -> Iterator[Table]:
@@ -67,26 +83,61 @@ def read(file: File, names: Sequence[str], rows: int | None, features: Features)
 def _sniff(file: File, head: list[str], names: Sequence[str]) -> Dialect | None:
     """The separator that gives the most known names, then the earliest header, then the most regular rows."""
     best, best_score = None, (-1, False, 0, 0, 0)
-    for separator in "\t,;|" if file.suffix in (".tsv", ".tab") else ",;\t|":
-        sample = list(islice(csv.reader(head, delimiter=separator, skipinitialspace=True), SAMPLE_ROWS))
-        header = find_header(sample, names)
+    for separator in "\t,;| " if file.suffix in (".tsv", ".tab") else _SEPARATORS:
+        sample = _sample(head, separator)
+        apart = _header_apart(head, sample, names)
+        header = find_header([apart, *sample[1:]] if apart else sample, names)
         if header is None:
             continue
         below = [len(row) == len(header.cells) > 1 for row in sample[header.position + 1 :] if row]
+        # Any prose has spaces, so they separate columns only where nothing else does and all rows agree.
+        if separator == " " and not (below and all(below) and _is_spaced(header, best)):
+            continue
         if file.suffix == ".txt" and header.filled == 1:
             header = replace(header, known=0)
         score = (header.known, header.filled > 1, -header.position, sum(below), header.filled)
         if score > best_score:
             typed = next(islice(csv.reader(head, delimiter=separator), header.position, None), [])
-            is_padded = any(cell.startswith(" ") for cell in typed[1:])
-            best, best_score = Dialect(separator, header, is_padded), score
+            is_padded = separator == " " or any(cell.startswith(" ") for cell in typed[1:])
+            best, best_score = Dialect(separator, header, is_padded, bool(apart)), score
     return best
+
+
+def _is_spaced(header: Header, best: Dialect | None) -> bool:
+    """Whether the first line, split at its spaces, has the columns that are asked for by name or number."""
+    if best is None or header.position:
+        return False
+    is_one_column = best.header.filled == 1 and not best.header.known
+    return header.known > max(best.header.known, 1) or (header.is_refused and is_one_column)
+
+
+def _sample(head: Iterable[str], separator: str) -> list[list[str]]:
+    lines = _spaced(head) if separator == " " else head
+    return list(islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), SAMPLE_ROWS))
+
+
+def _spaced(lines: Iterable[str]) -> Iterator[str]:
+    return (line.replace("\t", " ").strip() + "\n" for line in lines)
+
+
+def _header_apart(head: list[str], sample: list[list[str]], names: Sequence[str]) -> list[str] | None:
+    """A header that was typed above the rows, with another separator than theirs."""
+    widths = {len(row) for row in sample[1:] if row}
+    if len(widths) != 1 or widths == {1} or len(sample[0]) != 1:
+        return None
+    for other in _SEPARATORS:
+        (cells,) = _sample(head[:1], other)
+        header = find_header([cells, *sample[1:]], names) if {len(cells)} == widths else None
+        if header and header.known and header.position == 0:
+            return cells
+    return None
 
 
 def _suits_polars(file: File, dialect: Dialect, head: list[str]) -> bool:
     above = "".join(head[: dialect.header.position])
     has_old_line_ends = any(line.endswith("\r") for line in head)
-    return file.encoding.startswith("utf-8") and not (dialect.is_padded or has_old_line_ends or '"' in above)
+    is_irregular = dialect.is_padded or dialect.is_header_apart or has_old_line_ends or '"' in above
+    return file.encoding.startswith("utf-8") and not is_irregular
 
 
 def _as_strings(dialect: Dialect) -> dict[str, Any]:
@@ -101,14 +152,40 @@ def _with_polars(file: File, dialect: Dialect, head: list[str]) -> Table | None:
     if not _suits_polars(file, dialect, head):
         return None
     try:
-        cells = pl.read_csv(file.path_or_bytes(), **_as_strings(dialect))
+        cells = pl.read_csv(source := file.path_or_bytes(), **_as_strings(dialect))
     except pl.exceptions.PolarsError:
         return None
     # Polars pairs up quotes even in the middle of a cell, where they may be the text's own.
     if dialect.separator == "\t" and any(column.str.contains('["\t]').any() for column in cells):
         return None
+    if not _is_quoted_soundly(source, dialect.separator, header.position + cells.height):
+        return None
     skip = 0 if is_data(header, str(file)) else 1
     return under_header(str(file), header, cells.slice(skip), header.position + 1 + skip)
+
+
+def _is_quoted_soundly(source: Path | bytes, separator: str, rows: int) -> bool:
+    """Polars takes any two quotes for a pair, so that a stray one is lost, or takes in the rows below."""
+    data = (
+        np.asarray(np.memmap(source, mode="r"))
+        if isinstance(source, Path)
+        else np.frombuffer(source, np.uint8)
+    )
+    data = data[3:] if data[:3].tobytes() == codecs.BOM_UTF8 else data
+    blocks = {start: data[start : start + _BLOCK_BYTES] for start in range(0, len(data), _BLOCK_BYTES)}
+    # A large file with a row on each line and no backslash is spared the closer look.
+    marks = (np.count_nonzero((block == ord("\n")) | (block == ord("\\"))) for block in blocks.values())
+    if len(blocks) > 16 and sum(marks) <= rows:
+        return True
+    may_adjoin = np.isin(np.arange(256), list(f'{separator}"\r\n'.encode()))
+    is_open = 0
+    for start, block in blocks.items():
+        quotes = np.flatnonzero(block == ord('"')) + start
+        for outside in (quotes[is_open::2] - 1, quotes[1 - is_open :: 2] + 1):
+            if not may_adjoin.take(data.take(outside, mode="clip")).all():
+                return False
+        is_open = (is_open + len(quotes)) % 2
+    return True
 
 
 def _wide_batches(file: File, dialect: Dialect, head: list[str]) -> Iterator[Table]:
@@ -128,8 +205,7 @@ def _wide_batches(file: File, dialect: Dialect, head: list[str]) -> Iterator[Tab
 
 
 def _with_csv(file: File, dialect: Dialect, rows: int) -> Iterator[Table]:
-    if dialect.separator == "\t":
-        dialect = _settle_quoting(file, dialect)
+    dialect = (_settle_quoting if dialect.separator == "\t" else _settle_escapes)(file, dialect)
     header, width = dialect.header, len(dialect.header.cells)
     start = header.position + (not is_data(header, str(file)))
     records = islice(_records(file, dialect), start, None)
@@ -151,8 +227,10 @@ def _with_csv(file: File, dialect: Dialect, rows: int) -> Iterator[Table]:
 
 def _records(file: File, dialect: Dialect) -> Iterator[list[str]]:
     lines: Iterable[str] = (line for block in file.blocks("") for line in io.StringIO(block, newline=""))
+    if dialect.has_escapes:
+        lines = (_ESCAPED.sub(lambda mark: '""' if mark[1] == '"' else mark[1], line) for line in lines)
     reader = csv.reader(
-        lines,
+        _spaced(lines) if dialect.separator == " " else lines,
         delimiter=dialect.separator,
         skipinitialspace=dialect.is_padded,
         quoting=csv.QUOTE_MINIMAL if dialect.has_quotes else csv.QUOTE_NONE,
@@ -174,6 +252,20 @@ class _BadQuotes(DissensusError):
     pass
 
 
+def _settle_escapes(file: File, dialect: Dialect) -> Dialect:
+    """Backslashes escape quotes only in a file that cannot be read without that."""
+
+    def is_sound(tried: Dialect) -> bool:
+        try:
+            return all(not any(row[len(dialect.header.cells) :]) for row in _records(file, tried))
+        except _BadQuotes:
+            return False
+
+    if not any('\\"' in block for block in file.blocks("")) or is_sound(dialect):
+        return dialect
+    return escaped if is_sound(escaped := replace(dialect, has_escapes=True)) else dialect
+
+
 def _settle_quoting(file: File, dialect: Dialect) -> Dialect:
     """Many programs write TSV with no quoting at all, so that a text may start with a quote of its own."""
     width, unquoted = len(dialect.header.cells), replace(dialect, has_quotes=False)
@@ -183,7 +275,7 @@ def _settle_quoting(file: File, dialect: Dialect) -> Dialect:
             row for row in _records(file, dialect) if any("\t" in cell and "\n" in cell for cell in row)
         ]
     except _BadQuotes:
-        return unquoted
+        return escaped if (escaped := _settle_escapes(file, dialect)).has_escapes else unquoted
     lines = [line for row in spanning for line in "\t".join(row).split("\n") if line.strip()]
     return unquoted if lines and all(line.count("\t") == width - 1 for line in lines) else dialect
 

@@ -1,13 +1,14 @@
-"""Where bytes come from: a file, a gzip file, a member of a zip file, the files of a folder."""
+"""Where bytes come from: a file, a gzip file, a member of an archive, the files of a folder."""
 
 import gzip
 import io
 import json
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import IO, TextIO, cast
 
@@ -16,6 +17,7 @@ from dissensus.core.messages import option
 from dissensus.reading import limits
 
 _BLOCK_CHARACTERS = 2**21
+_DAMAGE = (gzip.BadGzipFile, zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, NotImplementedError)
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class File:
     path: Path
     member: str | None = None
     stated_encoding: str | None = None
+    # A tar file can only be read from its start, so its members are unpacked once.
+    content: bytes | None = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
         return str(self.path / (self.member or ""))
@@ -51,7 +55,9 @@ class File:
     def open(self) -> Iterator[IO[bytes]]:
         with ExitStack() as opened:
             stream: IO[bytes] = opened.enter_context(self.path.open("rb"))
-            if self.member is not None:
+            if self.content is not None:
+                stream = io.BytesIO(self.content)
+            elif self.member is not None:
                 stream = opened.enter_context(opened.enter_context(zipfile.ZipFile(stream)).open(self.member))
             yield cast("IO[bytes]", opened.enter_context(gzip.open(stream))) if self.is_gzip else stream
 
@@ -112,7 +118,7 @@ class File:
                 f"{self} is not UTF-8 text. Name its encoding, as in {option(encoding='cp1252')} "
                 "for Excel in western Europe and the Americas, or save it as 'CSV UTF-8' or as xlsx."
             ) from None
-        except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        except _DAMAGE as error:
             raise DissensusError(
                 f"{self} is damaged, or is not what its extension says ({error}). Export it again."
             ) from None
@@ -135,13 +141,15 @@ def files_at(path: Path, suffixes: Sequence[str]) -> list[File]:
     elif not path.is_file():
         raise DissensusError(f"{path} is a pipe or a device. Save its content to a file, and give that.")
     elif path.suffix.lower() == ".zip":
-        inside = _members(path)
+        inside = _zip_members(path)
+    elif path.name.lower().endswith((".tar", ".tar.gz", ".tgz")):
+        inside = list(_tar_members(path, suffixes))
     elif File(path).suffix in suffixes:
         return [File(path)]
     else:
         raise DissensusError(
             f"The extension of {path} names no format that can be read. Save or rename it as one of "
-            f"{', '.join(suffixes)}; each may also be in a .gz or a .zip."
+            f"{', '.join(suffixes)}; each may also be in a .gz, a .zip or a .tar.gz."
         )
     # Hidden files and lock files are what macOS and Excel leave beside the real ones.
     files = [f for f in inside if f.suffix in suffixes and not PurePath(str(f)).name.startswith((".", "~$"))]
@@ -150,10 +158,25 @@ def files_at(path: Path, suffixes: Sequence[str]) -> list[File]:
     return [file for file in files if file.suffix != ".txt"] or files
 
 
-def _members(path: Path) -> list[File]:
+def _zip_members(path: Path) -> list[File]:
     with File(path).reporting_damage(), zipfile.ZipFile(path) as archive:
         members = archive.infolist()
     if any(member.flag_bits & 1 for member in members):
         raise DissensusError(f"{path} is encrypted. Unpack it, and give the files.")
     check_unpacked(path, sum(member.file_size for member in members))
     return [File(path, member.filename) for member in members if not member.is_dir()]
+
+
+def _tar_members(path: Path, suffixes: Sequence[str]) -> Iterator[File]:
+    size = 0
+    with File(path).reporting_damage(), tarfile.open(path) as archive:
+        for member in archive:
+            size += member.size + tarfile.BLOCKSIZE
+            check_unpacked(path, size)
+            name = member.name.lstrip("/")
+            if (
+                member.isfile()
+                and File(path, name).suffix in suffixes
+                and (data := archive.extractfile(member))
+            ):
+                yield File(path, name, content=data.read())

@@ -4,7 +4,7 @@ import json
 import re
 import sys
 from functools import partial
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -97,7 +97,7 @@ def _check_sizes(file: File, sizes: list[int]) -> None:
         )
 
 
-def _load(member: IO[bytes]) -> Any:
+def _load(member: Any) -> Any:
     """In small steps, since each is unpacked whole before the member's stated size cuts it off."""
     with member:
-        return json.loads(b"".join(iter(partial(member.read, 4096), b"")))
+        return json.loads(b"".join(iter(partial(member.read1, 4096), b"")))

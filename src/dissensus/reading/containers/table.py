@@ -189,6 +189,17 @@ class Table:
         found = self.find(*names)
         return self[found] if found else pl.repeat(None, len(self), dtype=pl.String, eager=True)
 
+    def with_twins(self, names: Iterable[str]) -> list[str]:
+        """These columns, each followed by the later ones that the header gives the same name."""
+        alike: dict[str, list[str]] = {}
+        for name in self.columns if self.twins else ():
+            alike.setdefault(self.as_headed(name), []).append(name)
+        return list(dict.fromkeys(each for name in names for each in alike.get(name, [name])))
+
+    def as_headed(self, name: str) -> str:
+        first = re.sub(r" \(\d+\)$", "", name)
+        return first if first in self.twins else name
+
     def place(self, position: int) -> str:
         return f"{self.name}, {self.unit} {self.numbers[position]}"
 

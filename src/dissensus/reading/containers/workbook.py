@@ -5,10 +5,10 @@ import re
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
+import fastexcel
+import numpy as np
 import polars as pl
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from dissensus.core.errors import DissensusError
 from dissensus.core.messages import listed, option
@@ -22,7 +22,7 @@ from dissensus.reading.containers.grid import (
     under_header,
     without_trimmings,
 )
-from dissensus.reading.containers.table import Table, as_cell, as_column, matching, name_key
+from dissensus.reading.containers.table import Table, matching, name_key
 
 _DIMENSION = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]+)([0-9]+)"')
 _CELL_WITH_CONTENT = r'<(?:\w+:)?c [^>]*?r="[A-Z]+[0-9]+"(?:[^>]*[^/>])?>'
@@ -30,9 +30,9 @@ _CELL_WITH_CONTENT = r'<(?:\w+:)?c [^>]*?r="[A-Z]+[0-9]+"(?:[^>]*[^/>])?>'
 
 @dataclass(frozen=True, eq=False)
 class _Tab:
-    """A sheet with content. Its header's position counts from the sheet's first row."""
+    """A sheet with content."""
 
-    cells: CalamineSheet
+    cells: pl.DataFrame
     header: Header
 
     @property
@@ -50,23 +50,25 @@ def read(file: File, names: Sequence[str], sheets: Sequence[str]) -> list[Table]
         data = stream.read()
     _check_size(file, data)
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        book = fastexcel.read_excel(data)
+        loaded = (book.load_sheet(n, header_row=None, skip_rows=0, dtypes="string") for n in book.sheet_names)
         shown = {
-            each.name: book.get_sheet_by_name(each.name)
-            for each in book.sheets_metadata
-            if each.typ == SheetTypeEnum.WorkSheet
-            and (each.visible == SheetVisibleEnum.Visible or each.name in sheets)
+            each.name: pl.DataFrame(each)
+            for each in loaded
+            if each.visible == "visible" or each.name in sheets
         }
-    except CalamineError as error:
-        raise DissensusError(f"{file} is not a readable xlsx file ({error}). Save it again.") from None
-    tabs = {name: _Tab(cells, header) for name, cells in shown.items() if (header := _header(cells, names))}
+    except fastexcel.FastExcelError as error:
+        cause = str(error).splitlines()[0]
+        raise DissensusError(f"{file} is not a readable xlsx file ({cause}). Save it again.") from None
+    headers = {name: find_header(cells.head(SAMPLE_ROWS).rows(), names) for name, cells in shown.items()}
+    tabs = {name: _Tab(shown[name], header) for name, header in headers.items() if header}
     if not tabs:
         raise DissensusError(f"{file} is empty. Check the export.")
     chosen = _named(file, tabs, sheets) if sheets else [_only(file, tabs)]
     others = [name for name in tabs if name not in chosen]
     tables = []
     for name in chosen:
-        table = _table(tabs[name], f"{file}, sheet {name!r}" if len(tabs) > 1 else str(file))
+        table = _table(tabs[name], f"{file}, sheet {name!r}" if len(tabs) > 1 else str(file), data, name)
         table = replace(table, sheet=name if len(tabs) > 1 else "", has_siblings=len(chosen) > 1)
         tables.append(table.noting(f"Sheets of {file} not read: {listed(others)}.") if others else table)
     return tables
@@ -85,7 +87,10 @@ def _like_the_best(tabs: dict[str, _Tab]) -> list[str]:
 def _only(file: File, tabs: dict[str, _Tab]) -> str:
     found = _like_the_best(tabs)
     if len(found) > 1:
-        sizes = ", ".join(f"{name!r} ({tabs[name].cells.height - 1:,} rows)" for name in found[:12])
+        sizes = ", ".join(
+            f"{name!r} ({tabs[name].cells.height - tabs[name].header.position - 1:,} rows)"
+            for name in found[:12]
+        )
         raise DissensusError(
             f"{file} has more than one sheet that may hold the table: {sizes}. Pool them with "
             f"{option(sheet='*')}, or choose as in {option(sheet=found[0])}."
@@ -103,54 +108,42 @@ def _named(file: File, tabs: dict[str, _Tab], patterns: Sequence[str]) -> list[s
     return list(dict.fromkeys(chosen or tabs))
 
 
-def _header(sheet: CalamineSheet, names: Sequence[str]) -> Header | None:
-    if sheet.start is None:
-        return None
-    header = find_header([list(map(_cell, row)) for row in sheet.to_python(nrows=SAMPLE_ROWS)], names)
-    return header and replace(header, position=header.position + sheet.start[0])
-
-
-def _table(tab: _Tab, source: str) -> Table:
-    top, left = tab.cells.start or (0, 0)
+def _table(tab: _Tab, source: str, data: bytes, name: str) -> Table:
     start = tab.header.position + (not is_data(tab.header, source))
-    rows: list[list[Any]] = tab.cells.to_python()[start - top :]
-    ranges = tab.cells.merged_cell_ranges or ()
-    _unmerge(rows, [(a - start, b - left, c - start, d - left) for (a, b), (c, d) in ranges])
-    columns = [_column(str(n), [row[n] for row in rows]) for n in range(tab.cells.width)]
-    return without_trimmings(under_header(source, tab.header, pl.DataFrame(columns), start + 1))
+    body = _unmerged(tab.cells.slice(start), start, data, name)
+    return without_trimmings(under_header(source, tab.header, body, start + 1))
 
 
-def _unmerge(rows: list[list[Any]], ranges: Sequence[tuple[int, int, int, int]]) -> None:
+def _unmerged(body: pl.DataFrame, first_row: int, data: bytes, name: str) -> pl.DataFrame:
     """The file holds a range's value only in its first cell, and it stands for all."""
-    width = len(rows[0]) if rows else 0
-    contents = [width - row.count("") for row in rows] if ranges else []
-    room = width * len(rows)
-    for top, left, bottom, right in ranges:
-        if not (0 <= top < len(rows) and 0 <= left < width):
-            continue
-        block, span = rows[top : bottom + 1], min(right + 1, width) - left
-        is_heading = span > 1 and contents[top] == 1
-        # Sound ranges never overlap, so together they are no larger than the sheet.
-        if not is_heading and (room := room - span * len(block)) >= 0:
-            for row in block:
-                row[left : left + span] = [rows[top][left]] * span
+    if not any(cells.has_nulls() for cells in body) or not _has_merged_cells(data):
+        return body
+    # fastexcel reads cells in half the time, and knows nothing of these.
+    from python_calamine import CalamineWorkbook
+
+    sheet = CalamineWorkbook.from_filelike(io.BytesIO(data)).get_sheet_by_name(name)
+    first_column = sheet.start[1] if sheet.start else 0
+    cells = body.to_numpy()
+    contents = np.not_equal(cells, np.array(None)).sum(axis=1)
+    room = cells.size
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        row, column = top - first_row, left - first_column
+        if 0 <= row < body.height and 0 <= column < body.width:
+            block = cells[row : bottom - first_row + 1, column : right - first_column + 1]
+            is_heading = block.shape[1] > 1 and contents[row] == 1
+            # Sound ranges never overlap, so together they are no larger than the sheet.
+            if not is_heading and (room := room - block.size) >= 0:
+                block[:] = block[0, 0]
+    return pl.DataFrame(
+        [pl.Series(each, cells[:, n].tolist(), pl.String) for n, each in enumerate(body.columns)]
+    )
 
 
-def _column(name: str, values: list[Any]) -> pl.Series:
-    kinds = set(map(type, values))
-    if kinds == {str}:
-        return pl.Series(name, values, pl.String).replace("", None)
-    # True equals 1, and would share its entry.
-    if bool in kinds:
-        return as_column(name, map(_cell, values))
-    spelled = {value: _cell(value) for value in set(values)}
-    return pl.Series(name, list(map(spelled.get, values)), pl.String)
-
-
-def _cell(value: Any) -> str | None:
-    """A sheet shows 15 digits, so that 0.1 + 0.2 is 0.3."""
-    is_fraction = isinstance(value, float) and not value.is_integer()
-    return as_cell(float(f"{value:.15g}") if is_fraction else value) or None
+def _has_merged_cells(data: bytes) -> bool:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return any(
+            b"mergeCell " in archive.read(name) for name in archive.namelist() if "worksheets/" in name
+        )
 
 
 def _check_size(file: File, data: bytes) -> None:

@@ -87,6 +87,7 @@ class Export:
         machines: For each row of a log, whether a machine gave its rating.
         controls: A row for each answer to a control task: `rater`, `criterion`, `rating` and `gold`.
         pair: The columns that name the two things that a vote compares.
+        doubt: Why its ratings cannot be read until an option settles it. Its texts can.
     """
 
     table: Table
@@ -103,6 +104,7 @@ class Export:
     machines: pl.Series | None = None
     controls: pl.DataFrame | None = None
     pair: tuple[str, ...] = ()
+    doubt: str | None = None
 
 
 @dataclass(frozen=True)

@@ -242,9 +242,9 @@ def _deepeval_score(metric: dict[str, Any]) -> Score:
     judge, number = metric.get("evaluationModel") or "deepeval", metric.get("score")
     if metric.get("error") or number is None:
         return _score(name, judge, NO_GRADE if _UNREADABLE.search(str(metric.get("error"))) else None)
-    if metric.get("success") is None:
-        return _score(name, judge, number)
-    return _score(name, judge, "pass" if metric["success"] else "fail", score=number)
+    # Its default threshold is a half.
+    passed = metric.get("success", isinstance(number, int | float) and number >= 0.5)
+    return _score(name, judge, "pass" if passed else "fail", score=number)
 
 
 def _is_mlflow(table: Table) -> bool:

@@ -62,7 +62,7 @@ def _with_roles(
 ) -> Export:
     """Keys that no option names are raters if each holds one rating, and otherwise tell items apart."""
     flags, remembered = asked.flags, asked.remembered
-    rater = flags.rater or remembered.rater or table.find("rater", "raters")
+    rater = flags.rater or remembered.rater or next(filter(table.has, ("rater", "raters")), None)
     named = {*items, rater, flags.criterion or remembered.criterion, asked.by}
     free = {glob: name for glob, name in keys.items() if name not in named}
     if not free:

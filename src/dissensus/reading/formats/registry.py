@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from dissensus.core.errors import DissensusError
+from dissensus.core.errors import DissensusError, warn
 from dissensus.core.messages import listed
 from dissensus.reading.cells.paths import reach
 from dissensus.reading.containers.table import Table, matching
@@ -60,6 +60,11 @@ def open_export(table: Table, asked: Asked, *, as_plain: bool = False) -> Export
     elif not as_plain and is_by_respondent(table, asked):
         export = open_respondents(table, asked)
     else:
+        if not asked.flags.format and not asked.judges and any(each.recognises(table) for each in LOGS):
+            warn(
+                "A log was read by its columns, so any machines in it count as raters.",
+                f"Without the options that name columns, {table.name} tells them from people.",
+            )
         return open_plain(table, asked)
     named = export.columns
     paths = [*asked.names, *named.text, *export.fields, *named.item, *filter(None, [named.rater])]

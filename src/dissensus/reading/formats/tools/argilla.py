@@ -8,6 +8,7 @@ from collections import defaultdict
 from itertools import zip_longest
 from typing import Any
 
+from dissensus.core.messages import option
 from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import decoded, split_lists
 from dissensus.reading.containers.table import Table, filled
@@ -56,7 +57,6 @@ def _recognises(table: Table) -> bool:
 
 
 def _open(table: Table, asked: Asked) -> Export:
-    names: list[str] = []
     if _is_nested(table):
         contents = [mapping(cell) for cell in decoded(table, "fields")]
         fields = tuple({name: None for record in contents for name in record})
@@ -64,11 +64,6 @@ def _open(table: Table, asked: Asked) -> Export:
         responses = [cell if isinstance(cell, dict) else _by_question(cell) for cell in cells]
         used = ["fields", "responses", "suggestions", "vectors"]
         table = with_records(table, contents)
-        if any(isinstance(cell, dict) for cell in cells):
-            table = table.noting(
-                "This export does not say which responses were submitted, so drafts and discarded ones "
-                "count. A flattened export (to_list(flatten=True) or to_datasets()) does say."
-            )
     else:
         flat = [name.removesuffix(_USERS) for name in table.columns if name.endswith(_USERS)]
         names = [] if flat else _version_1_questions(table)
@@ -82,11 +77,16 @@ def _open(table: Table, asked: Asked) -> Export:
     )
     table = table.adding({_NUMBER: list(map(str, table.numbers))})
     table = expanded(table, [_by_user(record) for record in responses], drop=used)
-    # Paths into version 1's objects name the same things.
-    table = table.adding({f"{name}.value": table.get(f"{ANSWER}{name}") for name in names})
-    table = table.adding({f"{name}.user_id": table.get("user_id") for name in names})
     columns = Columns(item=(item,), rater="user_id", layout="long")
-    return Export(table, columns, fields, questions_of(table), ids_restart=item == _NUMBER)
+    answers = (each for record in responses for own in record.values() for each in objects(own))
+    doubt = None
+    if not asked.flags.format and any(each.get("status") is None for each in answers):
+        doubt = (
+            f"{table.name} is an export of Argilla that does not say which responses were submitted, so "
+            "drafts and discarded ones look like answers. Export it with to_list(flatten=True) or "
+            f"to_datasets(), which do say; or, if all should count, pass {option(format='argilla')}."
+        )
+    return Export(table, columns, fields, questions_of(table), ids_restart=item == _NUMBER, doubt=doubt)
 
 
 def _listed(cell: Any) -> Any:

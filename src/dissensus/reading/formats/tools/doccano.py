@@ -6,7 +6,9 @@ Each row also has the metadata that was imported with its text, under any names,
 from pathlib import PurePath
 from typing import Any
 
-from dissensus.core.errors import warn
+import polars as pl
+
+from dissensus.core.messages import listed, option
 from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import decoded
 from dissensus.reading.containers.table import Table, as_cell
@@ -34,7 +36,10 @@ def _recognises(table: Table) -> bool:
     if "Comments" in table.columns:
         return has_lists or table.has_siblings or not may_be_own
     if not has_lists:
-        return ".zip" in PurePath(table.name.lower()).parent.suffixes and not may_be_own
+        return (
+            bool({".zip", ".tar", ".tgz"} & set(PurePath(table.name.lower()).parent.suffixes))
+            and not may_be_own
+        )
     # A list of several raters' labels would often hold one twice.
     chosen = [labels for labels in _labels(table) if labels]
     is_one_members = all(len(set(map(str, each))) == len(each) for each in chosen) and (
@@ -47,26 +52,32 @@ def _open(table: Table, asked: Asked) -> Export:
     label, labels = table.find("label", "cats") or "", _labels(table)
     text = (table.find("text", "data") or "",)
     added: dict[str, list[str | None]]
+    doubt = void = None
     if _member(table) != _COLLABORATIVE:
         added = {label: list(map(one_answer, labels)), "file name": [_member(table)] * len(table)}
         columns = Columns(text=text, item=("id",), rater="file name", layout="long")
+        if asked.multiple and not any(labels):
+            void = pl.repeat("member who labelled nothing", len(table), eager=True)
     else:
+        added = {label: list(map(one_answer if asked.multiple else as_cell, labels))}
+        columns = Columns(text=text, item=("id",), layout="long" if asked.multiple else "list")
         several = [each for each in labels if len(each) > 1]
-        if several and all(len(set(map(str, each))) == len(each) for each in several):
-            warn(
-                f"{table.name} pools the members' labels, and each was read as one rating. No text has a "
-                "label twice: if the project lets a member choose several, these are not ratings."
+        is_settled = asked.multiple or asked.flags.layout
+        if several and not is_settled and all(len(set(map(str, each))) == len(each) for each in several):
+            doubt = (
+                f"{table.name} pools the members' labels, and no text has one twice. If {listed(several[0])} "
+                f"are several members' ratings, pass {option(format='doccano', layout='list')}; if a member "
+                f"may choose several labels, pass {option(multiple=True)}."
             )
-        added = {label: list(map(as_cell, labels))}
-        columns = Columns(text=text, item=("id",), layout="list")
     # Metadata must not pass for the columns that need no flag.
     named = {*asked.flags.rating, *asked.flags.text, *asked.carried, asked.flags.rater}
     unwanted = [name for each in ("rater", "raters") if (name := table.find(each)) and name not in named]
-    return Export(table.adding(added).dropping(unwanted), columns, (), {"label": Question(label)})
+    table = table.adding(added).dropping(unwanted)
+    return Export(table, columns, (), {"label": Question(label)}, void, doubt=doubt)
 
 
 def _member(table: Table) -> str:
-    return PurePath(table.name.removesuffix(".gz")).stem
+    return table.stem
 
 
 def _labels(table: Table) -> list[list[Any]]:

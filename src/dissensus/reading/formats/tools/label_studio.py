@@ -1,24 +1,30 @@
 """Label Studio: JSON (a record a task), and JSON-MIN and CSV (a row an annotation)."""
 
+import re
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
+
+import polars as pl
 
 from dissensus.core.scale import as_number
 from dissensus.core.schema import Columns
 from dissensus.reading import hints
 from dissensus.reading.cells.nested import decoded
-from dissensus.reading.containers.table import Table, filled, matching
+from dissensus.reading.containers.table import Table, filled, matching, name_key
 from dissensus.reading.formats.export import (
     ANSWER,
     Asked,
     Export,
     Format,
+    Question,
     expanded,
     mapping,
     objects,
     questions_of,
     with_records,
 )
-from dissensus.reading.layouts.votes import AMBIGUOUS, one_answer
+from dissensus.reading.layouts.votes import one_answer
 
 _BOOKKEEPING = (
     "id",
@@ -30,7 +36,10 @@ _BOOKKEEPING = (
     "agreement",
     "history",
 )
-_PLANNED = ("item", "text", "additional")
+# Tasks that `plan` or `sample` wrote have an item, a text, and one of these.
+_PLANNED = ("additional", "round")
+_DATA = "_data_"
+_SIDES = (("a", "b"), ("1", "2"), ("left", "right"), ("first", "second"), ("x", "y"))
 _VALUE_KEYS = ("rating", "choices", "number", "selected", "taxonomy")
 
 
@@ -47,14 +56,40 @@ def _recognises(table: Table) -> bool:
 
 
 def is_planned(table: Table) -> bool:
-    """Whether this is an export of the tasks that `plan` wrote."""
+    """Whether this is an export of the tasks that `plan` or `sample` wrote."""
     if not _is_nested(table):
-        return _recognises(table) and table.has(*_PLANNED)
-    return bool(len(table)) and all(set(_PLANNED) <= set(mapping(cell)) for cell in decoded(table, "data"))
+        return _recognises(table) and table.has("item", "text") and any(map(table.has, _PLANNED))
+    keys = (mapping(cell).keys() for cell in decoded(table, "data"))
+    return bool(len(table)) and all({"item", "text"} <= each and each & set(_PLANNED) for each in keys)
 
 
 def _open(table: Table, asked: Asked) -> Export:
-    return _open_tasks(table) if _is_nested(table) else _open_flat(table, asked)
+    export = _open_tasks(table) if _is_nested(table) else _open_flat(table, asked)
+    names = [
+        name for each in asked.questions for name in matching(each, export.questions)
+    ] or export.questions
+    answers = {each for name in names for each in export.table[export.questions[name].column].unique()}
+    return _with_pair(export) if {"left", "right"} >= answers - {None} > set() else export
+
+
+def _with_pair(export: Export) -> Export:
+    """The Pairwise control compares two fields that are named alike. Two more may name their systems."""
+    table, keys = export.table, {name_key(name): name for name in export.fields}
+    pairs = [
+        (name, keys[twin])
+        for key, name in keys.items()
+        for first, second in _SIDES
+        for twin in {key.removesuffix(first) + second, second + key.removeprefix(first)}
+        if twin in keys and (key.endswith(first) or key.startswith(first))
+    ]
+    if not pairs:
+        return export
+    pairs.sort(key=lambda pair: table[pair[0]].str.len_chars().sum())
+    named = [pair for pair in pairs if re.search("(?i)model|system", pair[0])]
+    pair, shown = (named or pairs)[0], pairs[-1]
+    others = [name for name in hints.texts(table, export.fields) if not any(name in each for each in pairs)]
+    text = () if table.has("text") else tuple(others) if len(others) == 1 else shown
+    return replace(export, columns=replace(export.columns, text=text), pair=pair)
 
 
 def _open_tasks(table: Table) -> Export:
@@ -69,9 +104,25 @@ def _open_tasks(table: Table) -> Export:
     results = [each for cell in cells for one in objects(cell) for each in objects(one.get("result"))]
     typed = {str(each.get("from_name")) for each in results if _typed_number(each.get("value"))}
     questions = questions_of(table, minor=typed if len(typed) < len(questions_of(table)) else ())
-    return Export(
+    export = Export(
         table, _columns(table), fields, questions, table.get("void"), seconds=table.find("lead_time")
     )
+    return replace(export, controls=_controls(table, questions))
+
+
+def _controls(table: Table, questions: Mapping[str, Question]) -> pl.DataFrame | None:
+    """The others' answers to the tasks on which one annotation is marked as the ground truth."""
+    is_truth = table.get("ground truth").eq_missing("true")
+    if not is_truth.any() or not questions:
+        return None
+    rows = pl.select(task=table["id"], rater=table["annotator"], is_truth=is_truth, void=table.get("void"))
+    found = [
+        rows.with_columns(criterion=pl.lit(name), rating=table[question.column])
+        .with_columns(gold=pl.col("rating").filter("is_truth").first().over("task"))
+        .filter(~pl.col("is_truth"), pl.col("void").is_null(), pl.col("gold").is_not_null())
+        for name, question in questions.items()
+    ]
+    return pl.concat(found).select("rater", "criterion", "rating", "gold")
 
 
 def _columns(table: Table) -> Columns:
@@ -81,7 +132,7 @@ def _columns(table: Table) -> Columns:
 
 
 def _field_name(key: str) -> str:
-    return f"_data_{key}" if key in (*_BOOKKEEPING, "data", "void") else key
+    return _DATA + key if key in (*_BOOKKEEPING, "data", "void") else key
 
 
 def _annotation(annotation: dict[str, Any]) -> dict[str, Any]:
@@ -91,30 +142,39 @@ def _annotation(annotation: dict[str, Any]) -> dict[str, Any]:
         "annotation_id": annotation.get("id"),
         "updated_at": annotation.get("updated_at") or annotation.get("created_at"),
         "lead_time": annotation.get("lead_time"),
+        "ground truth": annotation.get("ground_truth") or None,
     }
     reviews = objects(annotation.get("reviews"))
     if annotation.get("was_cancelled") or annotation.get("skipped"):
         record["void"] = "cancelled"
     elif reviews and max(reviews, key=lambda review: str(review.get("created_at"))).get("accepted") is False:
         record["void"] = "rejected"
+    values: dict[str, list[Any]] = {}
     for result in objects(annotation.get("result")):
         if any(key in mapping(result.get("value")) for key in _VALUE_KEYS) or _typed_number(
             result.get("value")
         ):
             column = f"{ANSWER}{result.get('from_name')}"
-            record[column] = AMBIGUOUS if column in record else _label(result["value"])
-    return record
+            values.setdefault(column, []).append(result["value"])
+    return record | {column: _label(own) for column, own in values.items()}
 
 
 def _open_flat(table: Table, asked: Asked) -> Export:
     """Nothing marks a column as data or as a control, but only data is the same on all of a task's rows."""
-    ours = ("item", "additional", "rated_by") if is_planned(table) else ("item",)
+    ours = ("item", "rated_by", "chance", *_PLANNED) if is_planned(table) else ("item",)
     own = [
         name for name in table.columns if not any(matching(each, [name]) for each in (*_BOOKKEEPING, *ours))
     ]
+    # The CSV puts a prefix before a data field that has a control's name.
+    renamed = {name.removeprefix(_DATA): name for name in own if name.startswith(_DATA)}
+    colliding = [name for name in renamed if name in own]
+    table = table.adding({f"{ANSWER}{name}": list(map(_label, decoded(table, name))) for name in colliding})
+    table = table.adding({name: table[renamed[name]] for name in colliding})
+    own = [name for name in own if name not in (renamed[each] for each in colliding)]
+    known = {*colliding, *renamed.values()}
     tasks = table["id"].n_unique()
     steady = [name for name in own if table["id"].to_frame().with_columns(table[name]).n_unique() == tasks]
-    named = [name for each in asked.questions for name in matching(each, own)]
+    named = [name for each in asked.questions for name in matching(each, own) if name not in known]
     fields = tuple(name for name in steady if name not in named)
     texts = [name for each in asked.flags.text or ("text", "context") for name in matching(each, own)]
     # JSON-MIN has the task's data before its id.
@@ -126,7 +186,9 @@ def _open_flat(table: Table, asked: Asked) -> Export:
     controls = [
         name
         for name in own
-        if name not in texts and (name in named or name not in data or name not in steady)
+        if name not in texts
+        and name not in known
+        and (name in named or name not in data or name not in steady)
     ]
     table = table.adding({f"{ANSWER}{name}": list(map(_label, decoded(table, name))) for name in controls})
     fields = tuple(dict.fromkeys((*texts, *fields)))
@@ -134,13 +196,17 @@ def _open_flat(table: Table, asked: Asked) -> Export:
 
 
 def _label(value: Any) -> str | None:
-    if isinstance(value, list) and len(value) == 1:
-        return _label(value[0])
+    return one_answer(_chosen(value))
+
+
+def _chosen(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return [label for each in value for label in _chosen(each)]
     if not isinstance(value, dict):
-        return one_answer(value)
+        return [] if value is None else [value]
     if isinstance(paths := value.get("taxonomy"), list):
-        return one_answer([" > ".join(map(str, path)) if isinstance(path, list) else path for path in paths])
-    return one_answer(next((value[key] for key in _VALUE_KEYS if key in value), _typed_number(value)))
+        return [" > ".join(map(str, path)) if isinstance(path, list) else path for path in paths]
+    return _chosen(next((value[key] for key in _VALUE_KEYS if key in value), _typed_number(value)))
 
 
 def _typed_number(value: Any) -> str | None:

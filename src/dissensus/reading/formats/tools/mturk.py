@@ -49,7 +49,7 @@ def _open(table: Table, asked: Asked) -> Export:
     if packed := table.find("Answer.taskAnswers"):
         table = with_records(table, [_unpack(cell) for cell in decoded(table, packed)])
     answers = {name: column for name, column in _prefixed(table, "Answer.").items() if column != packed}
-    table, questions = _with_radios_merged(table, answers)
+    table, questions = _with_radios_merged(table, answers, asked.multiple)
     fields = _prefixed(table, "Input.")
     columns = Columns(item=("HITId",), rater="WorkerId", layout="long")
     export = Export(table, columns, tuple(fields.values()), questions)
@@ -74,14 +74,16 @@ def _unpack(cell: Any) -> dict[str, Any]:
     return columns
 
 
-def _with_radios_merged(table: Table, answers: dict[str, str]) -> tuple[Table, dict[str, Question]]:
+def _with_radios_merged(
+    table: Table, answers: dict[str, str], multiple: bool
+) -> tuple[Table, dict[str, Question]]:
     """A radio group has a column of true and false for each button. Any other such column is a checkbox."""
     ticks = {}
     for name, column in answers.items():
         cells = table[column].str.strip_chars().str.to_lowercase()
         if "." in name and cells.filter(filled(cells)).is_in(["true", "false"]).all():
             ticks[name] = (cells == "true").fill_null(False).to_numpy()
-    groups = _radio_groups(ticks)
+    groups = _radio_groups(ticks, multiple)
     buttons = {name for levels in groups.values() for name in levels}
     questions = {name: Question(column) for name, column in answers.items() if name not in buttons}
     for group, levels in groups.items():
@@ -91,12 +93,12 @@ def _with_radios_merged(table: Table, answers: dict[str, str]) -> tuple[Table, d
     return table, questions
 
 
-def _radio_groups(ticks: dict[str, Bools]) -> dict[str, dict[str, str]]:
+def _radio_groups(ticks: dict[str, Bools], multiple: bool) -> dict[str, dict[str, str]]:
     """Each group's buttons with their levels. A button is `NAME.VALUE`, and its value is `on` unless set."""
 
     def are_radios(names: Collection[str]) -> bool:
         chosen = np.sum([ticks[name] for name in names], axis=0)
-        return len(names) > 1 and (chosen == 1).mean() >= 0.5 and (chosen > 1).mean() <= 0.1
+        return len(names) > 1 and (multiple or ((chosen == 1).mean() >= 0.5 and (chosen > 1).mean() <= 0.1))
 
     groups: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for name in ticks:

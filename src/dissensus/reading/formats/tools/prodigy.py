@@ -44,8 +44,8 @@ def _open(table: Table, asked: Asked) -> Export:
         elif button == "reject":
             answer = f"{VOID}rejected"
         else:
-            chosen = one_answer(accepted)
-            answer = names.get(chosen or "", chosen)
+            chosen = map(as_cell, accepted if isinstance(accepted, list) else [accepted])
+            answer = one_answer([names.get(each or "", each) for each in chosen])
         records.append({f"{ANSWER}{questions[name, offered]}": answer})
     fields = tuple(name for name in table.columns if not name.startswith("_") and name not in _NOT_TEXT)
     rater = table.get("_annotator_id")

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -10,8 +11,8 @@ import polars as pl
 from dissensus.reading.cells.strings import shared_start
 from dissensus.reading.containers.table import Table, filled
 from dissensus.reading.formats.export import SECONDS, Asked, Export, Format, per_rating
-from dissensus.reading.formats.respondents import by_row
-from dissensus.reading.formats.tools.grids import Survey, turn
+from dissensus.reading.formats.respondents import Survey, by_row, turn
+from dissensus.reading.layouts.votes import one_answer
 
 # A status is a sum of flags: 1 for a preview, 2 for a test, 8 for spam.
 _UNREAL_FLAGS = 1 | 2 | 8
@@ -25,6 +26,10 @@ _BOOKKEEPING = re.compile(
     rf"(?i:[_ -]({_TIMING}|nps_group|browser|version|os|operating system|resolution|file_\w+)$)|_DO(_|$)|^DO-"
 )
 _TIMING_WORDING = re.compile(rf"(?i)- ?({_TIMING})$")
+_STANDARD = re.compile(
+    r"(Start|End|Recorded)Date|Status|IPAddress|Progress|Duration \(in seconds\)|Finished|ResponseId"
+    r"|Recipient\w+|ExternalReference|Location(Lat|Long)itude|DistributionChannel|UserLanguage"
+)
 _WORDED_AS = {
     "ResponseId": ("Response ID", "ResponseID"),
     "V1": ("ResponseID",),
@@ -33,8 +38,11 @@ _WORDED_AS = {
 
 
 def _recognises(table: Table) -> bool:
+    """The wording is in the account's language, and the columns' names and the responses' ids are not."""
+    is_response = table.get("ResponseId").head(3).str.starts_with("R_").to_list()
     return len(table) > 0 and (
         bool(_import_ids(table))
+        or (is_response[:1] == [False] and is_response[-1] is True)
         or any(table.has(name) and table[name][0] in words for name, words in _WORDED_AS.items())
     )
 
@@ -50,19 +58,25 @@ def _open(table: Table, asked: Asked) -> Export:
         for name, cell in zip(table.columns, table.frame.row(0), strict=True)
     }
     ids = _import_ids(table)
-    # A question that allows several answers may have a column for each choice.
-    ticks = {name for name in ids if "choiceId" in table[name][1]}
     bookkeeping = _bookkeeping(ids, wording)
+    # A question that allows several answers may have a column for each choice.
+    ticks = {name: ids[name] for name in ids if "choiceId" in table[name][1] and name not in bookkeeping}
     typed = {name for name in wording if ids.get(name, name).endswith("TEXT") or name.endswith("_TEXT")}
     table = table.take(np.arange(1 + bool(ids), len(table)))
     status = table.get("Status")
     unreal = (status.cast(pl.Int64, strict=False) & _UNREAL_FLAGS) > 0
-    table = table.without(unreal | status.str.contains(_UNREAL_STATUS), "preview, test or spam response")
+    unreal |= status.str.contains(_UNREAL_STATUS) | table.get("DistributionChannel").is_in(
+        ["preview", "test"]
+    )
+    table = table.without(unreal, "preview, test or spam response")
+    if asked.multiple:
+        table, wording = _with_ticks_joined(table, ticks, wording)
 
     grids: defaultdict[str, list[str]] = defaultdict(list)
     for name in table.columns:
-        if (parts := _ITEM.fullmatch(name)) and name not in bookkeeping and name not in ticks:
-            grids[parts[1] or parts[2]].append(name)
+        headed = table.as_headed(name)
+        if (parts := _ITEM.fullmatch(headed)) and name not in bookkeeping and name not in ticks:
+            grids[(parts[1] or parts[2]) + name.removeprefix(headed)].append(name)
     aliases = defaultdict(list)
     for grid, names in grids.items():
         aliases[_stem([wording[name] for name in names], " - ").removesuffix(" - ").strip()].append(grid)
@@ -74,8 +88,30 @@ def _open(table: Table, asked: Asked) -> Export:
     response_ids = [name for name in wording if ids.get(name) == "_recordId" or wording[name] == "ResponseID"]
     rater = asked.flags.rater or table.find("ResponseId", *response_ids)
     raters = table[rater] if rater else by_row(table)
-    survey = Survey("qualtrics", table, rater, raters, grids, aliases, bookkeeping, frozenset(typed | ticks))
+    survey = Survey(
+        "qualtrics", table, rater, raters, grids, aliases, bookkeeping, frozenset({*typed, *ticks}), wording
+    )
     return turn(survey, asked, lambda names: _without_shared_wording({name: wording[name] for name in names}))
+
+
+def _with_ticks_joined(
+    table: Table, ticks: Mapping[str, str], wording: Mapping[str, str]
+) -> tuple[Table, dict[str, str]]:
+    """One column for each question that has one for each choice. `ticks` gives those columns' questions."""
+    groups: defaultdict[str, list[str]] = defaultdict(list)
+    for name, question in ticks.items():
+        groups[question].append(name)
+    wording = dict(wording)
+    for names in groups.values():
+        stem = _stem([wording[name] for name in names], " - ")
+        labels = [wording.pop(name)[len(stem) :] for name in names]
+        rows = zip(*(filled(table[name]) & ~table[name].is_in(["0", "-99"]) for name in names), strict=True)
+        joined = names[0].rpartition("_")[0] or names[0]
+        table = table.dropping(names).adding(
+            {joined: [one_answer(list(compress(labels, row))) for row in rows]}
+        )
+        wording[joined] = stem.removesuffix(" - ").removesuffix(" - Selected Choice")
+    return table, wording
 
 
 def _bookkeeping(ids: Mapping[str, str], wording: Mapping[str, str]) -> frozenset[str]:
@@ -87,6 +123,7 @@ def _bookkeeping(ids: Mapping[str, str], wording: Mapping[str, str]) -> frozense
         if (not _QUESTION_ID.match(ids.get(name, "")) if has_ids else name.startswith("Q_") and words == name)
         or _BOOKKEEPING.search(ids.get(name, "") if has_ids else name)
         or _TIMING_WORDING.search(words)
+        or _STANDARD.fullmatch(name)
     )
 
 

@@ -1,6 +1,7 @@
 """Toloka's assignments: a row for each task and worker."""
 
 import numpy as np
+import polars as pl
 
 from dissensus.core.schema import Columns
 from dissensus.reading.cells.strings import distinct
@@ -18,7 +19,17 @@ def _open(table: Table, asked: Asked) -> Export:
         started, submitted = (iso_seconds(table[name]) for name in _TIMES)
         pages, _ = distinct(table[_PAGE])
         table = table.adding({SECONDS: per_rating(submitted - started, np.bincount(pages)[pages])})
-    for name in matching("GOLDEN:*", table.columns):
+    golden = matching("GOLDEN:*", table.columns)
+    controls = [
+        pl.select(
+            rater=table.get(_WORKER),
+            criterion=pl.lit(name.partition(":")[2]),
+            rating=table.get(f"OUTPUT:{name.partition(':')[2]}"),
+            gold=table[name],
+        ).filter(filled(table[name]))
+        for name in golden
+    ]
+    for name in golden:
         table = table.without(filled(table[name]), "control task")
     fields = tuple(matching("INPUT:*", table.columns))
     # An assignment is a page of tasks, so its id is no item's.
@@ -30,6 +41,7 @@ def _open(table: Table, asked: Asked) -> Export:
         {name.partition(":")[2]: Question(name) for name in matching("OUTPUT:*", table.columns)},
         void=reasons(table.get("ASSIGNMENT:status"), ("approved", "accepted", "submitted")),
         seconds=table.find(SECONDS),
+        controls=pl.concat(controls) if controls else None,
     )
 
 
