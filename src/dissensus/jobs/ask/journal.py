@@ -1,72 +1,73 @@
 """Every reply that was paid for, kept as it arrives, so that no run pays for it again."""
 
-import threading
+import json
+import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from pydantic import BaseModel, ValidationError
+from filelock import FileLock, Timeout
 
 from dissensus.core.errors import DissensusError
+from dissensus.jobs.ask.replies import Reply, Token
 
 _HEADER = b'{"dissensus_replies":1}\n'
+_OWNER_ONLY = 0o600
 
 
-class Answer(BaseModel, frozen=True):
-    """One reply, as it was read.
+@dataclass
+class Journal:
+    """By a digest of the model's name and the prompt: its replies, in the order in which they came.
 
     Attributes:
-        request: A digest of the model's name and the prompt.
-        cut_at: The limit on tokens, where it ended the reply before any level.
+        readings: For the replies that were stored without their tokens, what was then made of them.
     """
 
-    request: str
-    reply: str
-    step: int | None
-    shares: list[float] | None
-    cut_at: int | None
+    file: BinaryIO | None = None
+    replies: defaultdict[str, list[Reply]] = field(default_factory=lambda: defaultdict(list))
+    readings: defaultdict[str, list[dict[str, Any]]] = field(default_factory=lambda: defaultdict(list))
 
-    @property
-    def is_parsed(self) -> bool:
-        return self.step is not None or self.shares is not None
+    def add(self, request: str, reply: Reply) -> None:
+        self.replies[request].append(reply)
+        if self.file:
+            self.file.write(json.dumps({"request": request, **vars(reply)}).encode() + b"\n")
+            self.file.flush()
 
-
-class Journal:
-    """Threads may share it."""
-
-    def __init__(self, file: BinaryIO | None = None) -> None:
-        self.answers: dict[str, list[Answer]] = defaultdict(list)
-        self._file = file
-        self._lock = threading.Lock()
-
-    def add(self, answer: Answer) -> None:
-        with self._lock:
-            self.answers[answer.request].append(answer)
-            if self._file:
-                self._file.write(answer.model_dump_json().encode() + b"\n")
-                self._file.flush()
+    def restore(self, line: bytes) -> None:
+        saved = json.loads(line)
+        if "reply" in saved:
+            self.readings[saved["request"]].append(
+                {name: saved[name] for name in ("reply", "step", "shares", "cut_at")}
+            )
+            return
+        tokens = tuple(Token(text, tuple(map(tuple, others))) for text, others in saved["tokens"])
+        self.replies[saved["request"]].append(Reply(saved["text"], saved["ending"], tokens, saved["limit"]))
 
 
 @contextmanager
-def open_journal(path: Path | None, max_tokens: int) -> Iterator[Journal]:
-    """Replies that a lower limit than `max_tokens` cut short are passed over, and so asked for again."""
+def open_journal(path: Path | None) -> Iterator[Journal]:
+    """Replies may quote the texts, so the file is its owner's alone."""
     if path is None:
         yield Journal()
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("ab+") as file:
+    with (
+        _locked(path),
+        open(path, "ab+", opener=lambda name, flags: os.open(name, flags, _OWNER_ONLY)) as file,
+    ):
         file.seek(0)
         if (line := file.readline(len(_HEADER))) not in (b"", _HEADER):
             raise DissensusError(f"{path} is not a file of saved replies. Move it, or choose another output.")
+        with suppress(PermissionError):
+            path.chmod(_OWNER_ONLY)
         journal = Journal(file)
         for line in file:
             # A run that was killed may have left half a line.
-            with suppress(ValidationError):
-                answer = Answer.model_validate_json(line)
-                if answer.cut_at is None or answer.cut_at >= max_tokens:
-                    journal.answers[answer.request].append(answer)
+            with suppress(ValueError, LookupError, TypeError):
+                journal.restore(line)
         if not line.endswith(b"\n"):
             file.write(b"\n" if line else _HEADER)
         try:
@@ -75,3 +76,20 @@ def open_journal(path: Path | None, max_tokens: int) -> Iterator[Journal]:
             if file.tell() == len(_HEADER):
                 file.close()
                 path.unlink()
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    lock = path.with_name(f".{path.name}.lock")
+    try:
+        held = FileLock(lock).acquire(blocking=False)
+    except Timeout:
+        raise DissensusError(
+            f"Another run is adding to {path}, and the same texts would be paid for twice. Let it finish."
+        ) from None
+    with held:
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                lock.unlink()

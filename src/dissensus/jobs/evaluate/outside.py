@@ -10,7 +10,7 @@ import polars as pl
 from dissensus.core.arrays import Bools
 from dissensus.core.criteria import Criteria
 from dissensus.core.errors import DissensusError, warn
-from dissensus.core.messages import counted, listed, option
+from dissensus.core.messages import listed, option
 from dissensus.core.options import ReadOptions, Source
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
@@ -45,7 +45,9 @@ class Matched:
 
 def matched(source: Source, study: Criteria[Ratings], options: ReadOptions) -> Criteria[Matched]:
     """For each criterion that has predictions. Summaries that they lack are worked out from their shares."""
-    request, first = Request.of(options), next(iter(study.values()))
+    first = next(iter(study.values()))
+    group = first.units.design.group
+    request = Request.of(options, by=None if group is None else group.name)
     also = (*_SUMMARIES, _UNFAMILIAR)
     replies = read_replies(
         source, request, first.receipt.columns.item, has_ids=not first.units.numbered, also=also
@@ -93,7 +95,7 @@ def _matched(replies: Sequence[Replies], ratings: Ratings, request: Request) -> 
     refused = np.any([each.failed for each in found.values()], axis=0)
     if not answered.any():
         raise DissensusError(
-            f"No rated item has a usable prediction: {counted(int(refused.sum()), 'answer')} of "
+            f"No rated item has a usable prediction: {refused.sum():,} of "
             f"{len(ratings):,} are refusals or off the scale ({scale}), and the rest are blank or absent. "
             f"If the scale has more levels, list them with {option('scale')}."
         )

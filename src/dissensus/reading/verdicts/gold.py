@@ -17,7 +17,9 @@ from dissensus.reading.verdicts.replies import read_replies, renamed
 
 def read_gold(source: Source, study: Criteria[Ratings], options: ReadOptions) -> dict[str, Ints]:
     """By criterion, the step of each item's right answer, or -1 where the file has none."""
-    request, first = Request.of(options), next(iter(study.values()))
+    first = next(iter(study.values()))
+    group = first.units.design.group
+    request = Request.of(options, by=None if group is None else group.name)
     columns, has_ids = first.receipt.columns.item, not first.units.numbered
     replies = read_replies(source, request, columns, has_ids=has_ids, labels=("gold", "answer", "label"))
     replies = renamed(replies, {name: name for name in study}, ())

@@ -28,6 +28,7 @@ USED, BLANK, UNPARSED, OFF_SCALE = range(len(OUTCOMES))
 _BINARY = (("0", "1"), ("no", "yes"))
 # Models keep their inputs in single precision.
 _LARGEST = 1e38
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,14 +199,19 @@ class Parser:
             else:
                 elsewhere += column
                 strays[name] += int((column >= 0.5).sum())
-        if len(columns) == 1 and (step := steps.get(level_key(columns[0][2:]))) is not None:
-            if shares.shape[1] != 2 and "rating" not in self.cells.columns:
+        named = {steps[key] for name in columns if (key := level_key(name[2:])) in steps}
+        if len(columns) == len(named) == 1 and shares.shape[1] == 2:
+            step = named.pop()
+            is_broken |= shares[:, step] > 1
+            shares[:, 1 - step] = np.where(is_given, 1 - shares[:, step], 0)
+        elif len(columns) == len(named) < shares.shape[1] and is_given.any():
+            is_partial = np.median(shares.sum(axis=1)[is_given]) < _NEARLY_ALL
+            if is_partial and "rating" not in self.cells.columns:
                 raise DissensusError(
-                    f"The only probabilities are in {listed(columns)}. Give each level of the scale a "
-                    "column, or rename this one to 'score'."
+                    f"The probabilities in {listed(columns)} do not add up to one, and the scale has other "
+                    "levels. Give each level of the scale a column, or give one number in a column 'score'."
                 )
-            is_broken |= (shares[:, step] > 1) | (shares.shape[1] != 2)
-            shares[:, step - 1] = np.where(is_given, 1 - shares[:, step], 0)
+            is_broken |= is_partial
         total = shares.sum(axis=1)
         reasons = [is_broken, unasked > total + elsewhere, elsewhere > total, total == 0]
         own = np.select(reasons, [UNPARSED, BLANK, OFF_SCALE, BLANK], USED)

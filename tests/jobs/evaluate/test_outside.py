@@ -8,6 +8,8 @@ from samples import study
 
 import dissensus
 from dissensus import DissensusError
+from dissensus.jobs.evaluate.outside import matched
+from dissensus.reading import read_criteria
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning"),
@@ -64,13 +66,36 @@ def test_a_single_label_judge_is_not_blamed_for_shares_that_it_never_gave():
 
 
 @pytest.mark.parametrize(
-    "answers", [{"predicted": ["1", "I cannot", None]}, {"p_0": ["0", "n/a", ""], "p_1": ["1", "1", ""]}]
+    "answers",
+    [
+        {"predicted": ["1", "I cannot", None, "skip"]},
+        {"p_0": ["0", "I cannot", "", "skip"], "p_1": ["1", "", "n/a", "skip"]},
+        {"variance": ["1", "I cannot", "", "skip"]},
+    ],
 )
-def test_answered_items_are_scored_and_the_rest_counted(answers):
-    rated = pl.DataFrame({"item": list("dcba"), "ratings": [[0, 0], [0, 0], [0, 0], [0, 1]]})
-    result = dissensus.evaluate(pl.DataFrame({"item": list("abc"), **answers}), rated)
-    assert (result.items, result.to_dict()["unanswered"], result.scores["wasserstein"].value) == (1, 3, 0.5)
-    assert "1 answered items of 4" in result.notes[0] and "2 of 3 answers" in result.notes[0]
+def test_refusals_are_kept_and_blanks_left_out(answers):
+    rated = pl.DataFrame({"item": list("edcba"), "ratings": [[0, 0]] * 4 + [[0, 1]]})
+    table = pl.DataFrame({"item": list("abcd"), **answers})
+    (found,) = matched(table, read_criteria(rated, {}), {"missing": "sk*"}).values()
+    assert (found.ratings.items["item"].to_list(), found.refused.tolist(), found.left_out) == (
+        ["b", "a"],
+        [True, False],
+        3,
+    )
+
+
+def test_shares_are_read_as_those_of_verdicts_are():
+    fractions = score(item=["a", "b"], p_0=[0.2, 0.5], p_1=[0.8, 0.5])
+    assert score(item=["a", "b"], p_0=[20, 50], p_1=[80, 50]) == pytest.approx(fractions)
+    assert score(item=["a", "b"], p_1=[0.8, 0.5]) == pytest.approx(fractions)
+    assert score(item=["a", "b", "b"], p_0=[0.2, 0, 1], p_1=[0.8, 1, 0]) == pytest.approx(fractions)
+
+
+def test_one_id_in_two_groups_has_a_prediction_in_each():
+    rated = pl.DataFrame({"item": "a", "team": ["x", "y"], "ratings": [[0, 1]] * 2})
+    table = pl.DataFrame({"item": "a", "team": ["y", "x"], "predicted": [0, 1]})
+    (found,) = matched(table, read_criteria(rated, {}, by="team"), {}).values()
+    assert found.predictions.shares.tolist() == [[0, 1], [1, 0]]
 
 
 def test_a_variance_alone_gets_only_its_own_metrics():
@@ -84,14 +109,11 @@ def test_a_variance_alone_gets_only_its_own_metrics():
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"item": ["c"], "variance": [1]}, "No rated item.*same item for 2"),
-        ({"item": ["a", "b"], "text": ["y", "x"], "variance": [1, 1]}, "same item and text"),
-        ({"item": ["a", "b"], "p_0": [1, 1]}, "lack 'p_1'"),
-        ({"item": ["a", "b"], "p_0": [50, 1], "p_1": [50, 0]}, "sum to 100"),
-        ({"item": ["a", "b"], "variance": [1, -1]}, "'b' has '-1'"),
-        ({"item": ["a", "b", "b"], "variance": [1, 1, 2]}, "different predictions"),
-        ({"item": ["a", "b"], "predicted": ["7", "no"]}, "not on the scale, such as '7'"),
-        ({"item": ["a", "b"], "p_majority": [0, 1]}, "add --cut"),
+        ({"item": ["c"], "variance": [1]}, "has 'c', and the items are 'a', 'b'"),
+        ({"item": ["a", "b"], "text": ["y", "x"], "variance": [1, 1]}, "has the text 'x'"),
+        ({"item": ["a", "b"], "variance": [1, -1]}, "'b' has -1"),
+        ({"item": ["a", "b"], "predicted": ["7", "no"]}, "2 of 2 are refusals or off the scale"),
+        ({"item": ["a", "b"], "p_majority": [0, 1]}, "add cut="),
         ({"item": ["a", "b"], "criterion": ["x", "y"], "variance": [1, 1]}, "criteria 'x', 'y'"),
         ({"item": ["a", "b"], "score": [1, 1]}, "need the columns"),
     ],
