@@ -50,7 +50,7 @@ def find_attribute(
     )
     usual = tally.sort("len", descending=True, maintain_order=True).unique("rater", keep="first")
     torn = tally.filter(pl.col("rater").is_duplicated())["rater"].unique(maintain_order=True)
-    if len(torn) > 1 and usual["len"].sum() < 0.95 * tally["len"].sum():
+    if len(torn) > 1 and int(usual["len"].sum()) < 0.95 * int(tally["len"].sum()):
         raise DissensusError(
             f"{column!r} does not describe raters: {len(torn):,} of them have more than one value, such as "
             f"{listed(ids.gather(torn), 3)}. If it describes items, pass {option(by=column)}."
