@@ -16,6 +16,7 @@ from .jobs.evaluate.run import evaluate as evaluate
 from .jobs.judges.run import judges as judges
 from .jobs.means.run import means as means
 from .jobs.predict.run import predict as predict
+from .jobs.rank.run import rank as rank
 from .jobs.train.run import train as train
 from .models.model import Model as Model
 from .models.model import load as load

@@ -1,4 +1,4 @@
-"""Noisy estimates of many systems, drawn towards what machines say of each, with intervals that hold for each.
+"""Noisy estimates of many systems, drawn towards what machines say, with intervals that hold for each.
 
 The model is Fay and Herriot's (JASA 74, 1979): truth = a + b hint + u, where the line and the spread of u are
 learnt from the systems themselves, and one system in ten may lie far from the line. A system's value is its
@@ -11,7 +11,7 @@ interval shorter where they are right and leaves its coverage whole where they a
 """
 
 import numpy as np
-from scipy.special import expit, logsumexp, ndtri, softmax
+from scipy.special import expit, ndtri, softmax
 
 from dissensus.core.arrays import Floats
 
@@ -45,17 +45,13 @@ def pooled(
     noise = np.maximum(
         (own - 2 * covariance.mean(axis=0) + covariance.mean()) * count / (count - 1), own / 100
     )
-    lines = [_Line(estimates, noise, hint, share**2 * estimates.var(), estimates.var()) for share in _SPREADS]
-    fits = np.array([each.fit for each in lines])
-    value = softmax(fits.sum(axis=1)) @ np.array([each.posterior for each in lines])
+    lines = _Lines(estimates, noise, hint)
+    value = softmax(lines.fit.sum(axis=1)) @ lines.posterior
     value += estimates.mean() - value.mean()
 
-    weights = softmax(fits.sum(axis=1, keepdims=True) - fits, axis=0)
-    smoother = sum(weight[:, None] * each.smoother for weight, each in zip(weights, lines, strict=True))
-    slope, spread = (
-        (weights * np.array([getattr(each, name) for each in lines])).sum(axis=0)
-        for name in ("slope", "doubt")
-    )
+    weights = softmax(lines.fit.sum(axis=1, keepdims=True) - lines.fit, axis=0)
+    smoother = np.einsum("sk,skj->kj", weights, lines.smoother)
+    slope, spread = (weights * lines.slope).sum(axis=0), (weights * lines.doubt).sum(axis=0)
     carried = smoother @ covariance
     # What the others say of a system must not move with that system's own error.
     leak = np.clip((carried.diagonal() + slope * shared / hints.std()) / own, -1, 0.9)
@@ -66,8 +62,8 @@ def pooled(
     return value, np.minimum(low, value), np.maximum(high, value)
 
 
-class _Line:
-    """For one spread about it, the line through the other systems, for each system in turn.
+class _Lines:
+    """For each spread, and each system in turn, the line through the other systems.
 
     Attributes:
         smoother: The weights of the other estimates in each system's prediction.
@@ -75,26 +71,27 @@ class _Line:
         fit: The log density of each estimate, given the others.
     """
 
-    def __init__(self, estimates: Floats, noise: Floats, hint: Floats, spread: float, far: float) -> None:
-        columns, spreads = np.column_stack([np.ones(len(hint)), hint]), np.array([[spread], [spread + far]])
-        kinds = np.array([[1 - _OUTLIERS], [_OUTLIERS]]) * np.ones(len(hint))
+    def __init__(self, estimates: Floats, noise: Floats, hint: Floats) -> None:
+        columns, far = np.column_stack([np.ones(len(hint)), hint]), estimates.var()
+        near = far * _SPREADS[:, None] ** 2
+        # A first axis is for the two kinds of system: those near the line, and outliers.
+        spreads, prior = np.array([near, near + far]), np.array([1 - _OUTLIERS, _OUTLIERS])[:, None, None]
+        kinds = prior
         for _ in range(4):
             precision = (kinds / (noise + spreads)).sum(axis=0)
-            parts = precision[:, None, None] * columns[:, :, None] * columns[:, None, :]
+            parts = precision[..., None, None] * columns[:, :, None] * columns[:, None, :]
             # A slope of ten times the estimates' spread is out of the question, which keeps any line finite.
-            inverse = np.linalg.inv(parts.sum(axis=0) - parts + np.diag([0, 0.01 / far]))
-            moments = columns * (precision * estimates)[:, None]
-            line = np.einsum("kij,kj->ki", inverse, moments.sum(axis=0) - moments)
-            reach = np.einsum("ki,kij->kj", columns, inverse)
-            errors = estimates - (line * columns).sum(axis=1)
-            variances = noise + spreads + (reach * columns).sum(axis=1)
-            densities = (
-                np.log([[1 - _OUTLIERS], [_OUTLIERS]]) - (np.log(variances) + errors**2 / variances) / 2
-            )
+            inverse = np.linalg.inv(parts.sum(axis=1, keepdims=True) - parts + np.diag([0, 0.01 / far]))
+            moments = columns * (precision * estimates)[..., None]
+            line = np.einsum("skij,skj->ski", inverse, moments.sum(axis=1, keepdims=True) - moments)
+            reach = np.einsum("ki,skij->skj", columns, inverse)
+            errors = estimates - (line * columns).sum(axis=2)
+            variances = noise + spreads + (reach * columns).sum(axis=2)
+            densities = np.log(prior) - (np.log(variances) + errors**2 / variances) / 2
             kinds = softmax(densities, axis=0)
-        self.smoother = reach @ columns.T * precision * (1 - np.eye(len(hint)))
-        self.slope, self.fit = line[:, 1], logsumexp(densities, axis=0)
-        self.doubt = spread * (1 + (self.smoother**2).sum(axis=1))
+        self.smoother = reach @ columns.T * precision[:, None] * (1 - np.eye(len(hint)))
+        self.slope, self.fit = line[..., 1], np.logaddexp(*densities)
+        self.doubt = near * (1 + (self.smoother**2).sum(axis=2))
         self.posterior = estimates - errors * noise * (kinds / variances).sum(axis=0)
 
 

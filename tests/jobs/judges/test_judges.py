@@ -128,7 +128,7 @@ def test_each_criterion_gets_its_own_answer_and_one_without_verdicts_is_named(ra
 def test_mistakes_are_named(ratings, verdicts):
     with pytest.raises(DissensusError, match="There are no verdicts"):
         dissensus.judges(ratings)
-    with pytest.raises(DissensusError, match="No judge answered a rated item"):
+    with pytest.raises(DissensusError, match="No verdict is about any of these items"):
         dissensus.judges(ratings, verdicts=verdicts.with_columns(item="other " + pl.col("item")))
     with pytest.raises(DissensusError, match="margin= is a difference"):
         dissensus.judges(ratings, verdicts=verdicts, margin=10)

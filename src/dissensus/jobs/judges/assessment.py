@@ -483,7 +483,8 @@ class Judge:
         wrong = np.flatnonzero(
             self.on_scale & (excess > 0) & (4 * counts[np.arange(len(counts)), steps] < sizes)
         )
-        worst = wrong[np.argsort(-wrongness[wrong], kind="stable")[:_MISSES]]
+        stated = sure if self.verdicts.confidence is None else self.verdicts.confidence
+        worst = wrong[np.lexsort([-stated[wrong], -wrongness[wrong]])[:_MISSES]]
         return {int(row): float(sure[row]) for row in worst}
 
     @cached_property

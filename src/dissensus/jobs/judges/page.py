@@ -12,7 +12,7 @@ from dissensus.jobs.judges import findings
 from dissensus.jobs.judges.assessment import MOST_LEVELS, Agreement, Assessment, Judge
 from dissensus.render import forest
 from dissensus.render.blocks import Block, Cell, Chart, Folded, Heading, Note, Table, Widget
-from dissensus.render.charts import COLOURS, GREY, label, new_figure
+from dissensus.render.charts import COLOURS, GREY, label, labels, new_figure
 from dissensus.render.numbers import fixed, percent, signed, whole
 
 Rows = Sequence[dict[str, Any]]
@@ -205,10 +205,10 @@ def confusion_chart(judge: Judge) -> Chart:
     figure = new_figure(3.8)
     axes = figure.subplots()
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
-    labels = [label(name, 14) for name in answers]
-    slanted = sum(map(len, labels)) > 28
-    axes.set_xticks(range(len(labels)), labels, rotation=45 * slanted, ha="right" if slanted else "center")
-    axes.set_yticks(range(len(names)), labels[: len(names)])
+    ticks = labels(answers, 14)
+    slanted = sum(map(len, ticks)) > 28
+    axes.set_xticks(range(len(ticks)), ticks, rotation=45 * slanted, ha="right" if slanted else "center")
+    axes.set_yticks(range(len(names)), ticks[: len(names)])
     axes.set(xlabel=f"{label(judge.name)} said", ylabel="A rater said")
     for row, column in np.argwhere(counts):
         colour = "white" if shares[row, column] > 0.55 else "black"

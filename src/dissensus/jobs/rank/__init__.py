@@ -1,0 +1,1 @@
+"""`rank`: a leaderboard from votes on pairs of systems."""
