@@ -154,11 +154,14 @@ def order_of(ratings: Ratings) -> Floats | None:
 
 def _read(source: Source, request: Request, purpose: Purpose, keep_unrated: bool) -> Criteria[Ratings]:
     reader = Reader(request, purpose)
-    study = reader.whole(source)
-    items = study.identity.items
-    request = pairs.on_votes(request) if items.design.is_paired else request
-    id_columns = study.rows.sheets[0].roles.item
-    replies = [*study.replies, *read_verdict_files(request, id_columns, has_ids=not items.numbered)]
+    files = reader.open(source)
+    if any(file[0].roles.pair for file in files):
+        request = pairs.on_votes(request)
+    replies = read_verdict_files(request, files[0][0].roles.item, has_ids=files[0][0].entries.by == "id")
+    if keep_unrated and any(each.may_be_scores for each in replies):
+        files += reader.logged_items(files[:], replies)
+    study = reader.read(files)
+    items, replies = study.identity.items, [*study.replies, *replies]
     if keep_unrated and items.design.is_paired and len(more := unvoted(replies, items)):
         spare = replace(items.spare, count=len(items) + len(more))
         items = replace(Items.concat([items, more]), spare=spare, numbered=items.numbered)

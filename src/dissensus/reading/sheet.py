@@ -15,7 +15,7 @@ from dissensus.core.schema import Columns, Origin
 from dissensus.reading import hints, layouts
 from dissensus.reading.answers import Answers
 from dissensus.reading.cells.strings import distinct, tidy
-from dissensus.reading.cells.times import STAMP_COLUMNS
+from dissensus.reading.cells.times import TIME_COLUMNS
 from dissensus.reading.containers.table import Table, filled, matching
 from dissensus.reading.containers.vectors import as_numbers
 from dissensus.reading.entries import Entries
@@ -82,7 +82,7 @@ class Sheet:
         """When each vote was given, or its place in the rater's order, as the file spells it."""
         if self.votes.raters is None or self.columns.layout not in ("long", "one-hot"):
             return None
-        names = (*STAMP_COLUMNS, "datetime", "order", "time", "date")
+        names = ("order", *TIME_COLUMNS)
         found = [column for name in names for column in matching(name, self.table.columns)]
         column = next(
             (each for each in found if each not in (*self.roles.taken, *self.answers.columns)), None
@@ -203,6 +203,8 @@ def _votes(export: Export, request: Request, answers: Answers, raters: tuple[str
         return "long", replace(
             layouts.read_long(table.get(), table[raters[0]] if raters else None), blanks_count=False
         )
+    if export.doubt:
+        raise DissensusError(export.doubt)
     layout = answers.layout or layouts.detect(table, columns, raters, scale, multiple=request.multiple)
     if table.is_matrix and layout in ("counts", "one-hot") and scale and len(scale) == len(columns):
         # A matrix's columns have no names: they are the levels, in order.

@@ -1,6 +1,6 @@
 """The stages that all criteria share: from tables to sheets, and from the sheets of all files to items."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,8 +14,9 @@ from dissensus.core.schema import Columns, Input
 from dissensus.reading import pairs
 from dissensus.reading.assembly.criteria import FileSheets, settle_columns
 from dissensus.reading.assembly.identity import Identity, Rows, find_items, find_runs, with_ids
+from dissensus.reading.cells.strings import tidy
 from dissensus.reading.containers import open_tables
-from dissensus.reading.containers.table import Table
+from dissensus.reading.containers.table import Table, matching
 from dissensus.reading.containers.vectors import with_vectors
 from dissensus.reading.entries import TextsFile, read_entries
 from dissensus.reading.features import Grouping, check_found, read_arrays, read_features
@@ -58,9 +59,48 @@ class Reader:
         self._kinds = {each.name: each for each in request.inputs if not each.is_judge}
 
     def whole(self, source: Source) -> ReadFiles:
+        return self.read(self.open(source))
+
+    def open(self, source: Source) -> list[FileSheets]:
         request = self.request
-        tables = open_tables(source, request.names, request.encoding, request.feature_columns, request.sheets)
-        return self.read(self._files(tables))
+        return self._files(
+            open_tables(source, request.names, request.encoding, request.feature_columns, request.sheets)
+        )
+
+    def logged_items(self, files: Sequence[FileSheets], replies: Sequence[Replies]) -> Iterator[FileSheets]:
+        """A log of verdicts also lists the items, where it names them as the files do."""
+        first = files[0][0]
+        known = pl.concat([tidy(file[0].entries.key) for file in files]).drop_nulls().unique()
+        worded = pl.concat([tidy(file[0].entries.key).filter(file[0].entries.text != "") for file in files])
+        has_ids = first.entries.by == "id"
+        for log in dict.fromkeys(
+            each.table for each in replies if each.may_be_scores and each.table.has("item")
+        ):
+            item = (
+                first.roles.item
+                if has_ids and log.has(*first.roles.item)
+                else ("item",)
+                if has_ids
+                else ("text",)
+            )
+            is_told = log.get("system").n_unique() == 1 or matching("system", [*item, self.request.by or ""])
+            if not log.has(*item) or first.entries.by == "row" or (has_ids and not is_told):
+                continue
+            context = ("context",) * (log.has("context") and (has_ids or len(first.roles.text) > 1))
+            text = ("text", *context) * log.has("text")
+            table = log.dropping({"rater", "rating", "score", "criterion", "sample", "context"} - {*context})
+            table = replace(table, notes=(), dropped={})
+            request = replace(self.request, flags=Columns(text, item if has_ids else ()))
+            export = Export(table)
+            roles = resolve(export, request, None, "list")
+            entries = read_entries(table, roles, self.texts_file)
+            if 2 * known.is_in(tidy(entries.key).implode()).sum() > len(known):
+                # What people saw counts before the tool's idea of the text.
+                is_worded = tidy(entries.key).is_in(worded.implode()).fill_null(False) & has_ids
+                entries = replace(
+                    entries, text=entries.text.set(is_worded, ""), context=entries.context.set(is_worded, "")
+                )
+                yield read_sheets(export, request, roles, entries, pools_rows=False)
 
     def sheets(
         self,
