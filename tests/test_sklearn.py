@@ -21,12 +21,13 @@ def fitted():
     return DissensusClassifier(encoder="static").fit(pd.Series(TEXTS), RATINGS)
 
 
+@pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
 def test_it_is_the_default_model_and_scores_minus_its_cross_entropy(fitted):
     assert fitted.classes_.tolist() == [1, 2, 3, 4, 5]
     assert fitted.predict(["a kind note", "a cruel note"]).tolist() == [1, 5]
     np.testing.assert_allclose(fitted.predict_proba(TEXTS), fitted.model_.predict(TEXTS).shares)
-    with pytest.warns(DissensusWarning, match="trained on"):
-        evaluation = dissensus.evaluate(fitted.model_, pd.DataFrame({"text": TEXTS, "ratings": RATINGS}))
+    rows = pd.DataFrame({"text": TEXTS, "ratings": RATINGS})
+    evaluation = dissensus.evaluate(fitted.model_.predict(rows), rows)
     assert fitted.score(TEXTS, RATINGS) == pytest.approx(-evaluation.scores["cross_entropy"].value)
 
 

@@ -32,12 +32,17 @@ _HIGHEST_COST = 1000
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """One criterion's items: each one's posterior is `prior` updated by `counts`."""
+    """One criterion's items: each one's posterior is `prior` updated by `counts`.
+
+    Attributes:
+        knows_spread: Whether the prior has seen an item rated twice, without which disagreement is a guess.
+    """
 
     ratings: Ratings
     prior: Mixture
     counts: Floats | Ints
     panel_size: int
+    knows_spread: bool
 
 
 def open_inputs(
@@ -96,7 +101,10 @@ def weigh(
                 f"{option(ignore_raters=True)} counts them as they stand."
             )
         counts = leans.as_pool(ratings, prior) if leans else ratings.counts
-        return Evidence(ratings, prior, counts, (model or ratings).panel_size)
+        knows_spread = bool((ratings.counts.sum(axis=1) > 1).any()) if model is None else not model.withheld
+        if model and model.withheld:
+            warn("The model never saw an item rated twice, so how much a rating counts is a guess.")
+        return Evidence(ratings, prior, counts, (model or ratings).panel_size, knows_spread)
 
     with sharing(encoders, len(study)):
         return study.map(weigh_one)
@@ -123,8 +131,8 @@ def learn_prior(ratings: Ratings, encoders: tuple[Encoder, ...], seed: int) -> M
         return fit_population(ratings.counts, ratings.scale)
     if (sizes > 1).sum() < FEWEST_ITEMS_TO_LEARN:
         warn(
-            "Too few items have two ratings to show how far raters disagree, so the weight of a rating and "
-            f"the intervals are guesses. Give {option('model')}, or rate some items again."
+            "Too few items have two ratings to show how far raters disagree, so how much a rating counts "
+            f"is a guess. Give {option('model')}, or rate some items again."
         )
     distinct = _distinct_rated(ratings) if readable else 0
     if distinct < FEWEST_ITEMS_TO_LEARN:

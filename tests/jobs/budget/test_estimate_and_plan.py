@@ -37,7 +37,7 @@ def partly_rated():
 def test_an_unrated_item_gets_the_prediction_and_a_rated_one_moves(model):
     rows = pl.DataFrame({"item": ["a"] + ["b"] * 30, "text": "a kind note", "rating": [None] + [5] * 30})
     table = dissensus.estimate(rows, model=model, cut=4).to_polars()
-    predicted = model.predict(["a kind note"], cut=4).to_polars()
+    predicted = model.predict(["a kind note"], cut=4).to_polars().drop("unfamiliar")
     assert table["rated"].to_list() == [0, 30]
     assert table.columns[: predicted.width] == predicted.columns
     assert table.row(0)[2 : predicted.width] == pytest.approx(predicted.row(0)[2:])
@@ -195,6 +195,15 @@ def test_without_a_cut_the_label_is_the_likeliest_level(model):
     assert table["label", "recheck"].rows()[:2] == [("1", True), ("5", False)] and not table["recheck"][2]
     assert table["confidence"][1] > 0.9 and 0.4 < table["confidence"][2] < 0.75
     assert "kind" not in found.redacted().to_polars().write_csv()
+
+
+def test_single_ratings_give_labels_but_no_spread_and_no_promises():
+    with pytest.warns(DissensusWarning, match="two ratings"):
+        found = dissensus.estimate(study(60, 1), encoder="none", cut=4)
+    table = found.to_polars()
+    assert table["variance", "p_disagree", "low_mean"].null_count().row(0) == (60, 60, 60)
+    assert table["label"][:3].to_list() == ["no", "no", "yes"]
+    assert set(found.to_dict()["expected"].values()) == {None} and "precision" not in repr(found)
 
 
 def test_the_summary_says_what_to_expect_with_its_caveats(cli, tmp_path):

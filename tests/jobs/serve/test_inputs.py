@@ -175,11 +175,13 @@ def test_a_model_without_text_needs_none(page):  # noqa: F811
 
 def test_a_survey_takes_one_criterion_and_gives_each_model_its_inputs(folder, cli, tmp_path):
     verdicts = [folder / f"{name}.csv" for name in VERDICTS]
-    arguments = ["survey", "create", *(folder / name for name in ("plain", "model", "ratings.parquet"))]
+    new = tmp_path / "new.parquet"
+    pl.read_parquet(folder / "ratings.parquet").with_columns(pl.col("text") + " again").write_parquet(new)
+    arguments = ["survey", "create", folder / "plain", folder / "model", new]
     arguments += ["-o", tmp_path / "s.db", *(f"--verdicts={path}" for path in verdicts)]
     assert "--criteria tone" in cli(*arguments, code=2).err
     cli(*arguments, "--criteria", "tone")
-    expected = dissensus.load(folder / "model")["tone"].predict(folder / "ratings.parquet", verdicts=verdicts)
+    expected = dissensus.load(folder / "model")["tone"].predict(new, verdicts=verdicts)
     by_item = dict(zip(expected.items["item"], expected.shares, strict=True))
     for pair in Survey(tmp_path / "s.db").pairs.values():
         assert pair.second == pytest.approx(by_item[pair.item])

@@ -35,7 +35,7 @@ def test_it_answers_with_its_own_columns_and_leaves_no_vectors_on_disk(
     assert not list(tmp_path.iterdir())
 
     expected = dissensus.load(variance_folder).predict(texts).to_polars()
-    assert expected.columns == ["item", "text", "variance"]
+    assert expected.columns == ["item", "text", "variance", "unfamiliar"]
     assert rows == [pytest.approx(row) for row in expected.to_dicts()]
     assert list(tmp_path.iterdir()), "outside the server, the same call does fill the cache"
 
@@ -78,9 +78,10 @@ def test_a_cut_text_gets_a_notice_in_the_api_and_on_the_page(variance_folder, pa
         page.locator("#text").fill(long)
         page.get_by_role("button", name="Predict").click()
         expect(page.locator(".notice")).to_contain_text("read only the start")
+        expect(page.locator(".notice")).to_be_in_viewport(ratio=1)
 
 
 def test_a_survey_refuses_it(variance_folder, model_folder, cli, tmp_path):
-    study(8).write_csv(tmp_path / "texts.csv")
+    study(8, seed=1).write_csv(tmp_path / "texts.csv")
     arguments = model_folder, variance_folder, tmp_path / "texts.csv", "-o", tmp_path / "survey.db"
     assert "predicts no distribution" in cli("survey", "create", *arguments, code=2).err

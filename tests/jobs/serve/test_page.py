@@ -44,7 +44,8 @@ def test_a_text_typed_on_a_phone_gets_its_distribution_and_a_verdict(model, page
         expect(page.get_by_label("Context")).to_be_hidden()
         for text, verdict in [
             ("a divisive post", "two camps"),
-            (MARKUP + " a kind note" * 150, "not unanimous"),
+            ("a kind note", "not unanimous"),
+            (MARKUP + " a kind note" * 150, "cannot judge"),
         ]:
             page.get_by_role("textbox", name="Text", exact=True).fill(text)
             page.get_by_role("button", name="Predict").click()
@@ -116,6 +117,20 @@ def test_a_result_does_not_outlive_its_inputs(nominal, page):  # noqa: F811
         with page.expect_event("requestfailed"):
             page.get_by_label("Context").fill("a kind note")
         expect(page.locator("#outcome :visible")).to_have_count(0)
+
+
+def test_an_unfamiliar_text_is_marked_and_gets_no_conclusion(model, page):  # noqa: F811
+    foreign = "يجب طردهم جميعا من هنا"
+    page.set_viewport_size({"width": 375, "height": 667})
+    with serving(model_app(model)) as client:
+        answer = client.post("/predict", json={"texts": ["a kind note", foreign]}).json()
+        assert [row["unfamiliar"] for row in answer["predictions"]] == [False, True]
+        assert [(each["kind"], each["items"]) for each in answer["notices"]] == [("unfamiliar", ["2"])]
+        page.goto(str(client.base_url))
+        ask(page, foreign)
+        expect(page.locator(".notice")).to_contain_text("unlike those that the model learnt from")
+        expect(page.locator(".notice")).to_be_in_viewport(ratio=1)
+        expect(page.locator("#verdict")).to_have_text("The model cannot judge this text.")
 
 
 def test_a_near_certainty_is_not_shown_as_certain(page):  # noqa: F811

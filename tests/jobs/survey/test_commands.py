@@ -81,10 +81,13 @@ def test_the_seed_decides_the_texts_but_never_the_link(create, tmp_path):
     assert Survey(tmp_path / "a").link != Survey(tmp_path / "b").link
 
 
-def test_create_warns_of_too_few_texts_and_of_trained_ones(create):
-    warned = create("--count", 100, texts="seen.csv").err
-    assert "only 60 distinct texts" in warned
-    assert "trained on 60 of the 60" in warned
+def test_texts_that_a_model_learnt_from_are_never_shown(create, folder, tmp_path):
+    assert "trained on every one" in create(texts="seen.csv", code=2).err
+    seen, new = pl.read_csv(folder / "seen.csv")["text"].unique(), study(4, seed=1)["text"].unique()
+    pl.concat([seen.str.to_uppercase(), new]).to_frame().write_csv(tmp_path / "mixed.csv")
+    said = create(texts=tmp_path / "mixed.csv").err
+    assert sorted(texts_of(tmp_path / "survey.db")) == sorted(new)
+    assert "Left out 60 items" in said and "has 4 texts and not 10" in said
 
 
 @pytest.mark.parametrize(("second", "cause"), [("plain", "two different"), ("binary", "different scales")])

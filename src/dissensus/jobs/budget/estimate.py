@@ -1,7 +1,7 @@
 """Each item's distribution, from what is known of it and the ratings that it has so far."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from typing import Any, Self, Unpack
 
@@ -28,6 +28,7 @@ from dissensus.stats.spending.forecast import of_posterior
 from dissensus.stats.spending.planning import Goal
 
 _SUMMARIES = ("mean", "variance", "opposition")
+_SPREADS = ("variance", "opposition", "p_disagree")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -35,6 +36,7 @@ class Estimates(Result, Predictions):
     """Predictions that have seen the ratings, and what to expect of their labels.
 
     Attributes:
+        accuracy: The expected share of right labels. No expectation is given unless raters' spread is known.
         miss_cost: None where the threshold is that of the best expected F1.
         by_pool: With a cut: the labels, judged by the whole pool's majority.
         by_five: The same, judged by five new raters' majority, as a user would check them.
@@ -43,6 +45,7 @@ class Estimates(Result, Predictions):
     title = "Each item's label and distribution"
 
     ratings: Ratings
+    accuracy: float | None
     cut: str | None = None
     miss_cost: float | None = None
     threshold: float | None = None
@@ -55,13 +58,14 @@ class Estimates(Result, Predictions):
     @property
     def answer(self) -> Finding:
         items, found = counted(len(self), "item"), self.by_pool
-        if found is None:
-            return Finding(
-                f"Labelled {items} with the level that most raters would choose.",
-                f"Expect {share(self._accuracy)} of the labels to be the whole pool's commonest choice.",
-            )
+        if self.cut is None:
+            expected = f"Expect {share(self.accuracy)} of the labels to be the whole pool's commonest choice."
+            headline = f"Labelled {items} with the level that most raters would choose."
+            return Finding(headline, expected * (self.accuracy is not None))
         yes = (self.items["label"] == "yes").sum()
         headline = f"Labelled {yes:,} of {items} yes: most raters would choose {self.cut} or above."
+        if found is None:
+            return Finding(headline)
         truly = f"about {counted(round(found.yes_items), 'item')} that the whole pool would call yes"
         if not yes:
             return Finding(headline, f"That misses {truly}." * bool(round(found.yes_items)))
@@ -88,6 +92,7 @@ class Estimates(Result, Predictions):
             yield Note(f"The label is yes where p_majority reaches {self.threshold:.3g}, {reason}.")
 
     def figures(self) -> dict[str, Any]:
+        nothing = dict.fromkeys(each.name for each in fields(labels.Expected))
         return {
             "items": len(self),
             "cut": self.cut,
@@ -95,17 +100,13 @@ class Estimates(Result, Predictions):
             "threshold": self.threshold,
             "labels": dict(self.items["label"].value_counts().sort("label").iter_rows()),
             "recheck": self._overturned,
-            "expected": {"accuracy": self._accuracy} | (asdict(self.by_pool) if self.by_pool else {}),
+            "expected": {"accuracy": self.accuracy} | (asdict(self.by_pool) if self.by_pool else nothing),
             "expected_by_five": self.by_five and asdict(self.by_five),
         }
 
     def hiding(self, aliases: Aliases) -> Self:
         hidden = super().hiding(aliases)
         return replace(hidden, items=self.items.with_columns(*hidden.ratings.items))
-
-    @property
-    def _accuracy(self) -> float:
-        return float(self.items["confidence"].to_numpy().mean())
 
     @property
     def _overturned(self) -> int:
@@ -192,10 +193,11 @@ def _estimates(evidence: Evidence, goal: Goal, has_cost: bool, seed: int) -> Est
         recheck = labels.vote_margin(ratings.counts, goal.cut_step) * np.where(yes, 1, -1) < 0
     rated = ratings.counts.sum(axis=1)
     items = ratings.items.with_columns(label=label, confidence=confidence, recheck=recheck, rated=rated)
-    return Estimates(
+    estimates = Estimates(
         scale,
         (items if rated.any() else items.drop("recheck")).with_columns(ends),
         ratings=ratings,
+        accuracy=float(confidence.mean()),
         **decision,
         shares=found.shares,
         mean=mean,
@@ -205,3 +207,8 @@ def _estimates(evidence: Evidence, goal: Goal, has_cost: bool, seed: int) -> Est
         p_majority=found.p_majority,
         panel_size=evidence.panel_size,
     )
+    if evidence.knows_spread:
+        return estimates
+    unknown: dict[str, Any] = dict.fromkeys(("accuracy", "by_pool", "by_five", *_SPREADS))
+    items = estimates.items.with_columns(each.clear(len(each)) for each in ends)
+    return replace(estimates, items=items, blank=_SPREADS if summaries else ("p_disagree",), **unknown)

@@ -7,6 +7,7 @@ from functools import partial
 from importlib.metadata import version
 from typing import Annotated, Any, TypeVar
 
+import numpy as np
 from fastapi import APIRouter, Depends, FastAPI, Header, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
@@ -26,6 +27,7 @@ from dissensus.jobs.serve.schemas import (
     Health,
     InputInfo,
     ModelInfo,
+    Notice,
     PredictRequest,
     Problem,
     explain,
@@ -33,6 +35,7 @@ from dissensus.jobs.serve.schemas import (
 )
 from dissensus.models.method import Ability
 from dissensus.models.model import CriteriaPredictions, Model, Models, open_models
+from dissensus.models.needs import first_few, lacks
 from dissensus.server import access
 from dissensus.server.web import new_app, read_body
 
@@ -41,6 +44,11 @@ T = TypeVar("T")
 _MODEL_HEADER = "Dissensus-Model"
 # The try page sends this, and gets its own parts under `html` beside the usual answer.
 _PAGE_HEADER = "Dissensus-Page"
+_NOTICES = {
+    "unfamiliar": "The text is unlike those that the model learnt from, as one in another language would be. "
+    "Its prediction is drawn towards the average text's, and should clear nothing.",
+    "truncated": "The text or its context is too long for the encoder, which read only the start.",
+}
 _REFUSALS = {
     412: f"{_MODEL_HEADER} names another model than the one being served.",
     413: "The body is too large.",
@@ -119,7 +127,7 @@ def model_app(model: Model | Models, token: str | None = None) -> FastAPI:
         predicted = await _while_connected(batcher.submit(items, cut), request)
         # Polars writes the table many times faster than `json` would.
         answer = {"predictions": predicted.to_polars().write_json()}
-        if notices := inputs.notices(items, predicted):
+        if notices := _notices(models, items, predicted):
             answer["notices"] = json.dumps([notice.model_dump() for notice in notices])
         if _PAGE_HEADER in request.headers and len(items) == 1:
             drawing = batcher.between_batches(partial(try_page.result, models, predicted, notices))
@@ -205,6 +213,25 @@ async def _read(request: Request, models: Models, inputs: Inputs) -> tuple[Items
         raise HTTPException(422, explain(error)) from None
     except DissensusError as error:
         raise HTTPException(422, str(error)) from None
+
+
+def _notices(models: Models, items: Items, predicted: CriteriaPredictions) -> list[Notice]:
+    gaps = {name: rows for name, rows in lacks(list(models.schemas.values()), items).items() if rows.any()}
+    marks = {kind: [getattr(each, kind) for each in predicted.values()] for kind in _NOTICES}
+    messages = _NOTICES | {
+        "missing": f"The prediction is wider, with no usable value for {first_few(list(gaps), 3)}."
+    }
+    marked = {
+        kind: np.flatnonzero(np.any([rows for rows in each if rows is not None], axis=0))
+        for kind, each in (marks | {"missing": list(gaps.values())}).items()
+    }
+    return [
+        Notice.model_validate(
+            {"kind": kind, "message": messages[kind], "items": [str(row + 1) for row in rows]}
+        )
+        for kind, rows in marked.items()
+        if len(rows)
+    ]
 
 
 def _cut(asked: PredictRequest, models: Models) -> str | None:

@@ -108,7 +108,7 @@ class CriteriaInfo(FolderInfo):
 
 
 class Notice(BaseModel):
-    kind: Literal["truncated", "missing"]
+    kind: Literal["unfamiliar", "truncated", "missing"]
     message: str
     items: list[str] = Field(description="The items that it is about.")
 

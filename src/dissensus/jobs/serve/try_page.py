@@ -55,12 +55,14 @@ def result(models: Models, predicted: Mapping[str, Predictions], notices: Sequen
 
 def _section(name: str, model: Model, predicted: Predictions) -> dict[str, Any]:
     found, scale = disagreements(model, predicted)[0], model.scale
+    is_unfamiliar = predicted.unfamiliar is not None and predicted.unfamiliar[0]
     return {
         "name": name,
         "scale": scale,
-        "headline": _headline(found),
-        "camps": _of_camps(predicted, found),
-        "panel": _panel(model, predicted),
+        "headline": "The model cannot judge this text." if is_unfamiliar else _headline(found),
+        "detail": ""
+        if is_unfamiliar
+        else f"{_of_camps(predicted, found)} {_panel(model, predicted)}".strip(),
         "shares": None if predicted.shares is None else predicted.shares[0].tolist(),
         "average": model.constant.shares,
         "ranges": [found.ranges[column] for column in scale.columns] if found.ranges else [],

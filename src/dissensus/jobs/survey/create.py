@@ -1,6 +1,6 @@
 """From two models and a file of texts to a survey."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from hashlib import blake2b
 from pathlib import Path
@@ -12,14 +12,16 @@ from dissensus.core.arrays import Floats
 from dissensus.core.criteria import Criteria
 from dissensus.core.errors import DissensusError, about, check_seed, warn
 from dissensus.core.items import Items
-from dissensus.core.messages import listed, option
+from dissensus.core.messages import counted, listed, option
 from dissensus.core.options import PathArg, ReadOptions, Source
+from dissensus.core.progress import log
 from dissensus.jobs.survey.store import Pair, Survey, refuse_existing
 from dissensus.models.model import Model, open_models
 from dissensus.reading import chosen_criteria, iter_items
 
 # Bars are labelled in whole percents, so a smaller gap cannot be seen.
 _VISIBLE_GAP = 0.01
+_OTHER_TEXTS = "A fair test takes other texts, such as those of a test file."
 
 
 def create_survey(
@@ -49,23 +51,20 @@ def create_survey(
     options = reading.copy()
     options.pop("criteria", None)
     fuller = max(models, key=lambda model: (model.schema.has_text, model.schema.has_context))
-    batches = iter_items(source, options, like=fuller.schema)
-    shown = _draw(batches if fuller.schema.has_context else map(Items.without_context, batches), count, seed)
+    shown = _draw(_unseen(iter_items(source, options, like=fuller.schema), models, fuller), count, seed)
     shares, seen = [], np.zeros(len(shown), dtype=bool)
     for model, name in zip(models, names, strict=True):
         with about(name):
             alike = model.schema == fuller.schema
             items = shown if alike else _find(shown, iter_items(source, options, like=model.schema))
             shares.append(_shares(model, items))
-        as_trained = items if model.schema.has_context else items.without_context()
-        seen |= np.isin(as_trained.text_keys, model.trained_on)
+        seen |= model.was_trained_on(items)
 
     if len(shown) < count:
-        texts = "is only 1 distinct text" if len(shown) == 1 else f"are only {len(shown)} distinct texts"
-        warn(f"There {texts}, so the survey has that many and not {count}.")
-    of_all = f"of the {len(shown)} text{'s' * (len(shown) > 1)}"
+        warn(f"The survey has {counted(len(shown), 'text')} and not {count}: there are no more to draw.")
+    of_all = f"of the {counted(len(shown), 'text')}"
     if seen.any():
-        warn(f"A model was trained on {seen.sum()} {of_all}. Unseen texts make a fairer test.")
+        raise DissensusError(f"A model was trained on {seen.sum()} {of_all}. {_OTHER_TEXTS}")
     if same := (np.abs(shares[0] - shares[1]).max(axis=1) < _VISIBLE_GAP).sum():
         warn(f"For {same} {of_all} the two models' bars will look the same.")
 
@@ -93,6 +92,21 @@ def _names(folders: tuple[PathArg, PathArg], models: list[Model]) -> list[str]:
         label if label == model.method.name else f"{label} ({model.method.name})"
         for label, model in zip(labels, models, strict=True)
     ]
+
+
+def _unseen(batches: Iterable[Items], models: list[Model], fuller: Model) -> Iterator[Items]:
+    """Without what either model learnt from, and without a context that neither reads."""
+    # This reading may lack one model's other inputs.
+    by_text = [replace(each, schema=replace(each.schema, inputs=())) for each in models]
+    read = left_out = 0
+    for batch in batches:
+        seen = np.any([each.was_trained_on(batch) for each in by_text], axis=0)
+        read, left_out = read + len(batch), left_out + int(seen.sum())
+        yield (batch if fuller.schema.has_context else batch.without_context()).take(~seen)
+    if left_out == read > 0:
+        raise DissensusError(f"A model was trained on every one of these texts. {_OTHER_TEXTS}")
+    if left_out:
+        log.info(f"Left out {counted(left_out, 'item')} that a model was trained on.")
 
 
 def _draw(batches: Iterable[Items], count: int, seed: int) -> Items:
