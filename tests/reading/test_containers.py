@@ -326,6 +326,8 @@ def test_a_sheet_with_a_column_fewer_is_not_lost_and_instructions_are_not_read(t
     path = workbook(tmp_path / "a.xlsx", how=[["Rate each text"]], one=one, two=two)
     with pytest.raises(DissensusError, match="more than one sheet"):
         read(path)
+    with pytest.raises(DissensusError, match="more than one sheet"):
+        read(workbook(tmp_path / "b.xlsx", one=two, more=[[2, "v", 1], [2, "u", 2], [3, "v", 1]]))
     assert [table.sheet for table in open_tables(path, STANDARD_NAMES, sheets=["*"])] == ["one", "two"]
 
 

@@ -80,7 +80,10 @@ def _like_the_best(tabs: dict[str, _Tab]) -> list[str]:
     return [
         name
         for name, tab in tabs.items()
-        if tab.fit == best.fit or (len(tab.keys & best.keys) > 1 and 2 * tab.header.known > best.header.known)
+        if tab.fit == best.fit
+        or (len(tab.keys & best.keys) > 1 and 2 * tab.header.known > best.header.known)
+        # The table may go on, with no header, in the next sheet.
+        or (tab.header.is_like_data and not tab.header.known and tab.header.filled == best.header.filled)
     ]
 
 

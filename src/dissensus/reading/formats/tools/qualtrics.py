@@ -17,7 +17,7 @@ from dissensus.reading.layouts.votes import one_answer
 # A status is a sum of flags: 1 for a preview, 2 for a test, 8 for spam.
 _UNREAL_FLAGS = 1 | 2 | 8
 _UNREAL_STATUS = r"(?i)preview|test|spam"
-_ITEM = re.compile(r"\d+_(.+)|(.+)_\d+")
+_ITEM = re.compile(r"\d+[_ ](.+)|(.+)[_ ]\d+")
 _IMPORT_ID = re.compile(r"""\{\s*["']ImportId["']\s*:\s*["']([^"']*)""")
 _QUESTION_ID = re.compile(r"(\w+_)?QID\d+")
 _TIMING = r"(first|last)[ _]click|page[ _]submit|click[ _]count"
