@@ -156,7 +156,8 @@ def _inspect_scores(scorer: str, score: Any) -> Iterator[Score]:
 
 
 def _open_promptfoo(table: Table, asked: Asked) -> Export:
-    samples, scores, tests = [], [], dict[str, int]()
+    samples: list[dict[str, Any]] = []
+    scores, tests = [], dict[str, int]()
     columns: defaultdict[str, set[int]] = defaultdict(set)
     names = ("testIdx", "promptIdx", "provider", "prompt", "response", "vars", "testCase", "gradingResult")
     for row in _rows(table, *names):

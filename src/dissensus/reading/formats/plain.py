@@ -14,7 +14,7 @@ from dissensus.reading.formats.export import Asked, Export
 def open_plain(table: Table, asked: Asked) -> Export:
     flags, remembered = asked.flags, asked.remembered
     items = [*(flags.text or remembered.text or ["text"]), *(flags.item or remembered.item)]
-    ratings = asked.questions or remembered.rating or ("rating", "ratings")
+    ratings = list(asked.questions or remembered.rating or ("rating", "ratings"))
     keys = _keys_that_are_rows(table, asked, items, ratings)
     flat = set(table.columns)
     table = reach(table, asked.names, keys)
