@@ -19,6 +19,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from measure import has_vnni, print_table
+from quality import HEADLINE, scores
 
 import dissensus
 from dissensus.encoders import Encoder
@@ -26,7 +27,7 @@ from dissensus.encoders.locate import RELATED_CLASSIFIERS
 
 OFFENSIVE = ("sbic", "convabuse", "popquorn")
 # The last pair is unrelated: there the classifier should merely do no harm.
-PAIRS = (*((name, "toxicity") for name in OFFENSIVE), ("amazon", "sentiment"), ("amazon", "toxicity"))
+PAIRS = (*((name, "toxicity") for name in OFFENSIVE), ("amazon", "sentiment"), ("csc", "toxicity"))
 
 
 def development(folder: Path) -> dissensus.Ratings:
@@ -101,14 +102,9 @@ def distil(splits: Path) -> list[str]:
 def test(splits: Path) -> list[str]:
     rows, missed = [], []
     for name, encoder in PAIRS[:-1]:
-        folder = splits / name
-        model = dissensus.train(folder / "train.csv", validation=folder / "validation.csv", encoder=encoder)
-        found = dissensus.evaluate(model, folder / "test.csv")
-        metrics = ("cross_entropy", "variance_mse")
-        rows.append(
-            [name, encoder, *(f"{found.scores[x].value:.3f} ({found.baseline[x]:.3f})" for x in metrics)]
-        )
-        missed += [name] * (encoder == "sentiment" and found.scores["cross_entropy"].value > 1.415)
+        found, constant = scores(splits / name, encoder=encoder)
+        rows.append([name, encoder, *(f"{found[each]:.3f} ({constant[each]:.3f})" for each in HEADLINE)])
+        missed += [name] * (encoder == "sentiment" and found["cross_entropy"] > 1.415)
     print_table(("Data", "Classifier", "Cross entropy (constant)", "Variance MSE (constant)"), rows)
     return missed
 
