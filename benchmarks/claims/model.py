@@ -7,13 +7,15 @@ import polars as pl
 from scipy.special import ndtr
 
 import dissensus
-from claims import coverage, false_alarm, power, trial
+from claims import GRID, Design, coverage, false_alarm, power, trial
 from claims.world import simulate
 from dissensus.core.predictions import Predictions
 from dissensus.models.assessment import helps
 from dissensus.models.default.columns import InputColumns
 from dissensus.models.default.diagnostics import leaking_inputs
+from dissensus.models.default.familiarity import Familiarity, Novelty
 from dissensus.models.default.groups import GroupEffects
+from dissensus.models.default.kernels import NgramKernel
 from dissensus.models.default.targets import Targets
 from dissensus.reading import as_ratings
 from dissensus.stats.dirichlet.items import COVERAGE
@@ -55,7 +57,7 @@ def input_worth(design, rng):
 
 
 @trial(runs=108, quick=12)
-def giveaway(design, rng):
+def leak(design, rng):
     """Even an item's true mean is an honest input. The mean or the median of its ratings is not."""
     world = simulate(design, rng)
     given = world.frame["rating"].to_numpy().reshape(design.items, -1)
@@ -64,9 +66,9 @@ def giveaway(design, rng):
     )
     blocks = InputColumns.fit(ratings.units.inputs, ratings.units, Targets.of(ratings, 0), 0)[1]
     named = leaking_inputs(blocks, ratings)
-    yield false_alarm("train: an input gives the ratings away", "feature 'truth'" in named)
-    yield power("train: an input gives the ratings away (mean)", "feature 'mean'" in named)
-    yield power("train: an input gives the ratings away (median)", "feature 'median'" in named)
+    yield false_alarm("train: an input leaks the ratings", "feature 'truth'" in named)
+    yield power("train: an input leaks the ratings (mean)", "feature 'mean'" in named)
+    yield power("train: an input leaks the ratings (median)", "feature 'median'" in named)
 
 
 @trial(runs=72, quick=6)
@@ -91,3 +93,37 @@ def juries(design, rng):
         said = fitted.predict(population, [f"team={team}"]).items
         covered = (said["low_mean"].to_numpy() <= truth) & (truth <= said["high_mean"].to_numpy())
         yield coverage(f"predict --jury: the mean of {team} raters (other raters)", covered.mean(), COVERAGE)
+
+
+def sentences(rng, count, language="w"):
+    """Of 3 to 20 words, which follow Zipf's law."""
+    return [
+        " ".join(f"{language}{word}" for word in rng.zipf(1.3, size) % 5000)
+        for size in rng.integers(3, 21, count)
+    ]
+
+
+@trial(runs=36, quick=1, designs=[Design(5, 3, "equal", items) for items in (50, 200, 1000)])
+def unfamiliar(design, rng):
+    kernel = NgramKernel(sentences(rng, design.items))
+    vocabulary = kernel.vocabulary
+    limits = Familiarity.fit(Novelty.of(kernel.coverage(np.arange(design.items)), vocabulary.occupancy))
+
+    def marked(texts):
+        coverage = vocabulary.project(texts, vocabulary.idf)[1]
+        return (limits.distrust(Novelty.of(coverage, vocabulary.occupancy)) > 0).mean()
+
+    yield false_alarm("predict: a text is unfamiliar", marked(sentences(rng, 300)))
+    yield power("predict: a text is unfamiliar", marked(sentences(rng, 300, "x")))
+
+
+@trial(runs=24, quick=1, designs=[design for design in GRID if design.levels <= 11])
+def clusters(design, rng):
+    """A cluster's items share a position and a word of their own, which says nothing of other clusters."""
+    cluster = np.arange(design.items) // 5
+    world = simulate(design, rng)
+    alike = np.argsort(world.positions)
+    texts = pl.DataFrame({"item": alike, "cluster": cluster, "text": sentences(rng, design.items)})
+    texts = texts.with_columns(text=pl.format("{} {}", pl.col("cluster").hash(), "text"))
+    model = dissensus.train(world.frame.join(texts, on="item"), scale=world.scale, encoder="none")
+    yield false_alarm("train --cluster: beats the constant", "beats" in model.held_out.verdict)

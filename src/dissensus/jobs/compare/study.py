@@ -132,7 +132,7 @@ class Study:
 
         To beat the constant, a method must also score better than any constant could on the test items.
         """
-        if frozenset((first, second)) not in self._clear[metric]:
+        if (metric, frozenset((first, second))) not in self._clear:
             return "unclear"
         found = outcome(metric, self.differences[first, second][metric])
         ahead, behind = (first, second) if found == "better" else (second, first)
@@ -253,16 +253,19 @@ class Study:
         }
 
     @cached_property
-    def _clear(self) -> dict[str, set[frozenset[str]]]:
-        """By metric, the pairs whose difference stands once their number is allowed for."""
-        clear = {}
+    def _clear(self) -> set[tuple[str, frozenset[str]]]:
+        """The metrics and pairs whose difference stands once the number of pairs is allowed for.
+
+        Those with the constant are a family of their own: they are mostly real, and would carry the others.
+        """
+        clear: set[tuple[str, frozenset[str]]] = set()
         for metric in self.metrics:
-            rows = [row for row in self.splits[0].scorers if metric in self.scores[row]]
-            pairs = list(combinations(range(len(rows)), 2))
-            found = Differences.of([(a, b, self._difference(rows[a], rows[b], metric)) for a, b in pairs])
-            if len(self.splits) > 1 and not self.given:
-                found = replace(found, freedom=len(self.splits) - 1)
-            clear[metric] = {frozenset((rows[a], rows[b])) for a, b in compress(pairs, found.clear)}
+            methods = [row for row in self.setups if metric in self.scores[row]]
+            for pairs in (list(combinations(methods, 2)), [(row, CONSTANT) for row in methods]):
+                found = Differences.of([(0, 1, self._difference(*pair, metric)) for pair in pairs])
+                if len(self.splits) > 1 and not self.given:
+                    found = replace(found, freedom=len(self.splits) - 1)
+                clear |= {(metric, frozenset(pair)) for pair in compress(pairs, found.clear)}
         return clear
 
     def _rivals(self, metric: str) -> list[str]:
