@@ -78,7 +78,8 @@ def pooling(arguments) -> bool:
     study, tables = dissensus.read(people, verdicts=verdicts), []
     for _ in range(arguments.draws):
         kept = rng.choice(len(study), arguments.votes or 1000, replace=False)
-        tables.append(_by_name(dissensus.rank(replace(study, table=study.table[np.sort(kept)]))))
+        few = replace(study, table=study.table[np.sort(kept)])
+        tables.append(_by_name(dissensus.rank(few, sample="random")))
 
     def column(name):
         return np.array([each[name].to_numpy() for each in tables], float)

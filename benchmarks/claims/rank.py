@@ -221,3 +221,13 @@ def gate(design, rng):
     yield false_alarm("rank: the gate passes, in twelve looks", "pass" in worse)
     yield false_alarm("rank: the gate fails, in twelve looks", "fail" in worse)
     yield power("rank: the gate passes, in twelve looks", "pass" in equal)
+
+
+@trial(runs=300, quick=1, designs=_ONE)
+def duel(design, rng):
+    """Two systems and no judge, looked at after every 10 or 100 votes."""
+    arena, batch = Arena(np.array([0, -rng.choice([0, 0.3])])), rng.choice([10, 100])
+    battles, merits = arena.battles(rng, 12 * batch)
+    votes, margin = arena.votes(rng, battles, merits, np.arange(12 * batch)), abs(np.diff(arena.truth)[0])
+    looks = [_board(battles, votes.take(np.arange(batch * week))).gated("0", margin) for week in range(1, 13)]
+    yield false_alarm("rank: the gate passes, for two systems", any(each.gate.passes for each in looks))

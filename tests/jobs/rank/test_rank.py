@@ -166,6 +166,21 @@ def test_by_gives_a_leaderboard_for_each_group():
     }
 
 
+@pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
+@pytest.mark.parametrize(("wins", "outcome"), [(30, "pass"), (16, "undecided"), (2, "fail")])
+def test_a_rout_decides_the_gate_early(wins, outcome):
+    gate = dissensus.rank(votes(("x", "y", "x" * wins + "y" * (30 - wins))), baseline="y", margin=20).gate
+    found = gate.decisions["x"]
+    assert (found.outcome, gate.margin) == (outcome, 20)
+    assert wins == 30 or found.difference.value == pytest.approx(400 * np.log10(wins / (30 - wins)))
+
+
+def test_a_judge_that_always_picks_the_first_side_is_named(arena):
+    given = arena().head(200)
+    result = dissensus.rank(given, verdicts=given.with_columns(judge=pl.lit("j"), winner=pl.lit("model_a")))
+    assert "j prefers the side shown first. The first takes 100% (9" in str(result)
+
+
 def test_the_gate_sets_the_exit_status(arena, cli, tmp_path):
     arena().head(900).write_csv(file := tmp_path / "votes.csv")
     assert cli("rank", file, "--baseline", "fox", "-o", tmp_path / "out.csv").out.startswith(

@@ -52,7 +52,7 @@ class Judges(Result):
         yield findings.overview(found)
         yield findings.ranking(found)
         sentences = findings.details(best, groups)
-        yield from [Finding(findings.headline(best), " ".join(sentences))] if others else sentences
+        yield from [Finding(f"{best.name}:", " ".join(sentences))] if others else sentences
         yield findings.by_group(best, groups)
         yield from (
             Finding(f"{each.name}:", " ".join(findings.drifts(each, groups)))

@@ -1,8 +1,8 @@
 """One group's leaderboard under its systems' names, with the judges beside it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -16,13 +16,15 @@ from dissensus.jobs.gate import Gate, against
 from dissensus.stats.differences import Differences, differences
 from dissensus.stats.intervals import share_interval
 from dissensus.stats.multiplicity import adjusted
-from dissensus.stats.ranking.bradley_terry import Votes
+from dissensus.stats.ranking.bradley_terry import POINTS, Votes
 from dissensus.stats.ranking.favour import favour
 from dissensus.stats.ranking.leaderboard import Battles, Leaderboard
 from dissensus.stats.ranking.sides import Sided, fit_sides
 
 # In points: 60 wins in a hundred.
 _USUAL_GAP = 70.0
+# Odds of a hundred thousand.
+_FURTHEST = 2000.0
 
 
 def first_shares(levels: int) -> Floats:
@@ -90,10 +92,11 @@ class Board:
         votes = chains.votes[others] + chains.votes[base] - (chains.wins + chains.wins.T)[others, base]
         # More votes from the same people would leave their tastes as they are.
         lasting = found.variance.of_raters_between(others, base)[0] / found.variance.between(others, base)
-        gate = Gate.of(
-            names, replace(pairs, **ends), margin, usual_gap=_USUAL_GAP, ratings=votes, lasting=lasting
+        pairs = replace(pairs, **ends)
+        made = partial(Gate.of, names, usual_gap=_USUAL_GAP, ratings=votes, lasting=lasting)
+        return replace(
+            self, gate=_of_duel(made, pairs, margin or 0.0) if len(names) == 2 else made(pairs, margin)
         )
-        return replace(self, gate=gate)
 
     @cached_property
     def ranking(self) -> pl.DataFrame:
@@ -149,6 +152,32 @@ class Board:
         """For people, who have no name, and then each judge: the first side's wins, and the reversals."""
         judges = ((each.name, each.sided.first_wins, each.reversals) for each in self.judges)
         return [(None, self.found.sided.first_wins, None), *judges]
+
+
+def _of_duel(made: Callable[[Differences, float], Gate], pairs: Differences, margin: float) -> Gate:
+    """Decided on the arcsine of the share of wins. In points, the error grows with the lead and hides it."""
+
+    def steadied(points: Floats | float) -> Floats:
+        return 2 * POINTS * np.arcsin(np.tanh(points / (2 * POINTS)))
+
+    def restored(found: Estimate) -> Estimate:
+        angles = np.clip(astuple(found), -steadied(_FURTHEST), steadied(_FURTHEST)) / (2 * POINTS)
+        return (
+            Estimate(*(2 * POINTS * np.arctanh(np.sin(angles))).tolist())
+            if found.has_interval
+            else Estimate(gap.item())
+        )
+
+    gap = pairs.difference
+    centre, reach = steadied(gap), (pairs.high - gap) / np.cosh(gap / (2 * POINTS))
+    gate = made(
+        replace(pairs, difference=centre, low=centre - reach, high=centre + reach), float(steadied(margin))
+    )
+    decisions = {
+        name: replace(each, difference=each.difference and restored(each.difference))
+        for name, each in gate.decisions.items()
+    }
+    return replace(gate, margin=margin, decisions=decisions)
 
 
 def is_biased(first_wins: Estimate | None) -> bool:

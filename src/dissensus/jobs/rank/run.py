@@ -203,7 +203,10 @@ def _warn_of_unranked(board: Board) -> None:
             bounded & chains.below,
             f"never beat or tied with {rest}, even through others, so no score is given.",
         ),
-        (bounded & ~board.found.ranked, f"cannot be ranked with {rest}: no chain of wins leads either way."),
+        (
+            is_linked & ~board.found.ranked,
+            f"cannot be ranked with {rest}: no chain of wins leads either way.",
+        ),
     ):
         if which.any():
             warn(f"{listed(names.filter(which), 6)} {what}", where)

@@ -7,6 +7,7 @@ from scipy.special import chdtri, expit
 
 from dissensus.core.arrays import Bools
 from dissensus.core.estimate import Estimate
+from dissensus.stats.intervals import wilson
 from dissensus.stats.ranking.bradley_terry import POINTS, Fit, Votes
 
 
@@ -36,16 +37,20 @@ def fit_sides(votes: Votes, anchors: Bools, *, shrunk: bool = False) -> Sided:
     if confounded > (0.95 if (orders & orders.T).any() else 0.5) or (not shrunk and is_sorted(votes)):
         return Sided(plain)
     fit = Fit.of(votes, anchors, sided=True, shrunk=shrunk)
-    side, margin = fit.terms[-1], fit.variance().margin()[-1] / POINTS
-    if not np.isfinite(margin):
+    variance, gaps = fit.variance(), fit.terms[votes.first] - fit.terms[votes.second]
+    if not np.isfinite(variance.total[-1]):
         return Sided(plain)
-    gaps = fit.terms[votes.first] - fit.terms[votes.second]
-    shares = [
-        float(np.average(expit(each + gaps) + expit(each - gaps), weights=votes.weight) / 2)
-        for each in (side, side - margin, side + margin)
-    ]
-    matters = abs(side) > margin or confounded * len(votes) > chdtri(len(anchors) - 1, 0.01)
-    return Sided(fit if matters else plain, Estimate(*shares))
+    chances = expit(fit.terms[-1] + np.array([gaps, -gaps]))
+    share, slope = (
+        np.average(each.mean(axis=0), weights=votes.weight) for each in (chances, chances * (1 - chances))
+    )
+    # On the log odds, a side that nearly always wins would have an interval too wide to show it.
+    error = np.sqrt(variance.total[-1])
+    low, high = wilson(
+        share, share * (1 - share) / (slope * error / POINTS) ** 2, variance.margin()[-1] / error
+    )
+    matters = not low <= 0.5 <= high or confounded * len(votes) > chdtri(len(anchors) - 1, 0.01)
+    return Sided(fit if matters else plain, Estimate(float(share), float(low), float(high)))
 
 
 def is_sorted(votes: Votes) -> bool:
