@@ -86,7 +86,7 @@ def test_a_first_row_whose_cells_do_not_recur(follow, save, content, flags):
 
 def test_a_mapping_from_raters_whose_items_count_from_0(save):
     path = save({"ana": {"0": 1, "1": 2, "2": 3}, "ben": {"0": 1, "1": 3, "2": 3}}, "raters.json")
-    with pytest.warns(DissensusWarning, match=r"count from 0.*--layout wide"):
+    with pytest.raises(DissensusError, match="count from 0"):
         read(path, layout="respondents")
     tidy = read(path, layout="wide").to_polars()
     assert (tidy["item"].n_unique(), set(tidy["rater"])) == (3, {"ana", "ben"})

@@ -52,9 +52,10 @@ def trimmed(value: dict[str, Any]) -> dict[str, Any]:
     """Any object of an Inspect log: if it is a sample, only what it was asked, answered and scored."""
     if not ("epoch" in value and "input" in value and "target" in value):
         return value
-    for score in (value.get("scores") or {}).values() if isinstance(value.get("scores"), dict) else ():
-        for each in (score, *score.get("history", ())):
-            each.pop("metadata", None)
+    scores = value.get("scores")
+    for score in scores.values() if isinstance(scores, dict) else ():
+        if isinstance(score, dict):
+            score.pop("metadata", None)
     return {name: value.get(name) for name in _SAMPLE_FIELDS}
 
 
