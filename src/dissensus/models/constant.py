@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.optimize import isotonic_regression
 
 from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.predictions import Predictions
@@ -45,6 +44,8 @@ class Constant:
 
     @classmethod
     def fit(cls, counts: Ints, scale: Scale) -> Self:
+        from scipy.optimize import isotonic_regression
+
         observed = summaries.shares_of(counts)
         wide = scale.ordered and len(scale) > _MOST_LEVELS_UNSMOOTHED and len(counts) > 1
         # A twentieth of an item on each level keeps the loss finite on a level that training never saw.

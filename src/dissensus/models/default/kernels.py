@@ -6,7 +6,10 @@ from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
-from scipy import linalg, sparse
+
+# `scipy.linalg` loads on first use, which predicting never makes.
+import scipy
+from scipy import sparse
 
 from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.progress import track
@@ -54,13 +57,13 @@ class EmbeddingKernel:
         self.to_landmarks = similarity(points, self.landmarks)
         among = self.to_landmarks[landmark_rows]
         among[np.diag_indices_from(among)] += _JITTER
-        self.factor = linalg.cho_factor(among, overwrite_a=True, check_finite=False)
+        self.factor = scipy.linalg.cho_factor(among, overwrite_a=True, check_finite=False)
 
     def __call__(self, duals: Floats) -> Floats:
         return self.to_landmarks @ self.weights(duals)
 
     def weights(self, duals: Floats, fit: int = -1) -> Floats:
-        return linalg.cho_solve(self.factor, self.to_landmarks.T @ duals, check_finite=False)
+        return scipy.linalg.cho_solve(self.factor, self.to_landmarks.T @ duals, check_finite=False)
 
 
 class NgramKernel:
