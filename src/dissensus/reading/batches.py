@@ -29,8 +29,9 @@ from dissensus.reading.request import Like, Request
 from dissensus.reading.roles import Roles, resolve
 from dissensus.reading.sheet import Sheet
 from dissensus.reading.study import Reader, ReadFiles, opened
+from dissensus.reading.verdicts.files import read_verdict_files
 from dissensus.reading.verdicts.judges import Judges
-from dissensus.reading.verdicts.replies import Replies, read_verdict_files
+from dissensus.reading.verdicts.replies import Replies
 
 _OWN_NAMES = ("item", "text", "context")
 

@@ -35,8 +35,8 @@ from dissensus.reading.reuse import reuse
 from dissensus.reading.roles import Purpose
 from dissensus.reading.sheet import Sheet
 from dissensus.reading.study import Reader
+from dissensus.reading.verdicts.files import read_verdict_files
 from dissensus.reading.verdicts.join import unvoted
-from dissensus.reading.verdicts.replies import read_verdict_files
 
 
 def read(

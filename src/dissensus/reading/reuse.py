@@ -19,7 +19,7 @@ from dissensus.reading.containers.table import matching
 from dissensus.reading.features import Grouping, as_trained, read_arrays
 from dissensus.reading.machines import judges_of
 from dissensus.reading.request import Request
-from dissensus.reading.verdicts.replies import read_verdict_files
+from dissensus.reading.verdicts.files import read_verdict_files
 
 
 def reuse(given: Mapping[str, Ratings], request: Request) -> Criteria[Ratings]:

@@ -140,6 +140,12 @@ def test_streaming_and_reading_agree_with_a_plain_count(answers, batch_rows):
             assert np.nan_to_num(each.values) * each.samples[:, None] == pytest.approx(np.array(expected))
 
 
+def test_a_judges_name_may_be_untidy_or_written_once():
+    for names in (["gpt", "GPT.", "\uff47pt"], ["gpt", None, ""]):
+        (gpt,) = read(RATINGS, verdicts=RATINGS.select("item", "rating", judge=pl.Series(names))).own_verdicts
+        assert (gpt.judge, gpt.samples.tolist()) == ("gpt", [1, 1, 1])
+
+
 def test_a_model_needs_its_judges_and_sets_their_scale(save):
     verdicts = pl.DataFrame({"item": list("ab"), "judge": "gpt", "rating": [1, 3]})
     like = read(RATINGS, verdicts=verdicts).schema

@@ -20,9 +20,10 @@ from dissensus.models.outputs import from_shares
 from dissensus.reading import as_ratings
 from dissensus.reading.containers.table import filled
 from dissensus.reading.request import Request
+from dissensus.reading.verdicts.files import read_replies
 from dissensus.reading.verdicts.judges import Judges
 from dissensus.reading.verdicts.parse import Parser
-from dissensus.reading.verdicts.replies import Replies, read_replies, renamed
+from dissensus.reading.verdicts.replies import Replies, renamed
 
 _SUMMARIES = ("variance", "opposition", "p_disagree", "p_majority")
 _SHARES, _UNFAMILIAR = "predictions", "unfamiliar"

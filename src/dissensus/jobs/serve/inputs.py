@@ -12,16 +12,14 @@ import numpy as np
 import polars as pl
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
-from dissensus.core.arrays import Bools
 from dissensus.core.errors import DissensusError
 from dissensus.core.items import Items
 from dissensus.core.messages import listed
-from dissensus.core.predictions import Predictions
 from dissensus.core.scale import level_key
 from dissensus.core.schema import Input, Schema
 from dissensus.core.verdicts import Verdicts
-from dissensus.jobs.serve.schemas import LIMITS, Notice, PredictRequest
-from dissensus.models.needs import exact_title, first_few, lacks
+from dissensus.jobs.serve.schemas import LIMITS, PredictRequest
+from dissensus.models.needs import exact_title
 from dissensus.reading.cells.strings import tidy
 from dissensus.reading.request import Request
 from dissensus.reading.verdicts.parse import Parser, Totals
@@ -70,18 +68,6 @@ class Inputs:
     def blank(self, text: str) -> Items:
         """One item with this text and nothing else."""
         return self._items(Items.of_texts([text]), {each: [None] for each in self.side})
-
-    def notices(self, items: Items, predicted: Mapping[str, Predictions]) -> list[Notice]:
-        found = []
-        cut = [each.truncated for each in predicted.values() if each.truncated is not None]
-        if cut and (rows := np.any(cut, axis=0)).any():
-            message = "The text or its context is too long for the encoder, which read only the start."
-            found.append(Notice(kind="truncated", message=message, items=_numbers(rows)))
-        gaps = lacks(self._schemas, items)
-        if lacking := [name for name, rows in gaps.items() if rows.any()]:
-            message = f"The prediction is wider, with no usable value for {first_few(lacking, 3)}."
-            found.append(Notice(kind="missing", message=message, items=_numbers(np.any([*gaps.values()], 0))))
-        return found
 
     def _items(self, texts: Items, columns: Mapping[Input, list[Any]]) -> Items:
         return replace(
@@ -186,7 +172,3 @@ def _judge(of: Input, answers: list[Any], request: Request) -> Verdicts:
     totals = Totals(of, len(answers))
     totals.add(Parser(cells, request).parse(of.scale), np.array([at for at, _ in rows], dtype=np.int64))
     return totals.means()
-
-
-def _numbers(rows: Bools) -> list[str]:
-    return [str(row + 1) for row in np.flatnonzero(rows)]

@@ -11,8 +11,9 @@ from dissensus.core.messages import listed, option
 from dissensus.core.options import ReadOptions, Source
 from dissensus.core.ratings import Ratings
 from dissensus.reading.request import Request
+from dissensus.reading.verdicts.files import read_replies
 from dissensus.reading.verdicts.judges import Judges
-from dissensus.reading.verdicts.replies import read_replies, renamed
+from dissensus.reading.verdicts.replies import renamed
 
 
 def read_gold(source: Source, study: Criteria[Ratings], options: ReadOptions) -> dict[str, Ints]:

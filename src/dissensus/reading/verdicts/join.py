@@ -73,7 +73,7 @@ class Keys:
         return rows.filter(pl.col("key") == pl.col("key").first())["index"].head(2).to_numpy()
 
     def shown(self, on: Sequence[str], rows: Ints) -> str:
-        return listed(self.columns[on[0]].gather(rows).unique(maintain_order=True), 3)
+        return listed(self.columns[on[0]].gather(rows).fill_null("").unique(maintain_order=True), 3)
 
 
 class Join:

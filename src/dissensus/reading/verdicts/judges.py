@@ -179,14 +179,10 @@ class Judges:
                 )
 
 
-def parser_of(replies: Replies, request: Request) -> Parser:
+def _parser(replies: Replies, request: Request) -> Parser:
     asked = request.about(replies.criterion)
     sides = tuple(cells for cells in replies.naming if cells.name in ("first", "second"))
     return Parser(replies.cells, asked, replies.table.has_decimal_commas, sides)
-
-
-def labels_of(replies: Iterable[Replies], request: Request) -> Counter[str]:
-    return sum((parser_of(each, request).labels() for each in replies), Counter[str]())
 
 
 def _turned_round(parsed: Parsed, turned: Bools, judge: Input) -> Parsed:
@@ -210,9 +206,10 @@ def _scale(
         return scales.get(criterion) or next(iter(scales.values()))
     if stated := request.about(criterion).scale:
         return stated
-    counts = labels_of(replies, request)
+    parsers = [_parser(each, request) for each in replies]
+    counts = sum((each.labels() for each in parsers), Counter[str]())
     usual = [label for label, count in counts.items() if count >= counts.total() / 100]
-    usual += [name[2:] for each in replies for name in parser_of(each, request).share_columns(None)]
+    usual += [name[2:] for each in parsers for name in each.share_columns(None)]
     numbers = [label for label in usual if as_number(label) is not None]
     usual = numbers if sum(counts[label] for label in numbers) > counts.total() / 2 else usual
     for scale in scales.values():
@@ -243,7 +240,7 @@ def _kind(parsers: Sequence[Parser], scale: Scale | None) -> VerdictKind:
 
 def _settled(replies: Replies, request: Request, scale: Scale | None) -> Parser:
     """Answers that may be either are scores if many miss the scale, or some fall between its levels."""
-    parser, cells = parser_of(replies, request), replies.cells
+    parser, cells = _parser(replies, request), replies.cells
     if not replies.may_be_scores:
         return parser
     if "rating" not in cells.columns or ("score" in cells.columns and not cells["rating"].count()):

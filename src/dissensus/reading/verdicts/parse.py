@@ -224,6 +224,8 @@ class Parser:
     def _scores(self, name: str, strays: Counter[str], *, are_shares: bool = False) -> tuple[Floats, Ints]:
         cells = self.cells[name]
         numbers, words = as_numbers(cells, self.has_decimal_commas)
+        if len(words):
+            numbers, words = as_numbers(cells.str.normalize("NFKC"), self.has_decimal_commas)
         scores = numbers.to_numpy()
         is_unsound = (np.abs(scores) > _LARGEST) | (are_shares & (scores < 0))
         outcomes = np.select([np.isnan(scores), is_unsound], [BLANK, UNPARSED], USED)
