@@ -5,14 +5,16 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import spearmanr
 
-from claims import coverage, false_alarm, power, trial
+from claims import Design, coverage, false_alarm, power, trial
 from claims.world import simulate
 from dissensus.core.scale import Scale
+from dissensus.jobs.audit.run import count_splits
 from dissensus.stats import shares
 from dissensus.stats.dirichlet.gate import fit_gates
 from dissensus.stats.dirichlet.items import estimate_items
-from dissensus.stats.dirichlet.polarisation import fewest_real_splits
+from dissensus.stats.dirichlet.polarisation import fewest_real_splits, split_beyond_luck
 from dissensus.stats.dirichlet.population import fit_population
+from dissensus.stats.patterns import Patterns
 from dissensus.stats.scoring.ceiling import noise_ceiling
 
 
@@ -68,7 +70,7 @@ def with_a_model(design, rng):
 @trial(runs=288, quick=8)
 def real_splits(design, rng):
     """Nothing there: up to every item has two camps at the ends, but falls just short of being polarised."""
-    claim, items = "audit: some splits are real", np.ones(design.items, dtype=int)
+    claim, items = "audit: the bound on real splits is above zero", np.ones(design.items, dtype=int)
     _, truth, scale = _study(design, rng)
     nearly = np.bincount([0, design.levels - 1], [0.245, 0.755])
     replaced = (rng.random(design.items) < rng.uniform(0, 1.5)) | _polarised(truth, scale)
@@ -81,6 +83,40 @@ def real_splits(design, rng):
     yield power(claim, fewest > 0)
     real = _polarised(truth, scale).sum()
     yield coverage("audit: at least so many splits are real (other raters)", fewest <= real, 0.95)
+
+
+def _splits(counts, scale):
+    patterns = Patterns.of(counts)
+    prior = fit_population(patterns.counts, scale, patterns.frequency)
+    return count_splits(scale, patterns, estimate_items(prior, patterns.counts, scale, []))
+
+
+@trial(runs=288, quick=4)
+def splits_by_luck(design, rng):
+    """Nothing there: up to every item has a camp half a rater short of a quarter, or of under a sixth."""
+    claim, items = "audit: some splits are real", np.ones(design.items, dtype=int)
+    _, truth, scale = _study(design, rng)
+    smaller = max(1 / 4 - 0.5 / design.panel, 1 / 6) - 0.005
+    nearly = np.bincount([0, design.levels - 1], [smaller, 1 - smaller])
+    replaced = (rng.random(design.items) < rng.uniform(0, 1.5)) | (
+        shares.opposition(truth, scale) > 2 * smaller
+    )
+    counts = rng.multinomial(design.panel, np.where(replaced[:, None], nearly, truth))
+    yield false_alarm(claim, split_beyond_luck(counts, items, scale))
+    truth[:20] = np.bincount([0, design.levels - 1], [0.5, 0.5])
+    yield power(claim, split_beyond_luck(rng.multinomial(design.panel, truth), items, scale))
+
+
+@trial(
+    runs=120, quick=2, designs=[Design(levels, panel, "equal") for levels in (7, 9) for panel in (5, 10, 20)]
+)
+def wide_bells(design, rng):
+    """Every item is one bell near the middle, most of them wide enough for an opposition of 0.5."""
+    counts, truth, scale = _study(design, rng, item_spread=0.04, noise=rng.uniform(0.2, 0.35))
+    assert not _polarised(truth, scale).any()
+    yield false_alarm(
+        "audit: some splits are real, among wide bells", _splits(counts, scale).at_least_real > 0
+    )
 
 
 @trial(runs=108, quick=3)
@@ -103,7 +139,7 @@ def ceilings(design, rng):
 
 
 def _polarised(truth, scale):
-    return shares.opposition(truth, scale) >= shares.POLARISED
+    return shares.two_camps(truth, scale)
 
 
 def _ranks(ceiling):

@@ -3,7 +3,7 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from browser import PHONE, cut_off, page, show  # noqa: F401
+from browser import PHONE, broken_figures, cut_off, page, show  # noqa: F401
 from matrices import crowd, long_form
 from samples import ratings_from_counts, study
 
@@ -72,14 +72,14 @@ def test_users_words_stay_text_and_the_tables_sort_and_search(page, opened, resu
 
 def test_on_a_phone_nothing_is_cut_off_and_only_visible_columns_are_explained(opened, result):
     shown = opened(result)
-    for size in ({"width": 1280, "height": 800}, PHONE):
+    for size in ({"width": 1280, "height": 800}, PHONE, {"width": 320, "height": 640}):
         shown.set_viewport_size(size)
         explained, columns = (
             set(shown.locator(f"#raters {tag}:visible").all_inner_texts()) for tag in ("dt", "th")
         )
         assert explained
         assert explained <= columns
-        assert cut_off(shown) == []
+        assert cut_off(shown) == broken_figures(shown) == []
 
 
 def long_texts(count):
@@ -134,12 +134,66 @@ def cards(html, section):
     return set(re.findall(r'class="text" dir="auto">(.*?)<', inside[1])) if inside else set()
 
 
-def test_no_item_is_both_polarising_and_agreed():
+def test_cards_are_borne_out_by_their_ratings():
     panels = pl.DataFrame({"text": [*"abcd"], "ratings": [[5, 5, 4], [3, 2, 3], [1, 5, 2], [1]]})
-    html = dissensus.to_html(dissensus.audit(panels))
-    assert (cards(html, "polarising"), cards(html, "agreed")) == ({"c"}, {"a", "b"})
-    html = dissensus.to_html(dissensus.audit(panels, nominal=True))
-    assert (cards(html, "polarising"), cards(html, "agreed")) == ({"c"}, {"a", "b"})
+    for nominal in (False, True):
+        html = dissensus.to_html(dissensus.audit(panels, nominal=nominal))
+        assert (cards(html, "polarising"), cards(html, "examples")) == ({"c"}, {"a", "b"})
+        assert "No item has a majority for “<bdi>1</bdi>”, “<bdi>2</bdi>”, “<bdi>4</bdi>”." in html
+        assert "<bdi>row 3</bdi>" in html
+
+
+def test_the_calibration_set_has_every_level_and_no_copies():
+    counts = [[6, 0, 0]] * 20 + [[1, 4, 1], [0, 3, 3], [0, 1, 5], [0, 0, 2]] + [[3, 0, 3]] * 5
+    texts = ["Hello!", "hello"] * 9 + [f"text {n}" for n in range(6)] + ["Split"] * 4 + ["Split too"]
+    result = dissensus.audit(ratings_from_counts(counts, texts))
+    found = result.to_dict()["calibration_set"]
+    assert [each["level"] for each in found] == ["0", "0", "1", "2", "2"]
+    assert sum("ello" in each["text"] for each in found) <= 1
+    assert [each["text"] for each in found[2:]] == ["text 2", "text 4", "text 5"]
+    assert result.divided()["text"].to_list() == ["Split", "Split too"]
+
+
+def test_cards_of_texts_that_open_alike_differ_and_can_be_opened(opened):
+    result = long_texts(30)
+    examples = opened(result).locator("#examples")
+    shown = examples.locator(".text").all_inner_texts()
+    assert len(set(shown)) == len(shown) > 1
+    examples.get_by_text("Whole text").first.click()
+    assert re.search(r"end\d+$", examples.locator("details p").first.inner_text())
+
+
+def test_a_search_can_be_sorted_and_minds_no_apostrophe(opened):
+    texts = ["you trash", "trash, you say", "you trash too", "it\u2019s @here", "@you can't"]
+    frame = pl.DataFrame({"text": texts, "ratings": [[1, 1], [2, 2], [3, 3], [1, 2], [2, 3]]})
+    items = opened(dissensus.audit(frame)).locator("#items")
+    assert search(items, "you trash", "td.item div")[-1] == texts[1]
+    items.get_by_role("button", name="Mean").click()
+    assert items.locator("td.item div").all_text_contents() == texts[2::-1]
+    assert search(items, "it's", "td.item div") == [texts[3]]
+    assert search(items, "'@you can\u2019t", "td.item div") == [texts[4]]
+
+
+def test_a_rater_has_one_correlation_and_is_found_by_the_reason(opened):
+    steps = crowd(100, 8, shift=np.linspace(-1, 1, 8))
+    steps[:, 0] = np.random.default_rng(0).permutation(steps[:, 0])
+    result = dissensus.audit(
+        long_form(np.where(np.random.default_rng(0).random(steps.shape) < 0.7, steps, -1))
+    )
+    (row,) = result.raters.drop_nulls("concern").to_dicts()
+    assert f"a correlation of {row['correlation']:z.2f} " in row["concern"]
+    assert result.concerns[0].own == row["correlation"]
+    assert search(opened(result).locator("#raters"), "unrelated", "td.rater bdi") == ["1"]
+
+
+def test_a_group_is_said_to_pick_a_category_more_only_beyond_chance():
+    for shift, is_said in ((0, False), (1.5, True)):
+        frame = long_form(crowd(40, 16, shift=shift * (np.arange(16) % 2))).with_columns(
+            side=pl.col("rater") % 2
+        )
+        assert (
+            "picks more" in dissensus.to_html(dissensus.audit(frame, group="side", nominal=True))
+        ) == is_said
 
 
 def test_a_ranking_that_departs_from_the_observed_splits_is_explained():

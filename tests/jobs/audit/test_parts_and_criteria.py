@@ -37,7 +37,7 @@ def test_the_same_items_make_a_paired_comparison_and_no_more_items_overall(round
         dissensus.audit(pl.concat([rounds[0], each]), by="round") for each in (rounds[1], renamed)
     )
     assert "Agreement differs by 'round'" in repr(paired)
-    assert "No difference by 'round' is beyond chance" in repr(apart)
+    assert "Agreement does not clearly differ by 'round'" in repr(apart)
     assert paired.alpha == apart.alpha
     widths = [width(each.agreement.coefficients["ordinal"]) for each in (paired, apart)]
     assert widths[0] / widths[1] == pytest.approx(2**0.5, abs=0.1)
@@ -48,7 +48,7 @@ def test_parts_too_small_or_too_few_are_named_as_such(rounds):
     with pytest.raises(dissensus.DissensusError, match="'round' holds 1: 'before'"):
         dissensus.audit(rounds[0], by="round")
     result = dissensus.audit(pl.concat([rounds[0], rounds[1].head(12)]), by="round")
-    assert "cannot be compared by 'round'" in repr(result)
+    assert "Too few items to tell whether agreement differs by 'round'" in repr(result)
     assert "By round" in dissensus.to_html(result)
 
 

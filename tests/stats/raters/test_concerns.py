@@ -38,7 +38,7 @@ def test_every_named_rater_is_in_the_table_the_json_and_the_page(cli, tmp_path):
         pl.read_csv(tmp_path / "raters.csv").drop_nulls("concern").select("rater", "concern").rows()
     )
     assert list(reasons) == list(range(1, 26))
-    assert reasons[3].startswith("One answer throughout: '2' on 100% of 60 items; co-raters chose it on")
+    assert reasons[3].startswith("One answer throughout: '2' on all 60 items; co-raters chose it on")
     assert {int(each["rater"]): each["concern"] for each in json.loads(run.out)["concerns"]} == reasons
     page = (tmp_path / "page.html").read_text()
     assert all(f"<bdi>{rater}</bdi></b>. One answer" in page for rater in reasons)

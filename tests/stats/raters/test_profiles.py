@@ -171,7 +171,7 @@ def test_each_of_several_attributes_is_tested():
     frame = frame.with_columns(side=frame["rater"] % 2, floor=frame["rater"] > 12)
     both, alone = (dissensus.audit(frame, group=group) for group in (["side", "floor"], "floor"))
     assert "The groups of 'side' differ" in repr(both)
-    assert "No difference between the groups of 'floor'" in repr(both)
+    assert "The groups of 'floor' do not clearly differ" in repr(both)
     assert list(both.to_dict()["groups_by_column"]) == ["side", "floor"]
     assert both.to_dict()["groups_by_column"]["floor"] == alone.to_dict()["groups_by_column"]["floor"]
     assert both.raters.columns[1:3] == ["group_side", "group_floor"]

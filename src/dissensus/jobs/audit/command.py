@@ -32,7 +32,12 @@ def audit(
         typer.Option(metavar="COLUMN", help="Compare groups of raters by this attribute. Repeatable."),
     ] = None,
     by: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Compare agreement by batch, language or round.")
+        str | None,
+        typer.Option(metavar="COLUMN", help="Compare batches, versions or rounds, in level and agreement."),
+    ] = None,
+    gold: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Right answers to some items, to give each rater's accuracy."),
     ] = None,
     redact: Annotated[
         bool, typer.Option("--redact", help="Leave texts and ids out of the report, the JSON and the tables.")
@@ -50,8 +55,8 @@ def audit(
         table(raters, lambda result: result.raters),
     ]
     result = deliver(
-        lambda: audit(files, group=group, by=by, **reading),
-        inputs_of(reading, files),
+        lambda: audit(files, group=group, by=by, gold=gold, **reading),
+        inputs_of(reading, [*files, *filter(None, [gold])]),
         outputs,
         as_json=as_json,
         redact=redact,

@@ -1,6 +1,6 @@
 """What `audit` returns for several criteria: each one's own audit, and how they compare."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
@@ -14,8 +14,8 @@ from dissensus.core.estimate import Estimate
 from dissensus.core.messages import listed
 from dissensus.jobs.audit.result import Audit
 from dissensus.jobs.audit.tables import correlations_table, criteria_table
-from dissensus.render.blocks import Block, Chart, Heading, Note, OnPage, Widget
-from dissensus.render.numbers import fixed
+from dissensus.render.blocks import Block, Chart, Finding, Heading, Note, OnPage, Widget
+from dissensus.render.numbers import fixed, with_span
 from dissensus.render.result import Results
 from dissensus.stats.agreement.coefficients import main_alpha
 from dissensus.stats.agreement.uncertainty import rank_correlation
@@ -32,7 +32,17 @@ _CORRELATION = (
 
 
 class Audits(Results[Audit]):
-    """Maps each criterion's name to its audit."""
+    """Maps each criterion's name to its audit.
+
+    Attributes:
+        sets: By each question that allows several labels: `alpha` and `alpha_masi` for its answers as sets.
+    """
+
+    def __init__(
+        self, audits: Mapping[str, Audit], sets: Mapping[str, Mapping[str, Estimate | None]]
+    ) -> None:
+        super().__init__(audits)
+        self.sets = sets
 
     def to_polars(self) -> pl.DataFrame:
         """A row for each item and criterion: the table of `--items`."""
@@ -47,7 +57,9 @@ class Audits(Results[Audit]):
     def comparison(self) -> pl.DataFrame:
         """A row a criterion."""
         figures = dict.fromkeys(("alpha", "low", "high", "pair_agreement", "unanimous"), pl.Float64)
-        return pl.DataFrame([_in_brief(name, self[name]) for name in self], schema_overrides=figures)
+        rows = [_in_brief(name, self[name]) for name in self]
+        table = pl.DataFrame(rows, schema_overrides=figures | {"tick_agreement": pl.Float64})
+        return table if self.sets else table.drop("tick_agreement")
 
     @cached_property
     def correlations(self) -> pl.DataFrame:
@@ -59,25 +71,33 @@ class Audits(Results[Audit]):
         measured = {name: _measures(self[name]) for name in self}
         rows = []
         for first, second in combinations(self, 2):
-            both = measured[first].join(measured[second], on=["item", "part"], nulls_equal=True)
+            both = measured[first].join(measured[second], on=["item", "part", "pair"], nulls_equal=True)
             row: dict[str, Any] = {"first": first, "second": second, "items": both.height}
             for name in ("mean", "disagreement"):
                 known = both.drop_nulls([name, f"{name}_right"])
                 found = rank_correlation(known[name], known[f"{name}_right"], known["cluster"].n_unique())
-                figures = (found or Estimate(np.nan)).to_dict().values()
-                row |= zip((name, f"{name}_low", f"{name}_high"), figures, strict=True)
+                row |= _figures(found, name)
             rows.append(row)
         return pl.DataFrame(rows, schema_overrides=dict.fromkeys(list(rows[0])[3:], pl.Float64))
 
     @property
     def answer(self) -> str:
-        known = self.comparison.drop_nulls("alpha").sort("alpha", maintain_order=True)
+        known = self.comparison.drop_nulls("alpha").filter(~pl.col("rare")).sort("alpha", maintain_order=True)
         if known.height < 2:
             return f"Agreement can be measured on {known.height} of the {len(self)} criteria."
         ends = (f"{fixed(row['alpha'])} on {listed([row['criterion']])}" for row in known[[0, -1]].to_dicts())
-        return f"Over {len(self)} criteria, alpha runs from {' to '.join(ends)}."
+        rest = len(self) - known.height
+        too_few = f" {rest} more cannot be judged, for lack of varied ratings." * bool(rest)
+        return f"Over {known.height} criteria, alpha runs from {' to '.join(ends)}.{too_few}"
 
     def blocks(self) -> Iterator[Block]:
+        for question, found in self.sets.items():
+            of = f" of {listed([question])}" * (len(self.sets) > 1)
+            partly = f"With credit for sets that overlap (MASI), it is {with_span(found['alpha_masi'])}."
+            if found["alpha"]:
+                yield Finding(
+                    f"On the whole set of labels{of}, alpha is {with_span(found['alpha'])}.", partly
+                )
         yield criteria_table(self.comparison)
         yield OnPage(lambda: [Note(_ALPHA), Heading("How the criteria correlate"), Note(_CORRELATION)])
         yield correlations_table(self.correlations)
@@ -93,7 +113,17 @@ class Audits(Results[Audit]):
 
     def to_dict(self) -> dict[str, Any]:
         tables = {"comparison": self.comparison.to_dicts(), "correlations": self.correlations.to_dicts()}
-        return tables | super().to_dict()
+        sets = {
+            question: {key: x for name, each in found.items() for key, x in _figures(each, name).items()}
+            for question, found in self.sets.items()
+        }
+        about_sets = {"sets": next(iter(sets.values())) if len(sets) == 1 else sets} if sets else {}
+        return tables | about_sets | super().to_dict()
+
+
+def _figures(found: Estimate | None, name: str) -> dict[str, float | None]:
+    figures = (found or Estimate(np.nan)).to_dict().values()
+    return dict(zip((name, f"{name}_low", f"{name}_high"), figures, strict=True))
 
 
 def _in_brief(name: str, audit: Audit) -> dict[str, Any]:
@@ -105,6 +135,8 @@ def _in_brief(name: str, audit: Audit) -> dict[str, Any]:
         "kind": kind,
         **agreement.figures(kind, "alpha"),
         "pair_agreement": agreement.value("pair"),
+        "tick_agreement": audit.ticks and audit.ticks.value,
+        "rare": agreement.is_rare,
         "unanimous": audit.splits and audit.splits.unanimous / agreement.items,
         "concerns": audit.raters["concern"].count(),
     }
@@ -115,6 +147,7 @@ def _measures(audit: Audit) -> pl.DataFrame:
     return audit.items.select(
         "item",
         part=pl.col("part") if audit.parts else pl.lit(None, pl.String),
+        pair=pl.concat_str(pl.lit(""), pl.col("^(first|second)$"), separator="\0"),
         cluster=pl.col("item")
         if clusters is None
         else pl.lit(clusters).cast(pl.String).fill_null(pl.col("item")),

@@ -1,6 +1,7 @@
 """An audit's figures as sentences. Each claim is made only where the figures bear it out."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
@@ -8,12 +9,15 @@ from dissensus.core.estimate import Estimate
 from dissensus.core.messages import counted, listed, option
 from dissensus.core.scale import Scale
 from dissensus.jobs.audit.measures import Measures
-from dissensus.jobs.audit.rater_findings import rater_findings
+from dissensus.jobs.audit.rater_findings import of_views, of_work
+from dissensus.jobs.audit.tables import steps
 from dissensus.render.blocks import Finding
-from dissensus.render.numbers import fixed, span, with_span
+from dissensus.render.numbers import clip, fixed, share, span, whole, with_span
 from dissensus.stats.agreement.coefficients import Agreement, main_alpha
-from dissensus.stats.agreement.uncertainty import FEWEST_ITEMS, FEWEST_RATERS
+from dissensus.stats.agreement.parts import Parts
+from dissensus.stats.agreement.uncertainty import FEWEST_ITEMS
 from dissensus.stats.raters.pairs import FEWEST_SHARED
+from dissensus.stats.variance import FEWEST_RATERS
 
 # Krippendorff's own guide is 0.8 to rely on ratings and 0.667 for tentative conclusions.
 _VERDICTS = (
@@ -26,13 +30,25 @@ _NO_BETTER_THAN_CHANCE = 0.25
 
 
 def findings(audit: Measures) -> list[Finding]:
-    return [_agreement(audit), *_parts(audit), *_splits(audit), *rater_findings(audit), *_ceiling(audit)]
+    """The answer, then what someone can act on, and only then what describes the study."""
+    return [
+        _answer(audit),
+        *of_work(audit),
+        *(_parts(audit.parts, audit.ratings.scale) if audit.parts else ()),
+        *_words(audit),
+        *_splits(audit),
+        *of_views(audit),
+        *_agreement(audit),
+        *_ceiling(audit),
+    ]
 
 
 def verdict(agreement: Agreement) -> str:
     """Of the raters who took part, so it goes by the interval for these same raters."""
     if (alpha := agreement.same_raters) is None:
         return "Raw agreement is 100%." if agreement.items else "Agreement cannot be measured."
+    if agreement.is_rare:
+        return "Other answers are too rare to judge agreement, or any rater, by."
     if not alpha.has_interval:
         return "There are too few items to judge agreement."
     if alpha.high < 0:
@@ -54,8 +70,10 @@ def alpha_notes(agreement: Agreement, scale: Scale) -> list[str]:
     if pair >= 0.7 and agreement.chance >= 0.55 and main < 0.667:
         notes.append(
             "Alpha is low although most pairs agree, because the ratings are skewed: one level is so common "
-            f"that two unrelated ratings match {agreement.chance:.0%} of the time."
+            f"that two unrelated ratings match {share(agreement.chance)} of the time."
         )
+    if agreement.is_rare:
+        return [*notes, "Alpha has no interval: it rests on the few items with a rare answer."]
     if main < 0:
         notes.append(
             "Alpha below zero means that ratings of one item differ more than ratings of different items. "
@@ -94,87 +112,170 @@ def _uncertain_about(agreement: Agreement) -> str:
     )
 
 
-def _agreement(audit: Measures) -> Finding:
-    agreement, scale = audit.agreement, audit.ratings.scale
-    kind, headline = main_alpha(scale), verdict(agreement)
-    if (alpha := agreement.coefficients[kind]) is None:
-        return Finding(headline, alpha_notes(agreement, scale)[0], "agreement")
+def _answer(audit: Measures) -> Finding:
+    agreement, headline = audit.agreement, verdict(audit.agreement)
+    if to_do := list(_to_do(audit))[:3]:
+        *most, last = to_do
+        sentence = ", ".join(most) + ", and " * bool(most) + last
+        headline += f" {sentence[0].upper()}{sentence[1:]}."
+    if audit.alpha["nominal"] is None:
+        return Finding(headline, alpha_notes(agreement, audit.ratings.scale)[0], "agreement")
+    if agreement.is_rare:
+        totals = audit.ratings.counts.sum(axis=0)
+        common = listed([audit.ratings.scale.levels[totals.argmax()]])
+        detail = f"All but {totals.sum() - totals.max():,} of {totals.sum():,} ratings are {common}."
+    elif audit.ticks:
+        detail = f"When one rater ticks it, another does {with_span(audit.ticks, share)} of the time."
+    else:
+        detail = (
+            f"Two raters of one item give the same answer {share(agreement.value('pair'))} of the time, "
+            f"against {share(agreement.chance)} by chance."
+        )
+    return Finding(headline, detail, "agreement")
+
+
+def _to_do(audit: Measures) -> Iterator[str]:
+    if named := audit.raters["concern"].count():
+        yield f"check the work of {counted(named, 'rater')}"
+    if parts := audit.parts:
+        tables = [each for each in (parts.differences, parts.levels) if each is not None]
+        if any(each["beyond_chance"].any() for each in tables):
+            yield f"find out what changes with {listed([parts.column])}"
+    if words := sorted(audit.words, key=lambda each: each.only_middle):
+        yield f"clarify the guideline for texts with {' or '.join(listed([each.word]) for each in words[:2])}"
+    if audit.splits and audit.splits.at_least_real:
+        yield f"decide how to treat the {_noun(audit)}s that divide raters"
+
+
+def _noun(audit: Measures) -> str:
+    return "pair" if audit.ratings.units.design.is_paired else "item"
+
+
+def _agreement(audit: Measures) -> Iterator[Finding]:
+    agreement, splits, kind = audit.agreement, audit.splits, main_alpha(audit.ratings.scale)
+    if (alpha := agreement.coefficients[kind]) is None or agreement.is_rare:
+        return
     figure = with_span(alpha)
     if agreement.of_raters and (same := agreement.same_raters) and same.has_interval:
         figure = f"{fixed(alpha.value)} ({span(same)} with these raters, {span(alpha)} with others like them)"
-    return Finding(
-        headline,
-        f"{kind.capitalize()} alpha is {figure}, where 0 is chance and 1 is perfect. Two raters of one "
-        f"item pick the same level {agreement.value('pair'):.0%} of the time, against "
-        f"{agreement.chance:.0%} by chance.",
-        "agreement",
-    )
-
-
-def _parts(audit: Measures) -> Iterator[Finding]:
-    if (parts := audit.parts) is None:
-        return
-    column, differences = listed([parts.column]), parts.differences
-    if differences.is_empty():
-        needs = f"That takes two parts with {FEWEST_ITEMS} items rated twice, and more than one level used."
-        yield Finding(f"Agreement cannot be compared by {column}.", needs, "parts")
-        return
-    widest = differences.sort("beyond_chance", pl.col("difference").abs(), descending=True).row(0, named=True)
-    lower, higher, gap, low, high = (widest[key] for key in ("first", "second", "difference", "low", "high"))
-    if gap < 0:
-        lower, higher, gap, low, high = higher, lower, -gap, -high, -low
-    shared, real = widest["shared_items"], differences["beyond_chance"].sum()
-    ends = span(Estimate(gap, low, high))
-    detail = f"Alpha is {gap:.2f} higher in {listed([higher])} than in {listed([lower])} ({ends})" + (
-        f", paired on the {counted(shared, 'item')} in both." if shared else "."
-    )
-    if differences.height > 1:
+    detail = "0 is chance and 1 is perfect."
+    if splits and splits.unanimous:
         detail += (
-            f" Allowing for their number, {real:,} of {differences.height:,} differences "
-            f"{'is' if real == 1 else 'are'} beyond chance."
+            f" Raters were unanimous on {splits.unanimous:,} of {counted(agreement.items, _noun(audit))}; "
+            f"even there, two new ones would differ about {share(splits.unanimous_would_differ)} of the time."
         )
-    headline = f"Agreement differs by {column}." if real else f"No difference by {column} is beyond chance."
-    yield Finding(headline, detail, "parts")
+    yield Finding(f"{kind.capitalize()} alpha is {figure}.", detail, "agreement")
+
+
+def _words(audit: Measures) -> Iterator[Finding]:
+    if not audit.words:
+        return
+    shown = audit.words[:5]
+    middle = [each.word for each in shown if each.only_middle]
+    ratio = shown[0].disagreement / max(shown[0].elsewhere, 1e-9)
+    much = f"{fixed(ratio, 1)} times as much as" if ratio < 100 else "far more than"
+    detail = f"On the {shown[0].texts:,} texts with {listed([shown[0].word])}, they differ {much} elsewhere."
+    if middle:
+        which = (
+            "These only mark"
+            if len(middle) == len(shown)
+            else f"{listed(middle)} only mark{'s' * (not middle[1:])}"
+        )
+        detail += f" {which} texts in the middle of the scale, where raters always differ most."
+    names = listed(each.word for each in shown) + f" and {len(audit.words) - 5} more" * (len(audit.words) > 5)
+    yield Finding(f"Raters disagree more on texts with {names}.", detail, "words")
 
 
 def _splits(audit: Measures) -> Iterator[Finding]:
-    splits, paired = audit.splits, audit.agreement.items
-    if splits is None or audit.alpha["nominal"] is None:
+    splits, noun = audit.splits, _noun(audit)
+    if splits is None or splits.look_polarised is None or audit.agreement.is_rare:
         return
-    luck = "A small panel can split by luck. A real split keeps an opposition of 0.5 with many raters."
-    seen = f"Raters split into camps on {counted(splits.look_polarised or 0, 'item')}"
-    if splits.look_polarised and splits.at_least_real:
-        real, hidden = round(splits.of_which_real or 0), round(splits.hidden or 0)
-        yield Finding(
-            f"{seen}, and the split is real on about {max(real, 1):,}.",
-            luck
-            + f" The panels missed about {hidden:,} more." * bool(hidden)
-            + f" With 95% confidence, the study holds at least {splits.at_least_real:,}.",
-            "items",
-        )
-    elif splits.look_polarised:
-        yield Finding(f"{seen}, but the data cannot tell that from luck.", luck, "items")
-    elif audit.ratings.scale.ordered:
-        yield Finding(
-            "No item splits its panel into camps.", "None has an opposition of 0.5 or more.", "items"
-        )
-    if splits.unanimous_would_differ is not None:
-        yield Finding(
-            f"Raters were unanimous on {splits.unanimous:,} of {counted(paired, 'item')}.",
-            f"Even there, two new raters would differ about {splits.unanimous_would_differ:.0%} of the time.",
-            "items",
-        )
+    looking, real, hidden = splits.look_polarised, round(splits.of_which_real or 0), round(splits.hidden or 0)
+    seen = f"Raters split into two camps on {counted(looking, noun)}"
+    named = (
+        f" Most divided: {'; '.join(map(_pair, audit.divided().head(2).to_dicts()))}."
+        if noun == "pair"
+        else ""
+    )
+    if fewest := splits.at_least_real:
+        detail = f"With 95% confidence, at least {fewest:,} are real." if fewest > 1 else "That is no luck."
+        detail += f" Small panels hid about {hidden:,} more." * bool(hidden)
+        yield Finding(f"{seen}, and the split is real on about {real:,}.", detail + named, "items")
+    elif 4 * real > looking:
+        detail = f"Panels of {audit.ratings.panel_size} often split by chance; more raters would tell."
+        yield Finding(f"{seen}, but the data cannot tell that from luck.", detail + named, "items")
+    else:
+        luck = f"{looking:,} of {audit.agreement.items:,} panels look split, which luck can explain."
+        detail = luck if looking > 1 else "That takes many raters on each side, and fewer in the middle."
+        yield Finding(f"No {noun} is shown to split raters into two camps.", detail, "items")
+
+
+def _pair(row: dict[str, Any]) -> str:
+    return f"{listed([row['first']])} against {listed([row['second']])} on {listed([clip(row['item'], 40)])}"
+
+
+def _parts(parts: Parts, scale: Scale) -> Iterator[Finding]:
+    """A finding for each clear difference. One that is not clear is told beside the first."""
+    found = [_in_level(parts.levels, parts.column, scale)] if parts.levels is not None else []
+    (_, first), *rest = sorted([*found, _in_agreement(parts)], key=lambda each: not each[0])
+    unclear = [str(finding) for is_clear, finding in rest if not is_clear]
+    yield Finding(first.headline, " ".join([first.detail, *unclear]), "parts")
+    yield from (finding for is_clear, finding in rest if is_clear)
+
+
+def _in_level(levels: pl.DataFrame, column: str, scale: Scale) -> tuple[bool, Finding]:
+    column, (row, higher, lower, gap) = listed([column]), _widest(levels)
+    if scale.ordered:
+        habit = f"Ratings are {steps(gap.value, scale)} higher"
+    else:
+        habit = f"{listed([row['level']])} is chosen {whole(100 * gap.value)} points more often"
+    habit += f" in {higher} than in {lower}"
+    ends = span(gap, fixed if scale.ordered and len(scale) > 2 else lambda end: whole(100 * end))
+    if row["beyond_chance"]:
+        return True, Finding(f"{habit}.", f"Allowing for items and raters: {ends}.{_tally(levels)}", "parts")
+    habit += f" ({ends})." if ends else "."
+    if row["too_few"]:
+        return False, Finding(f"Too few raters to tell whether ratings differ by {column}.", habit)
+    return False, Finding(f"Ratings do not clearly differ by {column}.", habit)
+
+
+def _in_agreement(parts: Parts) -> tuple[bool, Finding]:
+    column = listed([parts.column])
+    if parts.differences.is_empty():
+        needs = f"That takes two parts with {FEWEST_ITEMS} items rated twice, and varied ratings."
+        return False, Finding(f"Too few items to tell whether agreement differs by {column}.", needs)
+    row, higher, lower, gap = _widest(parts.differences)
+    detail = f"Alpha is {fixed(gap.value)} higher in {higher} than in {lower}"
+    detail += f" ({span(gap)})." if gap.has_interval else "."
+    if row["too_few"]:
+        return False, Finding(f"Too few raters to tell whether agreement differs by {column}.", detail)
+    if row["beyond_chance"]:
+        return True, Finding(f"Agreement differs by {column}.", detail + _tally(parts.differences), "parts")
+    return False, Finding(f"Agreement does not clearly differ by {column}.", detail)
+
+
+def _widest(differences: pl.DataFrame) -> tuple[dict[str, Any], str, str, Estimate]:
+    """The row, the names of its higher part and its lower, and their gap."""
+    order = "beyond_chance", pl.col("low").is_not_null(), pl.col("difference").abs()
+    row = differences.sort(order, descending=True, nulls_last=True).row(0, named=True)
+    gap = Estimate.from_dict({"value": row["difference"], "low": row["low"], "high": row["high"]})
+    if gap.value < 0:
+        return row, listed([row["first"]]), listed([row["second"]]), Estimate(-gap.value, -gap.high, -gap.low)
+    return row, listed([row["second"]]), listed([row["first"]]), gap
+
+
+def _tally(differences: pl.DataFrame) -> str:
+    real, count = differences["beyond_chance"].sum(), differences.height
+    return f" Of {count:,} such gaps, {real:,} {'is' if real == 1 else 'are'} beyond chance." * (count > 1)
 
 
 def _ceiling(audit: Measures) -> Iterator[Finding]:
-    if (spearman := audit.ceiling.scores.get("variance_spearman")) is None:
+    if (spearman := audit.ceiling.scores.get("variance_spearman")) is None or audit.agreement.is_rare:
         return
-    roughly = "roughly" if audit.ceiling.warning else "about"
-    ends = audit.ceiling.ranges.get("variance_spearman")
+    figure = with_span(Estimate(spearman, *audit.ceiling.ranges.get("variance_spearman", ())))
     yield Finding(
-        f"Even a perfect model would score {roughly} {spearman:.2f} at ranking items by disagreement.",
-        (f"It could be from {span(Estimate(spearman, *ends))}. " if ends else "")
-        + f"Panels of {audit.ratings.panel_size} measure an item's variance with some luck. "
-        "Judge a model's variance Spearman against this, not 1.",
+        f"Even a perfect model would score {'roughly' if audit.ceiling.warning else 'about'} {figure} at "
+        "ranking items by disagreement.",
+        f"Panels of {audit.ratings.panel_size} are partly luck. Judge a model's variance Spearman by this.",
         "ceiling",
     )

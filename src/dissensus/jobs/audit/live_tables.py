@@ -39,6 +39,20 @@ class Column:
         return [f"{stem}_low", f"{stem}_high"] if self.kind in ("estimate", "share", "offset") else []
 
 
+_OFFSET = "Steps above or below the typical rater. Marked where the gap is large and beyond chance."
+_NOISE = "The scatter, in steps, left once the rater's steady relation to the others is taken out."
+_OTHERS = "How often a co-rater picked the same level. A steady minority view scores low, and is no error."
+_AGAIN = "How often the rater repeated their own answer when shown an item again."
+_HABITS = (
+    Column("Higher or lower", "offset", "offset", _OFFSET),
+    Column("Right on gold", "gold_accuracy", "share", "How often the rater gave the known right answer."),
+    Column("Noise", "noise", "estimate", _NOISE, wide=True),
+    Column("Correlation", "correlation", about="With the mean of the co-raters' answers.", wide=True),
+    Column("Same as others", "agreement", "share", _OTHERS),
+    Column("Same as self", "consistency", "share", _AGAIN, wide=True),
+)
+
+
 @dataclass(frozen=True)
 class LiveTable:
     """`data` is JSON for audit.js. `unsearched` says what of the whole table it lacks, if anything."""
@@ -66,10 +80,12 @@ def item_table(result: Measures, room: float) -> LiveTable:
     chosen = items[_by_turns(items, -pl.col(f"{split}_estimate"), pl.col(f"{spread}_estimate"), 9)]
     counts = pl.concat_list([pl.nth(items.get_column_index(f"n_{level}")) for level in scale.levels])
     figures = _lines(chosen.select(counts.alias("counts"), *_fields(columns[1:])))
-    words = chosen.select(name for name in ("text", "context", "item", "part") if name in items.columns)
+    words = chosen.select(
+        name for name in ("text", "context", "item", "part", "first", "second") if name in items.columns
+    )
     around = sum(map(len, set(figures))) + (4 * words.width + 8) * words.height
     limit = _longest(words, budget - around)
-    cells = [_shortened(values.fill_null("").to_list(), limit) for values in words]
+    cells = [shortened(values.fill_null("").to_list(), limit) for values in words]
 
     rows, number, cut = [], dict[str, int](), 0
     for row, own in zip(zip(*cells, strict=True), figures, strict=True):
@@ -86,6 +102,7 @@ def item_table(result: Measures, room: float) -> LiveTable:
         "figureFields": ["counts", *_fields(columns[1:])],
         "scale": {"levels": [clip(level, 60) for level in scale.levels], "ordered": scale.ordered},
         "order": f"{split}_estimate",
+        "numbered": result.ratings.units.numbered,
     }
     return _table(columns, head, rows, number, " and ".join(lacks))
 
@@ -98,35 +115,20 @@ def rater_table(result: Measures, room: float) -> LiveTable:
         *(Column(title, name, "name", wide=True) for title, name in zip(result.groups, groups, strict=False)),
         *[Column("Pool", "pool", "whole", "Raters linked by shared items. Compare only within one.", True)]
         * (raters["pool"].drop_nulls().n_unique() > 1),
-        Column("Ratings", "n", "whole", wide=ordered),
-        *_habits(ordered, repeats=result.consistency is not None),
+        Column("Ratings", "n", "whole", wide=ordered or bool(result.gold)),
+        *(each for each in _HABITS if each.field in raters.columns and raters[each.field].count()),
     ]
     table = (
         raters.sort(pl.col("concern").is_not_null(), "n", descending=True, maintain_order=True)
         .head(_MOST_ROWS)
-        .select(*_fields(columns), *["leaning"] * ordered, pl.col("concern").str.extract("^([^:]*)"))
+        .select(*_fields(columns), pl.col("^leaning$"), "concern")
         .with_columns(pl.col("rater", *groups).str.head(200))
     )
     lines = _lines(table)
     rows = lines[: np.searchsorted(np.cumsum([len(line.encode()) + 1 for line in lines]), budget)]
     lacks = f"the {raters.height - len(rows):,} least busy of the {raters.height:,} raters"
-    head = {"fields": table.columns, "order": "offset" if ordered else "n"}
+    head = {"fields": table.columns, "order": "offset" if "offset" in table.columns else "n"}
     return _table(columns, head, rows, (), lacks * (len(rows) < raters.height))
-
-
-def _habits(ordered: bool, *, repeats: bool) -> list[Column]:
-    offset = "Steps above or below the typical rater. Marked where the gap is large and beyond chance."
-    noise = "The scatter, in steps, left once the rater's steady relation to the others is taken out."
-    follows = "With the mean of the others who rated the same items."
-    others = "How often a co-rater picked the same level. A steady minority view scores low, and is no error."
-    again = "How often the rater repeated their own answer when shown an item again."
-    return [
-        *[Column("Higher or lower", "offset", "offset", offset)] * ordered,
-        *[Column("Noise", "noise", "estimate", noise, wide=True)] * ordered,
-        *[Column("Correlation", "correlation", about=follows, wide=True)] * ordered,
-        Column("Same as others", "agreement", "share", others),
-        *[Column("Same as self", "consistency", "share", again, wide=True)] * repeats,
-    ]
 
 
 def _fields(columns: Iterable[Column]) -> list[str]:
@@ -148,7 +150,7 @@ def _longest(words: pl.DataFrame, room: int) -> int:
     )
 
 
-def _shortened(texts: list[str], limit: int) -> list[str | list[str]]:
+def shortened(texts: list[str], limit: int) -> list[str | list[str]]:
     """A long text becomes the pieces that are kept: its opening, and on from where it departs from others."""
     long = sorted({text for text in texts if len(text.encode()) > limit})
     shared = dict.fromkeys(long, 0)

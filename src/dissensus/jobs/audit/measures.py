@@ -1,16 +1,26 @@
 """An audit's plain figures, which its findings, tables and page put into words."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
+import numpy as np
 import polars as pl
 
+from dissensus.core.estimate import Estimate
 from dissensus.core.ratings import Ratings
 from dissensus.stats.agreement.coefficients import Agreement
 from dissensus.stats.agreement.parts import Parts
+from dissensus.stats.intervals import wilson
 from dissensus.stats.raters.concerns import Concern
 from dissensus.stats.raters.groups import Groups
 from dissensus.stats.raters.profiles import Consistency
 from dissensus.stats.scoring.ceiling import Ceiling
+from dissensus.stats.shares import shares_of, two_camps
+from dissensus.stats.words import ContestedWord
+
+_EXAMPLES = 6
+# A longer scale is shown by this many stretches.
+_MOST_LEVELS, _STRETCHES = 11, 5
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,7 @@ class Splits:
         of_which_real: How many of those are expected to be so among all raters.
         hidden: How many of the other items are.
         at_least_real: A 95% lower bound on the two together, which assumes nothing of how items vary.
+            It is 1 where small panels are split beyond luck, but allow no firmer count.
     """
 
     unanimous: int
@@ -41,6 +52,8 @@ class Measures:
         raters: A row a known rater: the table of `--raters`.
         bloc: Raters who depart from the rest together, and so hold a view.
         groups: By the column of each rater attribute.
+        gold: The share of right answers, and their number, where any are known.
+        ticks: For one label among several: how often a co-rater ticks it, when a rater does.
     """
 
     ratings: Ratings
@@ -54,6 +67,9 @@ class Measures:
     groups: dict[str, Groups]
     parts: Parts | None
     ceiling: Ceiling
+    words: tuple[ContestedWord, ...] = ()
+    gold: tuple[Estimate, int] | None = None
+    ticks: Estimate | None = None
 
     @property
     def alpha(self) -> dict[str, float | None]:
@@ -78,6 +94,49 @@ class Measures:
         """Items with two ratings or more, by lowest estimated variance or, on a nominal scale, entropy."""
         return self._first(count, pl.col("n") > 1, pl.col(f"{self.spread}_estimate"))
 
+    def divided(self) -> pl.DataFrame:
+        """The most polarising items whose own ratings bear that out, without copies."""
+        scale, spread = self.ratings.scale, pl.col(self.spread)
+        among = (pl.col(self.split) > 0) & (spread >= spread.filter(pl.col("n") > 1).mean() - 1e-9)
+        if self.splits and self.splits.at_least_real:
+            among = pl.lit(two_camps(shares_of(self.ratings.counts), scale))
+        return _distinct(self._first(100 * _EXAMPLES, among, -pl.col(f"{self.split}_estimate"))).head(
+            _EXAMPLES
+        )
+
+    @cached_property
+    def stretches(self) -> dict[str, slice]:
+        """The steps under each name: a level each or, on a long ordered scale, a range of them."""
+        levels = self.ratings.scale.levels
+        if len(levels) <= _MOST_LEVELS or not self.ratings.scale.ordered:
+            return {level: slice(step, step + 1) for step, level in enumerate(levels)}
+        ranges = np.array_split(np.arange(len(levels)), _STRETCHES)
+        return {f"{levels[own[0]]} to {levels[own[-1]]}": slice(own[0], own[-1] + 1) for own in ranges}
+
+    @cached_property
+    def calibration_set(self) -> pl.DataFrame:
+        """For each `level`, the items that most surely belong there, with the `share` of raters who said so.
+
+        That share is over a half. Among equals the choice is random, since a file's first rows are alike.
+        """
+        counts, sizes = self.ratings.counts, self.items["n"].to_numpy()
+        votes = np.add.reduceat(counts, [each.start for each in self.stretches.values()], axis=1)
+        level, share = votes.argmax(axis=1), votes.max(axis=1) / sizes
+        rows = np.random.default_rng(0).permutation(np.flatnonzero((share > 0.5) & (sizes > 1)))
+        spread = self.items[self.spread].to_numpy()[rows].round(9)
+        rows = rows[np.lexsort([spread, -wilson(share[rows], sizes[rows])[0].round(9), level[rows]])]
+        rows = rows[np.arange(len(rows)) - np.searchsorted(level[rows], level[rows]) < 100]
+        names = pl.Series("level", list(self.stretches))
+        found = _distinct(self.items[rows].with_columns(names[level[rows]], share=share[rows]))
+        return found.filter(pl.int_range(pl.len()).over("level") < -(-_EXAMPLES // len(names)))
+
     def _first(self, count: int, among: pl.Expr, order: pl.Expr) -> pl.DataFrame:
         position = self.items.select(pl.arg_where(among).sort_by(order.filter(among), maintain_order=True))
         return self.items[position.to_series().head(count)]
+
+
+def _distinct(items: pl.DataFrame) -> pl.DataFrame:
+    """The first of each text, whatever its case, spacing and punctuation. Pairs differ by their sides too."""
+    letters = pl.col("text").str.to_lowercase().str.replace_all(r"[\s\p{P}]+", "")
+    key = pl.when(pl.col("text") != "").then(letters).otherwise("item")
+    return items.filter(pl.struct(key, pl.col("^(first|second)$")).is_first_distinct())

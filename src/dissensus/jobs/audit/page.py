@@ -1,5 +1,6 @@
 """What only the audit's page shows."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,17 +12,17 @@ import polars as pl
 from dissensus.core.arrays import Floats
 from dissensus.core.messages import option
 from dissensus.jobs.audit.findings import why_others_differ
-from dissensus.jobs.audit.live_tables import item_table, rater_table
+from dissensus.jobs.audit.live_tables import item_table, rater_table, shortened
 from dissensus.jobs.audit.measures import Measures
 from dissensus.jobs.audit.rater_findings import reason, significance
 from dissensus.jobs.audit.tables import variance_unit
 from dissensus.reading import receipt_lines
 from dissensus.render.blocks import Block, Cell, Heading, Note, Table, Widget
-from dissensus.render.numbers import clip, fixed, whole
+from dissensus.render.numbers import clip, fixed, share, whole
 from dissensus.stats.raters.groups import Groups
 from dissensus.stats.scoring.metrics import HIGHER_IS_BETTER, TITLES
 
-_EXAMPLES = 6
+_CARD_TEXT = 240
 _BINS = 20
 _RECEIPT_LINES = 60
 _ASSETS = ("levels.js", "audit.css", "audit.js")
@@ -31,10 +32,15 @@ _ALPHA = (
     "relying on single ratings, and 0.667 for tentative conclusions. Where the question is a matter of "
     "judgement, a lower alpha need not mean poor work."
 )
+_WORDS = (
+    "Raters differ more on texts with these words than chance explains, so the guideline may need to say how "
+    "to treat them. A word marks a kind of text, and need not be what raters differ about."
+)
+_MIDDLE = " “Only mid-scale”: its texts are borderline, and little more divided than other borderline ones."
 _PARTS = (
     "Each part by itself, with 95% intervals. Ratings are compared only within a part, here and above. Alpha "
-    "also falls where a part's items are more alike, so read it beside pair agreement. Each interval stands "
-    "alone; “beyond chance” allows for the number of differences."
+    "also falls where a part's items are more alike, so read it beside pair agreement. Differences allow "
+    "for items and raters. Each interval stands alone; “beyond chance” allows for their number."
 )
 
 
@@ -57,14 +63,18 @@ class Sections:
 
     def items(self) -> Iterator[Block]:
         audit, scale = self.audit, self.audit.ratings.scale
-        polarising, agreed = _examples(audit)
+        totals = audit.ratings.counts.sum(axis=0).tolist()
+        yield self._widget("overview.html", totals=totals, histograms=list(_histograms(audit)))
+        if audit.words:
+            yield Heading("Words that mark contested texts", "words")
+            yield Note(_WORDS + _MIDDLE * scale.ordered)
+            yield _words(audit)
         yield self._widget(
             "items.html",
             worded="worded" * (max(map(len, scale.levels)) > 4 or len(scale) > 14),
-            totals=audit.ratings.counts.sum(axis=0).tolist(),
-            histograms=list(_histograms(audit)),
-            polarising=polarising,
-            agreed=agreed,
+            polarising=_cards(audit, audit.divided()),
+            examples=_cards(audit, audit.calibration_set),
+            lacking=[name for name in audit.stretches if name not in audit.calibration_set["level"]],
             out_of_order=_out_of_order(audit),
             table=item_table(audit, self.room),
             variance_unit=variance_unit(scale),
@@ -165,32 +175,47 @@ def _group_rows(groups: Groups) -> list[dict[str, Any]]:
     return [row | {f"{mark}_at": 50 + 50 * (row[mark] or 0) / reach for mark in marks} for row in rows]
 
 
-def _examples(audit: Measures) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """The most polarising and the most agreed items. Their ratings must bear that out, so none is both."""
-    split, spread = audit.split, audit.spread
-    paired = pl.col(spread).filter(pl.col("n") > 1)
-    average, low = paired.mean(), pl.max_horizontal(paired.quantile(0.1), paired.bottom_k(_EXAMPLES).max())
-    divided = (pl.col(split) > 0) & (pl.col(spread) >= average - 1e-9)
-    calm = (pl.col(spread) == 0) | ((pl.col(spread) < average - 1e-9) & (pl.col(spread) <= low))
-    polarising = replace(audit, items=audit.items.filter(divided)).most_polarising(_EXAMPLES)
-    agreed = replace(audit, items=audit.items.filter(calm)).most_agreed(_EXAMPLES)
-    return _cards(audit, polarising, split), _cards(audit, agreed, spread)
-
-
-def _cards(audit: Measures, items: pl.DataFrame, measure: str) -> list[dict[str, Any]]:
+def _cards(audit: Measures, items: pl.DataFrame) -> list[dict[str, Any]]:
+    """A long text is shown from where it departs from the others, and opens in full."""
+    levels, noun = audit.ratings.scale.levels, "row" if audit.ratings.units.numbered else "item"
+    others = audit.items["text"].filter(audit.items["text"].str.len_bytes() > _CARD_TEXT).head(200)
+    briefs = shortened([*items["text"], *others], _CARD_TEXT)
     return [
-        {
-            "item": clip(row["item"], 80),
-            "part": clip(row.get("part") or "", 80),
-            "text": clip(row["text"], 320),
-            "context": clip(row.get("context", ""), 160),
-            "counts": [row[f"n_{level}"] for level in audit.ratings.scale.levels],
-            "measure": measure,
-            "observed": row[measure],
+        row
+        | {
+            "brief": brief if isinstance(brief, str) else " … ".join(brief).strip(),
+            "about": [f"{noun} {row['item']}"] * (row["text"] not in ("", row["item"]))
+            + [f"{side}: {row[side]}" for side in ("first", "second") if side in row]
+            + [row.get("part")] * bool(row.get("part")),
+            "counts": [row[f"n_{level}"] for level in levels],
         }
-        | {part: row[f"{measure}_{part}"] for part in ("estimate", "low", "high")}
-        for row in items.iter_rows(named=True)
+        for row, brief in zip(items.to_dicts(), briefs, strict=False)
     ]
+
+
+def _words(audit: Measures) -> Table:
+    ordered = audit.ratings.scale.ordered
+    measure, form = ("Variance", fixed) if ordered else ("Two raters differ", share)
+    rows: list[list[str | Cell]] = [
+        [
+            each.word,
+            _around(audit.items["text"][each.examples[0]], each.word),
+            whole(each.texts),
+            Cell(form(each.disagreement), f"{form(each.elsewhere)} elsewhere"),
+            *["yes" if each.only_middle else "no"] * ordered,
+        ]
+        for each in audit.words
+    ]
+    return Table(
+        ["Word", "Its most divided text", "Texts", measure, *["Only mid-scale"] * ordered], rows, left=2
+    )
+
+
+def _around(text: str, word: str) -> str:
+    """The stretch of a long text that holds the word."""
+    found = re.search(rf"\b{re.escape(word.split()[0])}\b", text, re.IGNORECASE)
+    start = max(found.start() - _CARD_TEXT // 3, 0) if found and len(text) > _CARD_TEXT else 0
+    return "…" * bool(start) + clip(text[start:], _CARD_TEXT)
 
 
 def _out_of_order(audit: Measures) -> bool:

@@ -19,6 +19,7 @@ from dissensus.stats.agreement.coefficients import KINDS
 from dissensus.stats.agreement.parts import Parts
 from dissensus.stats.raters.groups import Groups
 
+_NAMING = pl.col("^(item|part|first|second|text)$")
 _KEYS = {kind: f"{kind}_alpha" for kind in KINDS} | {"pair": "pair_agreement"}
 
 
@@ -61,7 +62,7 @@ class Audit(Measures, Result):
             yield tables.variance_unit(self.ratings.scale) if tables.step_size(self.ratings.scale) else None
         yield sections("agreement")
         if self.parts:
-            yield from tables.parts_tables(self.parts)
+            yield from tables.parts_tables(self.parts, self.ratings.scale)
         yield sections("raters")
 
     def charts(self) -> list[Chart]:
@@ -89,14 +90,23 @@ class Audit(Measures, Result):
                 _KEYS.get(name, name): each and each.to_dict()
                 for name, each in agreement.coefficients.items()
             },
+            "tick_agreement": self.ticks and self.ticks.to_dict(),
             "intervals_allow_for": ["items", *["raters"] * agreement.of_raters],
             "alpha_with_same_raters": agreement.same_raters and agreement.same_raters.to_dict(),
             "by": self.parts and _plain(self.parts),
             "splits": self.splits and asdict(self.splits),
             "most_polarising": self.most_polarising().to_dicts(),
-            "concerns": [
-                {"rater": each.rater, "kind": each.kind, "concern": reason(each)} for each in self.concerns
+            "calibration_set": self.calibration_set.select(_NAMING, "level", "n", "share").to_dicts(),
+            "contested_words": [
+                asdict(each) | {"examples": self.items[list(each.examples)].select(_NAMING).to_dicts()}
+                for each in self.words
             ],
+            "concerns": [
+                {"rater": each.rater, "kind": each.kind, "concern": reason(each)}
+                | ({"since": asdict(each.since)} if each.since else {})
+                for each in self.concerns
+            ],
+            "gold": self.gold and {"checks": self.gold[1], "accuracy": self.gold[0].to_dict()},
             "bloc": list(self.bloc),
             "consistency": self.consistency and asdict(self.consistency),
             "groups_by_column": {name: _plain(each) | {"column": name} for name, each in self.groups.items()},
@@ -114,6 +124,7 @@ class Audit(Measures, Result):
                 each,
                 rater=aliases.rater(each.rater),
                 other=aliases.rater(each.other or "") if each.kind == "copying" else each.other,
+                since=each.since and replace(each.since, item=f"Item {aliases.items[each.since.item]}"),
             )
             for each in sorted(self.concerns, key=lambda each: place[each.rater])
         )
@@ -128,6 +139,7 @@ class Audit(Measures, Result):
             items=items[order],
             raters=raters.with_columns(concern_column(concerns)),
             concerns=concerns,
+            words=(),
             bloc=tuple(map(aliases.rater, sorted(self.bloc, key=place.__getitem__))),
             groups={
                 f"Attribute {at}": _hidden_groups(each) for at, each in enumerate(self.groups.values(), 1)

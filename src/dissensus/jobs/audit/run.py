@@ -12,29 +12,34 @@ from dissensus.core.errors import DissensusError, warn
 from dissensus.core.messages import option
 from dissensus.core.options import ReadOptions, Source
 from dissensus.core.ratings import Ratings
+from dissensus.core.scale import Scale
 from dissensus.jobs.audit.criteria import Audits
 from dissensus.jobs.audit.measures import Splits
 from dissensus.jobs.audit.rater_findings import concern_column
 from dissensus.jobs.audit.result import Audit
-from dissensus.reading import read_criteria
+from dissensus.reading import order_of, read_criteria
+from dissensus.reading.verdicts.gold import read_gold
 from dissensus.render.result import reported
 from dissensus.stats.agreement.coefficients import agreement
 from dissensus.stats.agreement.panels import Panels
 from dissensus.stats.agreement.parts import compare_parts
+from dissensus.stats.agreement.sets import set_alphas, tick_agreement
 from dissensus.stats.agreement.uncertainty import Sample
 from dissensus.stats.dirichlet import items
-from dissensus.stats.dirichlet.polarisation import fewest_real_splits
+from dissensus.stats.dirichlet.polarisation import fewest_real_splits, split_beyond_luck
 from dissensus.stats.dirichlet.population import fit_population
 from dissensus.stats.patterns import Patterns
 from dissensus.stats.raters.co_ratings import CoRatings
 from dissensus.stats.raters.concerns import concerns
+from dissensus.stats.raters.gold import Checks
 from dissensus.stats.raters.groups import compare_groups
 from dissensus.stats.raters.offsets import shrunken_offsets
 from dissensus.stats.raters.pairs import Pairs
 from dissensus.stats.raters.profiles import consistency, profiles
 from dissensus.stats.scoring.ceiling import NO_CEILING, ceiling_of
-from dissensus.stats.shares import POLARISED
+from dissensus.stats.shares import shares_of, two_camps
 from dissensus.stats.variance import codes
+from dissensus.stats.words import contested_words
 
 _SEED = 0
 _ENOUGH_ITEMS = 50
@@ -46,6 +51,7 @@ def audit(
     *,
     group: str | Sequence[str] | None = None,
     by: str | None = None,
+    gold: "Source | None" = None,
     **options: Unpack[ReadOptions],
 ) -> "Audit | Audits":
     """Measure agreement, each item's disagreement, each rater's habits and the noise ceiling.
@@ -55,7 +61,8 @@ def audit(
     Args:
         source: Rating files, a pandas or Polars frame, or what `read` returned.
         group: A column that holds a rater attribute, or several, to compare groups of raters by.
-        by: A column that divides the study into parts, such as batches or rounds, to compare agreement by.
+        by: A column that divides the study into parts, such as batches or rounds, to compare them by.
+        gold: The right answers to some items, a row each, to give each rater's accuracy.
         **options: As for `read`.
 
     >>> import polars as pl
@@ -65,15 +72,20 @@ def audit(
     """
     groups = [group] if isinstance(group, str) else list(dict.fromkeys(group or ()))
     study = read_criteria(source, options, groups=groups, by=by)
-    return Audits(study.map(lambda ratings: _audit(ratings, groups, 1 / len(study)))).unwrapped()
+    right = {} if gold is None else read_gold(gold, study, options)
+    audits = study.map(lambda each: _audit(each, groups, right.get(each.criterion), 1 / len(study)))
+    questions = dict.fromkeys(each.question for each in study.values() if each.question)
+    labels = {name: [each for each in study.values() if each.question == name] for name in questions}
+    sets = {name: set_alphas(each, _clusters(each[0])) for name, each in labels.items()}
+    return Audits(audits, sets).unwrapped()
 
 
-def _audit(ratings: Ratings, groups: Sequence[str], room: float) -> Audit:
+def _audit(ratings: Ratings, groups: Sequence[str], gold: Ints | None, room: float) -> Audit:
     if not len(ratings):
         checks = f"{option('rating')}, {option('missing')} and {option('min_ratings')}"
         raise DissensusError(f"There are no ratings to audit. Check {checks}.")
-    scale, patterns = ratings.scale, Patterns.of(ratings.counts)
-    about_raters = audit_raters(ratings, patterns, groups or list(ratings.people.attributes))
+    scale, patterns, clusters = ratings.scale, Patterns.of(ratings.counts), _clusters(ratings)
+    about_raters = audit_raters(ratings, patterns, groups or list(ratings.people.attributes), gold)
 
     estimates, ceiling = None, NO_CEILING
     if (patterns.sizes > 1).any():
@@ -85,31 +97,39 @@ def _audit(ratings: Ratings, groups: Sequence[str], room: float) -> Audit:
     return Audit(
         ratings=ratings,
         items=_item_table(ratings, patterns, estimates),
-        splits=None if estimates is None else _splits(ratings, patterns, estimates),
+        splits=None if estimates is None else count_splits(scale, patterns, estimates),
         ceiling=ceiling,
+        words=tuple(contested_words(ratings, clusters, _SEED)),
         room=room,
         **about_raters,
     )
 
 
-def audit_raters(ratings: Ratings, patterns: Patterns, groups: Sequence[str] = ()) -> dict[str, Any]:
-    """The fields of an `Audit` that need no estimate of the items."""
+def audit_raters(
+    ratings: Ratings, patterns: Patterns, groups: Sequence[str] = (), gold: Ints | None = None
+) -> dict[str, Any]:
+    """The fields of an `Audit` that need no estimate of the items. `gold` has each item's step, or -1."""
     co, by = CoRatings.of(ratings, _clusters(ratings)), ratings.units.design.group
     parts = None if by is None or co.clusters is None else compare_parts(ratings, by, co.clusters)
     pairs, offsets = Pairs.of(co, _SEED), shrunken_offsets(co) if ratings.scale.ordered else None
-    found, bloc = concerns(ratings, co, pairs, offsets)
-    table = profiles(ratings, co, offsets)
+    checks = Checks.of(ratings, gold)
+    found, bloc = concerns(ratings, co, pairs, offsets, order_of(ratings), checks)
+    table = profiles(ratings, co, offsets, checks)
     for place, column in enumerate(groups, 1):
         name = "group" if len(groups) == 1 else f"group_{column}"
         table.insert_column(place, pl.Series(name, ratings.people.attributes[column], dtype=pl.String))
     return {
         "agreement": agreement(Panels(patterns, ratings.scale, Sample.of(co)), pairs),
-        "raters": table.filter(pl.col("n") > 0).with_columns(concern_column(found)),
+        "raters": table.filter(pl.sum_horizontal(pl.col("^n(_gold)?$")) > 0).with_columns(
+            concern_column(found)
+        ),
         "concerns": tuple(found),
         "bloc": tuple(bloc),
         "consistency": consistency(ratings, co),
         "groups": {column: compare_groups(ratings, column, co, _SEED) for column in groups},
         "parts": parts,
+        "gold": checks and (checks.accuracy(), len(checks.right)),
+        "ticks": tick_agreement(co) if ratings.question else None,
     }
 
 
@@ -133,27 +153,26 @@ def _item_table(ratings: Ratings, patterns: Patterns, estimates: items.ItemEstim
         columns[name] = seen
         columns |= dict(zip((f"{name}_estimate", f"{name}_low", f"{name}_high"), estimated.T, strict=True))
     named = ratings.items.select("item", "text", *["context"] * ratings.has_context)
-    if ratings.units.design.group is not None:
-        named.insert_column(1, ratings.units.design.group.alias("part"))
+    design = ratings.units.design
+    for name, values in {"second": design.second, "first": design.first, "part": design.group}.items():
+        if values is not None:
+            named.insert_column(1, values.alias(name))
     return named.hstack(pl.DataFrame(columns).fill_nan(None)[patterns.of_item])
 
 
-def _splits(ratings: Ratings, patterns: Patterns, estimates: items.ItemEstimates) -> Splits:
-    seen, frequency = items.observed(patterns.counts, ratings.scale), patterns.frequency
-    paired = patterns.sizes > 1
-    unanimous = frequency * (paired & (seen["minority_share"] == 0))
-    polarised = frequency * (paired & (seen.get("opposition", np.zeros(len(paired))) >= POLARISED - 1e-9))
-    ordered = ratings.scale.ordered
-    return Splits(
-        unanimous=int(unanimous.sum()),
-        unanimous_would_differ=float(unanimous @ estimates.p_disagree / unanimous.sum())
-        if unanimous.any()
-        else None,
-        look_polarised=int(polarised.sum()) if ordered else None,
-        of_which_real=float(polarised @ estimates.p_polarised) if ordered else None,
-        at_least_real=fewest_real_splits(patterns.counts, frequency, ratings.scale) if ordered else None,
-        hidden=float((frequency - polarised) @ estimates.p_polarised) if ordered else None,
-    )
+def count_splits(scale: Scale, patterns: Patterns, estimates: items.ItemEstimates) -> Splits:
+    counts, paired = patterns.counts, patterns.frequency * (patterns.sizes > 1)
+    unanimous = paired * (counts.max(axis=1) == patterns.sizes)
+    would_differ = float(unanimous @ estimates.p_disagree / unanimous.sum()) if unanimous.any() else None
+    if not scale.ordered or len(scale) < 2:
+        return Splits(int(unanimous.sum()), would_differ)
+    looking = paired * two_camps(shares_of(counts), scale)
+    real, hidden = (float(each @ estimates.p_polarised) for each in (looking, patterns.frequency - looking))
+    fewest = 0
+    if real >= 1 and split_beyond_luck(counts, patterns.frequency, scale):
+        # Panels that are more alike than chance allows can take the bound past the estimate.
+        fewest = min(max(fewest_real_splits(counts, patterns.frequency, scale), 1), int(real))
+    return Splits(int(unanimous.sum()), would_differ, int(looking.sum()), real, hidden, fewest)
 
 
 def _warn_of_design(patterns: Patterns, raters: pl.DataFrame) -> None:

@@ -1,6 +1,8 @@
 """An audit's small tables, and the units of its figures."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -8,7 +10,7 @@ import polars as pl
 from dissensus.core.estimate import Estimate
 from dissensus.core.scale import Scale
 from dissensus.render.blocks import Cell, Table
-from dissensus.render.numbers import fixed, percent, span, whole
+from dissensus.render.numbers import clip, fixed, percent, share, signed, span, whole
 from dissensus.stats.agreement.coefficients import KINDS, Agreement
 from dissensus.stats.agreement.parts import Parts
 
@@ -57,51 +59,68 @@ def agreement_table(agreement: Agreement) -> Table:
     return Table(["Agreement", "Value", "95% interval"], rows)
 
 
-def parts_tables(parts: Parts) -> Iterator[Table]:
+def parts_tables(parts: Parts, scale: Scale) -> Iterator[Table]:
     """Each part, then their differences: all of them or, of many, the clearest."""
+    means = ["mean"] * ("mean" in parts.table.columns)
     yield Table(
-        [parts.column, "Items", "Raters", "Alpha", "Pair agreement"],
+        [parts.column, "Items", "Raters", *map(str.capitalize, means), "Alpha", "Pair agreement"],
         [
             [
                 row["part"],
                 whole(row["items"]),
                 whole(row["raters"] or None),
+                *(fixed(row[name]) for name in means),
                 Cell.of(estimate_in(row, "alpha")),
-                percent(row["pair_agreement"]),
+                share(row["pair_agreement"]),
             ]
             for row in parts.table.to_dicts()
         ],
     )
-    found = parts.differences
-    if found.height > _MOST_ROWS:
-        found = found.sort("beyond_chance", pl.col("difference").abs(), descending=True).head(_MOST_ROWS)
+    gaps: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
+    kinds = {"level": parts.levels, "alpha": parts.differences}
+    found = {kind: table.to_dicts() for kind, table in kinds.items() if table is not None and table.height}
+    for kind, rows in found.items():
+        for row in rows:
+            gaps[f"{row['second']} less {row['first']}"][kind] = row
+
+    def clear(name: str) -> list[str]:
+        return [kind for kind, row in gaps[name].items() if row["beyond_chance"]]
+
+    def verdict(name: str) -> str:
+        return ", ".join(clear(name)) or (
+            "too few raters" if any(row["too_few"] for row in gaps[name].values()) else "no"
+        )
+
+    def size(name: str) -> tuple[int, float]:
+        return len(clear(name)), abs(next(iter(gaps[name].values()))["difference"])
+
+    def cell(row: dict[str, Any] | None) -> Cell:
+        gap = Cell.of(estimate_in(row, "difference") if row else None, signed)
+        return replace(gap, text=f"{gap.text} {clip(row['level'], 20)}") if row and "level" in row else gap
+
+    names = sorted(gaps, key=size, reverse=True)[:_MOST_ROWS] if len(gaps) > _MOST_ROWS else list(gaps)
+    titles = {"level": "Level, in steps" if scale.ordered else "Share of a category", "alpha": "Alpha"}
     yield Table(
-        ["Parts", "Difference in alpha", "Beyond chance", "Items in both", "Allows for other"],
-        [
-            [
-                f"{row['second']} less {row['first']}",
-                Cell.of(estimate_in(row, "difference")),
-                "yes" if row["beyond_chance"] else "no",
-                whole(row["shared_items"]),
-                "items, raters" if row["of_raters"] else "items",
-            ]
-            for row in found.to_dicts()
-        ],
-        more=parts.differences.height - found.height,
+        ["Difference", *(titles[kind] for kind in found), "Beyond chance"],
+        [[name, *(cell(gaps[name].get(kind)) for kind in found), verdict(name)] for name in names],
+        more=len(gaps) - len(names),
     )
 
 
 def criteria_table(comparison: pl.DataFrame) -> Table:
+    """Most raters agree that a label does not apply, so labels go by agreement on ticks alone."""
+    has_ticks = "tick_agreement" in comparison.columns
+    title, raw = ("Agreement on ticks", "tick_agreement") if has_ticks else (TITLES["pair"], "pair_agreement")
     return Table(
-        ["Criterion", "Items", "Ratings", "Alpha", "Pair agreement", "Unanimous", "Raters to look at"],
+        ["Criterion", "Items", "Ratings", "Alpha", title, "Unanimous", "Raters to look at"],
         [
             [
                 row["criterion"] + " (nominal)" * (row["kind"] == "nominal"),
                 whole(row["items"]),
                 whole(row["ratings"]),
-                Cell.of(estimate_in(row, "alpha")),
-                percent(row["pair_agreement"]),
-                percent(row["unanimous"]),
+                Cell(fixed(row["alpha"]), "too rare") if row["rare"] else Cell.of(estimate_in(row, "alpha")),
+                share(row[raw]),
+                share(row["unanimous"]),
                 whole(row["concerns"]),
             ]
             for row in comparison.to_dicts()

@@ -9,11 +9,14 @@ from dissensus.core.estimate import Estimate
 from dissensus.core.scale import Scale
 from dissensus.stats.agreement.panels import Panels, distances
 from dissensus.stats.agreement.uncertainty import Influence, Sample
+from dissensus.stats.raters.co_ratings import exceptions, is_rare
 from dissensus.stats.raters.pairs import Pairs
 
 KINDS = ("nominal", "ordinal", "interval")
 OTHERS = ("fleiss_kappa", "gwet_ac1", "gwet_ac2", "cohen_kappa", "icc_single", "icc_average")
 
+# These expect little agreement by chance where one level is common, so they need no rare ones.
+_RAW = ("pair", "gwet_ac1", "gwet_ac2")
 # With no disagreement in n items, fewer than this many in n would have some, at 97.5%.
 _UNSEEN = 3.7
 
@@ -30,6 +33,7 @@ class Agreement:
         items: Those with two ratings or more.
         of_raters: Whether the intervals allow for other raters as well as other items.
         same_raters: The scale's main alpha, with the interval that allows for other items alone.
+        is_rare: Nearly all ratings are one level, and too few items have another to give alpha an interval.
     """
 
     coefficients: dict[str, Estimate | None]
@@ -37,6 +41,7 @@ class Agreement:
     items: int
     of_raters: bool = False
     same_raters: Estimate | None = None
+    is_rare: bool = False
 
     @property
     def alpha(self) -> dict[str, float | None]:
@@ -64,12 +69,13 @@ def agreement(panels: Panels, pairs: Pairs | None = None, *, others: bool = True
         return Agreement(found, None, 0)
     chance, same_raters = panels.chance(), None
     for name, value, influence in _linearised(panels, pairs, others):
-        found[name] = _with_interval(name, value, influence, sample, chance)
+        found[name] = _with_interval(name, value, influence, panels, sample)
         if name == main_alpha(panels.scale):
-            same_raters = _with_interval(name, value, influence, replace(sample, co=None), chance)
+            same_raters = _with_interval(name, value, influence, panels, replace(sample, co=None))
     if single := found.get("icc_single"):
         found["icc_average"] = _of_the_mean(single, panels.typical_size)
-    return Agreement(found, round(chance, 12), int(panels.paired.sum()), sample.of_raters, same_raters)
+    rare = is_rare(panels.patterns.counts, panels.paired)
+    return Agreement(found, round(chance, 12), int(panels.paired.sum()), sample.of_raters, same_raters, rare)
 
 
 def cohen_kappa(pairs: Pairs, ordered: bool) -> tuple[float, Influence] | None:
@@ -97,13 +103,19 @@ def cohen_kappa(pairs: Pairs, ordered: bool) -> tuple[float, Influence] | None:
     return float(1 - mean), Influence(np.asarray(by_item, float), np.asarray(by_rating))
 
 
-def _with_interval(name: str, value: float, influence: Influence, sample: Sample, chance: float) -> Estimate:
+def _with_interval(name: str, value: float, influence: Influence, panels: Panels, sample: Sample) -> Estimate:
     # Rounding removes the last digits' error, so that exact agreement is 1 and chance agreement 0.
-    found = sample.estimate(round(value, 12) + 0.0, influence, 0.0 if name == "pair" else -1.0)
-    if found.low != 1:
-        return found
-    by_chance = 1.0 if name in ("pair", "gwet_ac1", "gwet_ac2") else 1 - chance
-    return replace(found, low=max(-1.0, 1 - _UNSEEN / sample.draws / by_chance))
+    value, counts = round(value, 12) + 0.0, panels.patterns.counts
+    if name not in _RAW and is_rare(counts, panels.paired):
+        return Estimate(value)
+    found = sample.estimate(value, influence, 0.0 if name == "pair" else -1.0)
+    if found.low == 1:
+        by_chance = 1.0 if name in _RAW else 1 - panels.chance()
+        return replace(found, low=max(-1.0, 1 - _UNSEEN / sample.draws / by_chance))
+    if name not in _RAW and (telling := exceptions(counts, panels.paired)):
+        # The items on which raters share a rare answer may all have been missed.
+        return replace(found, high=max(found.high, value + (1 - value) * _UNSEEN / telling))
+    return found
 
 
 def _linearised(panels: Panels, pairs: Pairs | None, others: bool) -> Iterator[tuple[str, float, Influence]]:

@@ -1,4 +1,4 @@
-"""Agreement in each part of a study, such as a batch or a round, and how the parts differ."""
+"""Each part of a study, such as a batch or a round, and how parts differ in agreement and in level."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,18 +13,25 @@ from dissensus.core.messages import listed, option
 from dissensus.core.ratings import Ratings
 from dissensus.stats.agreement.coefficients import agreement, main_alpha
 from dissensus.stats.agreement.panels import Panels
-from dissensus.stats.agreement.uncertainty import FEWEST_ITEMS, Influence, Sample
+from dissensus.stats.agreement.uncertainty import Influence, Sample
 from dissensus.stats.differences import differences
+from dissensus.stats.multiplicity import adjusted
 from dissensus.stats.patterns import Patterns
 from dissensus.stats.raters.co_ratings import CoRatings
-from dissensus.stats.variance import Variance, codes
+from dissensus.stats.sampling.means import mean_ratings
+from dissensus.stats.shares import shares_of
+from dissensus.stats.variance import FEWEST_RATERS, Variance, codes
 
 MOST_PARTS = 50
 
+_MOST_CATEGORIES = 12
+# Two parts have other raters if more than this share of the work is in other hands.
+_OTHER_RATERS = 0.25
+_ENDS = ("difference", "low", "high")
 _DIFFERENCES = pl.Schema(
     {"first": pl.String, "second": pl.String, "shared_items": pl.Int64}
-    | dict.fromkeys(("difference", "low", "high"), pl.Float64)
-    | dict.fromkeys(("beyond_chance", "of_raters"), pl.Boolean)
+    | dict.fromkeys(_ENDS, pl.Float64)
+    | dict.fromkeys(("beyond_chance", "of_raters", "too_few"), pl.Boolean)
 )
 
 
@@ -32,16 +39,22 @@ _DIFFERENCES = pl.Schema(
 class Parts:
     """Alpha is ordinal or, on a nominal scale, nominal. `of_raters` marks an interval that allows for others.
 
+    `too_few` marks a difference that a few raters of each part's own could explain, however large.
+
     Attributes:
         table: A row a part, in the order of the input, with the figures that it alone would give.
         differences: A row for every two parts that have intervals: the second's alpha less the first's, with
             its 95% interval. `beyond_chance` allows for the number of rows.
+        levels: A row for every two parts: the second's mean less the first's, in steps, with an interval
+            that allows for items and raters.
+            On a nominal scale it is the share of the `level` that differs most clearly. None for pairs.
         unassigned: Items whose value is blank. They count only in the overall figures.
     """
 
     column: str
     table: pl.DataFrame
     differences: pl.DataFrame
+    levels: pl.DataFrame | None
     unassigned: int
 
 
@@ -67,6 +80,8 @@ def compare_parts(ratings: Ratings, parts: pl.Series, clusters: Ints) -> Parts:
             "as a batch."
         )
     kind, rows, compared = main_alpha(ratings.scale), [], []
+    is_paired = ratings.units.design.is_paired
+    has_means = ratings.scale.ordered and not is_paired
     ids = ratings.items["item"].rank("dense").to_numpy()
     for name in names:
         chosen = (parts == name).fill_null(False).to_numpy()
@@ -77,14 +92,44 @@ def compare_parts(ratings: Ratings, parts: pl.Series, clusters: Ints) -> Parts:
         raters = np.count_nonzero(np.bincount(part.rater_index + 1)[1:])
         rows.append(
             {"part": name, "items": len(part), "ratings": part.table.height, "raters": raters}
+            | ({"mean": (shares_of(part.counts) @ part.scale.values).mean()} if has_means else {})
             | found.figures(kind, "alpha")
             | {"pair_agreement": found.value("pair"), "of_raters": found.of_raters}
         )
-        if found.value(kind) is not None and panels.sample.draws >= FEWEST_ITEMS:
+        if (alpha := found.coefficients[kind]) and alpha.has_interval:
             compared.append(_Part(name, co, ids[chosen], clusters[chosen], *panels.alpha(kind)))
     figures = dict.fromkeys(("alpha", "low", "high", "pair_agreement"), pl.Float64)
     table = pl.DataFrame(rows, schema_overrides=figures)
-    return Parts(parts.name, table, _differences(compared), parts.null_count())
+    levels = None if is_paired or len(ratings.scale) < 2 else _levels(ratings, parts, names, clusters)
+    return Parts(parts.name, table, _differences(compared), levels, parts.null_count())
+
+
+def _levels(ratings: Ratings, parts: pl.Series, names: list[str], clusters: Ints) -> pl.DataFrame:
+    scale, assigned = ratings.scale, parts.is_not_null().to_numpy()
+    group = parts.drop_nulls().cast(pl.Enum(names)).to_physical().to_numpy().astype(np.intp)
+    first, second = np.triu_indices(len(names), 1)
+    ratings, steps = ratings.take(assigned), np.arange(len(scale))
+    commonest = np.argsort(-ratings.counts.sum(axis=0), kind="stable")[
+        : _MOST_CATEGORIES if steps[-1] > 1 else 1
+    ]
+    means = [
+        mean_ratings(ratings, group, clusters[assigned], 1.0 * values)
+        for values in ([steps] if scale.ordered else commonest[:, None] == steps)
+    ]
+    found = [each.differences((second, first)) for each in means]
+    too_few = ~found[0].tested
+    if who := means[0].sample.who_rated:
+        fewest = np.minimum(who.by_group[first], who.by_group[second])
+        too_few |= (who.pools[first] != who.pools[second]) & (fewest.round() < FEWEST_RATERS)
+    p_values = np.array([each.p for each in found])
+    clearest = np.nan_to_num(p_values, nan=2).argmin(axis=0), np.arange(len(first))
+    table = pl.DataFrame(
+        {"first": pl.Series(names)[first], "second": pl.Series(names)[second]}
+        | ({} if scale.ordered else {"level": pl.Series(scale.levels)[commonest[clearest[0]]]})
+        | {name: np.array([getattr(each, name) for each in found])[clearest] for name in _ENDS}
+        | {"beyond_chance": adjusted(p_values.ravel(), "holm").reshape(p_values.shape)[clearest] <= 0.05}
+    )
+    return table.fill_nan(None).with_columns(too_few=too_few)
 
 
 def _differences(parts: Sequence[_Part]) -> pl.DataFrame:
@@ -109,11 +154,23 @@ def _differences(parts: Sequence[_Part]) -> pl.DataFrame:
         name: np.where(of_raters, getattr(wide, name), getattr(narrow, name))
         for name in ("low", "high", "freedom")
     }
-    found = replace(wide, **ends, method="holm")
+    # A few raters' alpha says little of their part's, unless the other part has the same ones.
+    work = np.array([each.co.shared / max(len(each.co.row), 1) for each in parts])
+    apart = np.array(
+        [np.abs(work[one] - work[other]).sum() / 2 for one, other in zip(first, second, strict=True)]
+    )
+    too_few = ~of_raters & (apart > _OTHER_RATERS)
+    found = replace(
+        wide, **{name: np.where(too_few, np.nan, each) for name, each in ends.items()}, method="holm"
+    )
     paired = _by_part([(each.ids, (each.co.sizes > 1) * 1.0) for each in parts]).minimum(1)
     names, shared = pl.Series([each.name for each in parts]), (paired.T @ paired).toarray()[first, second]
     columns = (names[first], names[second], shared, found.difference, found.low, found.high, found.clear)
-    return pl.DataFrame(dict(zip(_DIFFERENCES, (*columns, of_raters), strict=True))).cast(_DIFFERENCES)
+    return (
+        pl.DataFrame(dict(zip(_DIFFERENCES, (*columns, of_raters, too_few), strict=True)))
+        .cast(_DIFFERENCES)
+        .fill_nan(None)
+    )
 
 
 def _by_part(terms: Sequence[tuple[Ints, Floats]]) -> csr_array:

@@ -10,12 +10,10 @@ import polars as pl
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.estimate import Estimate
 from dissensus.stats.raters.co_ratings import CoRatings
-from dissensus.stats.variance import Variance, effective_number
+from dissensus.stats.variance import FEWEST_RATERS, Variance, effective_number
 
 # Fewer items than this give intervals that only look precise.
 FEWEST_ITEMS = 10
-# Fewer raters than this say next to nothing of the raters who were not asked.
-FEWEST_RATERS = 5
 
 
 @dataclass(frozen=True, eq=False)

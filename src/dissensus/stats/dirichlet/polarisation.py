@@ -1,4 +1,4 @@
-"""How many items are truly polarised, at the least. Unlike the estimates, this assumes no prior.
+"""How many items truly have two camps, at the least. Unlike the estimates, this assumes no prior.
 
 Count each panel's ratings in the low camp, the middle and the high camp. Find a score f of those counts whose
 mean is at most 0 for every item that is not polarised, and at most c for any. The items' summed scores over c
@@ -14,7 +14,7 @@ from scipy.special import gammaln
 
 from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.scale import Scale
-from dissensus.stats.shares import POLARISED, camp_totals, opposition_of_camps
+from dissensus.stats.shares import POLARISED, are_two_camps, camp_totals
 
 # Larger panels are thinned at random to one of these, since each size takes a fit.
 _PANELS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 30, 45])
@@ -25,8 +25,19 @@ _STANDARD_ERRORS = 2.0
 _LEAST_VARIANCE = 0.01
 
 
-def fewest_real_splits(counts: Ints, frequency: Ints, scale: Scale) -> int:
-    """A 95% lower bound on the items whose true opposition is `POLARISED` or more, on an ordered scale."""
+def split_beyond_luck(counts: Ints, frequency: Ints, scale: Scale) -> bool:
+    """Whether some items have two camps, to within half a rater of the typical panel.
+
+    Twenty panels of six that sit at the poles could all come from camps of 24% and 76%, so no bound can
+    count them. They are no luck all the same. A camp of under a sixth of the raters never counts.
+    """
+    sizes = counts.sum(axis=1)
+    panel = float(np.median(np.repeat(sizes, frequency * (sizes > 1))))
+    return fewest_real_splits(counts, frequency, scale, max(POLARISED - 1 / panel, 1 / 3)) > 0
+
+
+def fewest_real_splits(counts: Ints, frequency: Ints, scale: Scale, least: float = POLARISED) -> int:
+    """A 95% lower bound on the items whose true shares are two camps, with at `least` this opposition."""
     paired = counts.sum(axis=1) > 1
     low, high = (camp.astype(int) for camp in camp_totals(counts[paired].astype(float), scale))
     if not (np.minimum(low, high) > 0).any():
@@ -34,7 +45,7 @@ def fewest_real_splits(counts: Ints, frequency: Ints, scale: Scale) -> int:
     low, high, size = _thinned(
         *(np.repeat(x, frequency[paired]) for x in (low, high, counts[paired].sum(axis=1)))
     )
-    shares, polarised = _grid()
+    shares, polarised = _grid(scale, least)
     tables = [_outcomes(n, low[size == n], high[size == n], shares) for n in np.unique(size)]
     weights = _smoothed_weights(tables)
 
@@ -62,16 +73,19 @@ def _thinned(low: Ints, high: Ints, size: Ints) -> tuple[Ints, Ints, Ints]:
     return low, high, kept
 
 
-def _grid() -> tuple[Floats, Bools]:
-    """True shares of (low, middle, high), with a line of them at the very edge of the polarised ones."""
+def _grid(scale: Scale, least: float) -> tuple[Floats, Bools]:
+    """True shares of (low, middle, high), with lines of them along the very edges of the polarised ones."""
     points = np.sin(np.linspace(0, np.pi / 2, 19)) ** 2
     both, split = (axis.ravel() for axis in np.meshgrid(points[1:], points))
-    edge = np.linspace(np.sqrt(POLARISED), 1, 10)
-    smaller = POLARISED / (2 * edge)
-    low = np.concatenate([[0], both * split, smaller, edge - smaller])
-    high = np.concatenate([[0], both * (1 - split), edge - smaller, smaller])
+    edge = np.linspace(np.sqrt(least), 1, 10)
+    smaller = least / (2 * edge)
+    # Where the middle is just as high as the lower camp.
+    (start, end), lean = scale.camp_bounds, np.linspace(0.1, 0.9, 17)
+    level = 1 / (1 + (end - start) * np.minimum(lean / start, (1 - lean) / (len(scale) - end)))
+    low = np.concatenate([[0], both * split, smaller, edge - smaller, level * lean])
+    high = np.concatenate([[0], both * (1 - split), edge - smaller, smaller, level * (1 - lean)])
     shares = np.column_stack([low, (1 - low - high).clip(min=0), high])
-    return shares, opposition_of_camps(low, high) > POLARISED + 1e-9
+    return shares, are_two_camps(low, high, scale, least + 1e-8)
 
 
 def _outcomes(size: int, low: Ints, high: Ints, shares: Floats) -> tuple[Floats, Ints]:

@@ -8,9 +8,13 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from dissensus.core.arrays import Floats, Ints
+from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.ratings import Ratings
 
+# A level with more of the ratings than this leaves the others rare.
+COMMON = 0.9
+
+_FEWEST_EXCEPTIONS = 30
 _LINKS_PER_RATER = 8
 
 
@@ -23,6 +27,7 @@ class CoRatings:
         row: Where the rating stands in the study's table.
         others: How many other ratings its item has.
         clusters: Each item's, numbered from 0. None where each was drawn alone.
+        swapped: For pairs, whether the rater saw the sides the other way round.
     """
 
     raters: int
@@ -33,6 +38,7 @@ class CoRatings:
     step: Ints
     others: Ints
     clusters: Ints | None = None
+    swapped: Bools | None = None
 
     @classmethod
     def of(cls, ratings: Ratings, clusters: Ints | None = None) -> Self:
@@ -41,7 +47,10 @@ class CoRatings:
         row = np.flatnonzero((ratings.rater_index >= 0) & (others > 0))
         row = row[np.argsort(item[row], kind="stable")]
         rater, step = (values[row].astype(np.intp) for values in (ratings.rater_index, ratings.steps))
-        return cls(len(ratings.raters), ratings.counts, row, item[row], rater, step, others[row], clusters)
+        swapped = ratings.table["swapped"].to_numpy()[row] if "swapped" in ratings.table.columns else None
+        return cls(
+            len(ratings.raters), ratings.counts, row, item[row], rater, step, others[row], clusters, swapped
+        )
 
     @property
     def levels(self) -> int:
@@ -66,10 +75,47 @@ class CoRatings:
         """The share of the others who chose the same level."""
         return (self.counts.ravel()[self.item * self.levels + self.step] - 1) / self.others
 
+    def gaps(self, offsets: Floats) -> Floats:
+        """Each row's steps above the others' mean, once their own offsets are taken out."""
+        return self.step - self.others_mean + self.beside(offsets[self.rater]) / self.others
+
+    def others_on(self, rows: Ints, shown: Ints | int) -> Floats:
+        """For some rows, the share of the others who chose this level, as the rater would have seen it."""
+        step = shown if self.swapped is None else np.where(self.swapped[rows], self.levels - 1 - shown, shown)
+        return (self.counts[self.item[rows], step] - (self.step[rows] == step)) / self.others[rows]
+
+    @cached_property
+    def shown(self) -> Ints:
+        """The steps as they were given, before any pair's vote was turned round."""
+        return (
+            self.step
+            if self.swapped is None
+            else np.where(self.swapped, self.levels - 1 - self.step, self.step)
+        )
+
+    @cached_property
+    def is_rare(self) -> bool:
+        """Whether nearly all ratings are one level, and too few items have any other to judge by."""
+        counts = self.counts[self.sizes > 1]
+        return is_rare(counts, np.ones(len(counts), int))
+
+    @cached_property
+    def correlation(self) -> Floats:
+        """Each rater's, with the mean of their co-raters."""
+        own, others = self.centred
+        squares = self.total(own**2) * self.total(others**2)
+        return (self.total(own * others) / np.sqrt(np.where(squares > 1e-9, squares, np.nan))).clip(-1, 1)
+
+    @cached_property
+    def centred(self) -> tuple[Floats, Floats]:
+        """The steps and the co-raters' means, each less its mean over the rater's rows."""
+        own, others = (x - self.mean(x)[self.rater] for x in (self.step, self.others_mean))
+        return own, others
+
     @cached_property
     def answers(self) -> Ints:
         """Raters by levels: how often each chose each."""
-        cells = np.bincount(self.rater * self.levels + self.step, minlength=self.raters * self.levels)
+        cells = np.bincount(self.rater * self.levels + self.shown, minlength=self.raters * self.levels)
         return cells.reshape(self.raters, self.levels)
 
     def total(self, values: Floats | Ints | None = None) -> Floats:
@@ -112,6 +158,19 @@ class CoRatings:
         numbers = np.zeros(self.raters, dtype=int)
         numbers[linked] = np.argsort(np.argsort(-sizes, kind="stable"))[pool] + 1
         return numbers
+
+
+def exceptions(counts: Ints, frequency: Ints) -> int | None:
+    """Where nearly all ratings are one level, the items that have any other. A row stands for so many."""
+    totals = frequency @ counts
+    if totals.max() <= COMMON * totals.sum():
+        return None
+    return int(frequency @ (counts[:, totals.argmax()] < counts.sum(axis=1)))
+
+
+def is_rare(counts: Ints, frequency: Ints) -> bool:
+    found = exceptions(counts, frequency)
+    return found is not None and found < _FEWEST_EXCEPTIONS
 
 
 def _components(first: Ints, second: Ints, nodes: int) -> Ints:

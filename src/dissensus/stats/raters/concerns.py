@@ -10,17 +10,30 @@ from scipy.special import bdtr, stdtrit
 
 from dissensus.core.arrays import Bools, Floats
 from dissensus.core.ratings import Ratings
-from dissensus.stats.raters.co_ratings import CoRatings
+from dissensus.stats.raters.changes import Change, How, changes
+from dissensus.stats.raters.co_ratings import COMMON, CoRatings
 from dissensus.stats.raters.following import FEWEST_TO_JUDGE, following
+from dissensus.stats.raters.gold import Checks
 from dissensus.stats.raters.pairs import Pairs, copying
 from dissensus.stats.raters.profiles import repeated
 
-Kind = Literal["constant", "unrelated", "reversed", "copying", "speed"]
+Kind = Literal["constant", "unrelated", "reversed", "copying", "speed", "changed", "gold"]
 
 _ALARMS = 0.05
 _SLIPS = 0.01
+_FEWEST_RARE = 30
 _HASTY = 0.25
 _MAD_TO_SD = 1.4826
+
+
+@dataclass(frozen=True)
+class Point:
+    """Where a rater changed: at the `place`-th of all their ratings, from 1, which is of this `item`."""
+
+    how: How
+    place: int
+    item: str
+    is_timed: bool
 
 
 @dataclass(frozen=True)
@@ -30,8 +43,8 @@ class Concern:
     Attributes:
         items: How many items the evidence rests on.
         own: The rater's figure: the share of one level (constant), the correlation with co-raters (unrelated,
-            reversed), the share of matches (copying) or the median seconds (speed).
-        usual: The same figure for the others.
+            reversed), the share of matches (copying) or of right answers (gold), or the median seconds.
+        usual: The same figure for the others. For a change, the two are those of `Change`: after and before.
         other: The level (constant) or the other rater (copying).
     """
 
@@ -41,53 +54,90 @@ class Concern:
     own: float
     usual: float
     other: str | None = None
+    since: Point | None = None
 
 
 def concerns(
-    ratings: Ratings, co: CoRatings, pairs: Pairs | None, offsets: Floats | None
+    ratings: Ratings,
+    co: CoRatings,
+    pairs: Pairs | None,
+    offsets: Floats | None,
+    order: Floats | None = None,
+    checks: Checks | None = None,
 ) -> tuple[list[Concern], list[str]]:
-    """The concerns, and those who depart from the rest together. `offsets` is None on a nominal scale."""
-    if not len(co.row):
-        return [], []
+    """The concerns, and those who depart from the rest together.
+
+    `offsets` is None on a nominal scale. `order` has a number for each rating, which rises with time.
+    """
+    names, found, bloc = ratings.raters, [] if checks is None else list(_failing(checks, ratings.raters)), []
+    if len(co.row) and not co.is_rare:
+        of_answers, bloc = _of_answers(ratings, co, offsets, order)
+        found += of_answers + ([] if pairs is None else list(_copying(pairs, names)))
+    if len(co.row) and "seconds" in ratings.table.columns:
+        found += _hasty(co, ratings.table["seconds"].cast(pl.Float64).to_numpy()[co.row], names)
+    return found, bloc
+
+
+def _of_answers(
+    ratings: Ratings, co: CoRatings, offsets: Floats | None, order: Floats | None
+) -> tuple[list[Concern], list[str]]:
     names, found = ratings.raters, []
     constant, level, share, usual_share = _constant(co)
     for at in np.flatnonzero(constant):
         figures = int(co.shared[at]), float(share[at]), float(usual_share[at])
         found.append(Concern(names[at], "constant", *figures, ratings.scale.levels[level[at]]))
 
+    levelled = None if ratings.units.design.is_paired else offsets
+    changed, steady = changes(co, None if order is None else order[co.row], levelled, ~constant), ~constant
+    found += [_changed(each, ratings, co, order) for each in changed]
+    steady[[each.rater for each in changed]] = False
+
     follows = following(co, offsets, ~constant)
+    # A few rare answers may all miss the co-raters' by luck.
+    telling = (share <= COMMON) | (co.shared * (1 - share) >= _FEWEST_RARE)
     kinds: dict[Kind, Bools] = {
         "unrelated": follows.unrelated & ~_repeat_themselves(ratings, co),
         "reversed": follows.backwards,
     }
-    others = follows.correlation[~(constant | follows.unrelated | follows.backwards)]
-    usual = float(np.median(others[np.isfinite(others)])) if np.isfinite(others).any() else np.nan
+    correlation = follows.correlation if offsets is None else co.correlation
+    others = correlation[~(constant | follows.unrelated | follows.backwards) & np.isfinite(correlation)]
+    usual = float(np.median(others)) if len(others) else np.nan
     for kind, named in kinds.items():
         found += [
-            Concern(names[at], kind, int(co.shared[at]), float(follows.correlation[at]), usual)
-            for at in np.flatnonzero(named)
+            Concern(names[at], kind, int(co.shared[at]), float(correlation[at]), usual)
+            for at in np.flatnonzero(named & steady & telling)
         ]
-    if pairs is not None:
-        found += _copying(pairs, names)
-    if "seconds" in ratings.table.columns:
-        found += _hasty(co, ratings.table["seconds"].cast(pl.Float64).to_numpy()[co.row], names)
-    return found, [names[at] for at in np.flatnonzero(follows.bloc)]
+    return found, [names[at] for at in np.flatnonzero(follows.bloc & steady & telling)]
 
 
 def _constant(co: CoRatings) -> tuple[Bools, list[int], Floats, Floats]:
     """Who keeps to one level, which, how often, and how often their co-raters chose it.
 
-    Most items may deserve that level, and a rater may fairly leave it half as often as the others do.
+    Most items may deserve that level, and a rater may fairly leave it half as often as the others do. Where
+    they too seldom leave it, a slightly higher bar makes that a twentieth as often.
     """
-    level, times = co.answers.argmax(axis=1), co.answers.max(axis=1)
+    level, times, shared = co.answers.argmax(axis=1), co.answers.max(axis=1), np.maximum(co.shared, 1)
     constant = (times >= (1 - _SLIPS) * co.shared) & (co.shared >= FEWEST_TO_JUDGE)
     rows = np.flatnonzero(constant[co.rater])
-    theirs = level[co.rater[rows]]
-    alike = (co.counts[co.item[rows], theirs] - (co.step[rows] == theirs)) / co.others[rows]
-    shared = np.maximum(co.shared, 1)
-    usual = np.bincount(co.rater[rows], alike, co.raters) / shared
-    by_luck = bdtr(co.shared - times, shared.astype(int), (1 - usual) / 2)
+    usual = np.bincount(co.rater[rows], co.others_on(rows, level[co.rater[rows]]), co.raters) / shared
+    by_luck = bdtr(co.shared - times, shared.astype(int), (1 - usual) / np.where(usual > COMMON, 20, 2))
     return constant & (by_luck <= _ALARMS / co.raters), level.tolist(), times / shared, usual
+
+
+def _changed(change: Change, ratings: Ratings, co: CoRatings, order: Floats | None) -> Concern:
+    own, first = np.flatnonzero(ratings.rater_index == change.rater), change.rows[0]
+    own = own if order is None else own[np.argsort(order[own], kind="stable")]
+    place, item = int(np.argmax(own == co.row[first])) + 1, ratings.items["item"][int(co.item[first])]
+    level = ratings.scale.levels[co.shown[first]] if change.how == "constant" else None
+    figures = len(change.rows), change.after, change.before
+    since = Point(change.how, place, item, order is not None)
+    return Concern(ratings.raters[change.rater], "changed", *figures, level, since)
+
+
+def _failing(checks: Checks, names: tuple[str, ...]) -> Iterator[Concern]:
+    (failing, usual), asked, hits = checks.failing(), checks.asked, checks.total(checks.right)
+    for at in np.flatnonzero(failing):
+        yield Concern(names[at], "gold", int(asked[at]), float(hits[at] / asked[at]), float(usual[at]))
 
 
 def _repeat_themselves(ratings: Ratings, co: CoRatings) -> Bools:

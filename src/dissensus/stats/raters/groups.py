@@ -33,6 +33,9 @@ class Groups:
             scale, as the share of pairs that differ. `between` is that of raters from different groups.
         p_closer: How often shuffled groups are as much closer within than between.
         ungrouped: Raters whose attribute is blank. They count only as co-raters.
+        least_p: The smallest p that either test could have given, with so few ways to shuffle these raters.
+        widest_gap: On an ordered scale, the mean steps between a rater of the highest group and one of the
+            lowest, on the same item.
     """
 
     table: pl.DataFrame
@@ -40,6 +43,8 @@ class Groups:
     between: float | None
     p_closer: float | None
     ungrouped: int
+    least_p: float
+    widest_gap: float | None
 
 
 def compare_groups(ratings: Ratings, column: str, co: CoRatings, seed: int) -> Groups:
@@ -56,7 +61,7 @@ def compare_groups(ratings: Ratings, column: str, co: CoRatings, seed: int) -> G
     members = np.flatnonzero(group >= 0)
     rng = np.random.default_rng(seed)
     sums = np.column_stack([co.shared, _excess(ratings, co)])[members]
-    first, second, distance, beyond_item = _pairs(ratings, co, group, rng)
+    first, second, above, distance, beyond_item = _pairs(ratings, co, group, rng)
 
     def gaps(assigned: Ints) -> Floats:
         """Assignments by groups by levels."""
@@ -75,6 +80,7 @@ def compare_groups(ratings: Ratings, column: str, co: CoRatings, seed: int) -> G
         chance_gaps.extend(gaps(shuffled).max(axis=2))
         chance_closeness.extend((shuffled.take(one, axis=1) == shuffled.take(other, axis=1)) @ of_couple)
     low, high = np.quantile(chance_gaps, [0.025, 0.975], axis=0)
+    p_values, least_p = _adjusted_p(gap, np.array(chance_gaps), two_sided=ratings.scale.ordered)
     table = pl.DataFrame(
         {
             "group": names,
@@ -84,17 +90,23 @@ def compare_groups(ratings: Ratings, column: str, co: CoRatings, seed: int) -> G
             "gap": gap,
             "chance_low": low,
             "chance_high": high,
-            "p_value": _adjusted_p(gap, np.array(chance_gaps), two_sided=ratings.scale.ordered),
+            "p_value": p_values,
         }
     ).fill_nan(None)
     both = together.any() and not together.all()
-    as_close = np.sum(np.array(chance_closeness) <= beyond_item @ together + 1e-9)
+    closeness = np.array([beyond_item @ together, *chance_closeness])
+    ranked = np.argsort(gap)[: np.count_nonzero(~np.isnan(gap))]
+    side = np.bincount(ranked[[0, -1]], [-1, 1], len(names)) if len(ranked) else np.zeros(len(names))
+    across = side[group[first]] * side[group[second]] < 0
+    has_gap = ratings.scale.ordered and across.any()
     return Groups(
         table.drop("level") if ratings.scale.ordered else table,
         float(distance[together].mean()) if together.any() else None,
         None if together.all() else float(distance[~together].mean()),
-        float((as_close + 1) / (SHUFFLES + 1)) if both else None,
+        float(np.mean(closeness <= closeness[0] + 1e-9)) if both else None,
         ungrouped=len(group) - len(members),
+        least_p=min(least_p, float(np.mean(closeness <= closeness.min() + 1e-9))),
+        widest_gap=float((above * side[group[first]])[across].mean()) if has_gap else None,
     )
 
 
@@ -109,16 +121,19 @@ def _excess(ratings: Ratings, co: CoRatings) -> Floats:
 
 def _pairs(
     ratings: Ratings, co: CoRatings, group: Ints, rng: np.random.Generator
-) -> tuple[Ints, Ints, Floats, Floats]:
-    """Pairs of grouped raters of one item, or a sample: who, how far apart, and that less the item's mean."""
+) -> tuple[Ints, Ints, Ints, Floats, Floats]:
+    """Pairs of grouped raters of one item, or a sample.
+
+    Who they are, the first's steps above the second, their distance, and that less the item's mean.
+    """
     rows = np.flatnonzero(group[co.rater] >= 0)
     rows = rows[np.argsort(co.item[rows] + rng.random(len(rows)), kind="stable")]
     first, second = (rows[each] for each in meetings(co.item[rows], _MOST_PAIRS, rng))
-    apart = np.abs(co.step[first] - co.step[second])
-    distance = (apart if ratings.scale.ordered else apart > 0).astype(float)
+    above = co.step[first] - co.step[second]
+    distance = (np.abs(above) if ratings.scale.ordered else above != 0).astype(float)
     of_item = co.item[first]
     item_mean = np.bincount(of_item, distance)[of_item] / np.bincount(of_item)[of_item]
-    return co.rater[first], co.rater[second], distance, distance - item_mean
+    return co.rater[first], co.rater[second], above, distance, distance - item_mean
 
 
 def _shuffles(group: Ints, pools: Ints, batch: int, rng: np.random.Generator) -> Iterator[Ints]:
@@ -132,11 +147,15 @@ def _shuffles(group: Ints, pools: Ints, batch: int, rng: np.random.Generator) ->
         yield shuffled
 
 
-def _adjusted_p(gap: Floats, by_chance: Floats, *, two_sided: bool) -> Floats:
-    """How often any group of a shuffle stands out as much (Westfall and Young's maximum statistic)."""
+def _adjusted_p(gap: Floats, by_chance: Floats, *, two_sided: bool) -> tuple[Floats, float]:
+    """How often any group of a shuffle stands out as much (Westfall and Young's maximum statistic).
+
+    Then the same for the shuffle that stands out most.
+    """
     every = np.vstack([gap, by_chance])
     spread = every.std(axis=0)
     scores = np.nan_to_num((every - every.mean(axis=0)) / np.where(spread > 1e-12, spread, np.inf))
     scores = np.abs(scores) if two_sided else scores
-    p_values = (scores.max(axis=1)[:, None] >= scores[0] - 1e-9).mean(axis=0)
-    return np.where(spread > 1e-12, p_values, np.nan)
+    most = scores.max(axis=1)
+    p_values = (most[:, None] >= scores[0] - 1e-9).mean(axis=0)
+    return np.where(spread > 1e-12, p_values, np.nan), float(np.mean(most >= most.max() - 1e-9))

@@ -19,11 +19,11 @@ _MOST_MISMATCH = 0.1
 _OF_THE_USUAL_MISMATCH = 0.25
 
 
-def meetings(item: Ints, most: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
+def meetings(item: Ints, most: int = 0, rng: np.random.Generator | None = None) -> tuple[Ints, Ints]:
     """Every two rows of one item, which must be adjacent. Past `most`, those of a sample of the items."""
     sizes = np.bincount(item)
     later = sizes.cumsum()[item] - 1 - np.arange(len(item))
-    if later.sum() > most:
+    if rng and later.sum() > most:
         # A panel that would fill the sample by itself meets only its nearest rows.
         later = np.minimum(later, np.maximum(1, most // 100 // sizes[item]))
         later *= (rng.random(len(sizes)) < most / later.sum())[item]
@@ -102,7 +102,7 @@ def copying(pairs: Pairs) -> tuple[Ints, Floats, Floats]:
     by_chance = 1 - (pairs.shares[0] * pairs.shares[1]).sum(axis=1)
     variety = np.minimum(1, by_chance / max(1 - everyone @ everyone, 1e-9))
 
-    sizes = co.counts.sum(axis=1)
+    sizes = co.sizes
     differing = (sizes**2 - np.einsum("nk,nk->n", co.counts, co.counts)) / 2
     item = co.item[pairs.first]
     other_pairs = (sizes * (sizes - 1) / 2 - 1)[item]

@@ -14,6 +14,7 @@ from dissensus.core.ratings import Ratings
 from dissensus.stats.intervals import wilson
 from dissensus.stats.multiplicity import adjusted
 from dissensus.stats.raters.co_ratings import CoRatings
+from dissensus.stats.raters.gold import Checks
 from dissensus.stats.raters.offsets import from_the_median
 from dissensus.stats.shares import shares_of, variance
 
@@ -27,7 +28,9 @@ _FALSE_DISCOVERIES = 0.05
 _GAP_THAT_MATTERS = 0.4
 
 
-def profiles(ratings: Ratings, co: CoRatings, offsets: Floats | None) -> pl.DataFrame:
+def profiles(
+    ratings: Ratings, co: CoRatings, offsets: Floats | None, checks: Checks | None = None
+) -> pl.DataFrame:
     """A row a rater. Intervals are 95%, and a figure that the ratings cannot support is null.
 
     `offsets` is None on a nominal scale.
@@ -43,7 +46,11 @@ def profiles(ratings: Ratings, co: CoRatings, offsets: Floats | None) -> pl.Data
     }
     if offsets is not None:
         with np.errstate(divide="ignore", invalid="ignore"):
-            columns |= _leaning(co, offsets) | _noise(co, shared)
+            # Which side of a pair comes first is arbitrary, so no rater of pairs rates higher.
+            columns |= ({} if ratings.units.design.is_paired else _leaning(co, offsets)) | _noise(co, shared)
+    if checks is not None:
+        columns["n_gold"] = checks.asked.astype(int)
+        columns |= _share("gold_accuracy", checks.total(checks.right), checks.asked)
     repeats = repeated(ratings)
     rater = repeats["rater"].to_numpy()
     pairs = np.bincount(rater, minlength=co.raters)
@@ -107,13 +114,13 @@ def _share(name: str, hits: Floats | Ints, trials: Floats | Ints) -> dict[str, F
 
 def _leaning(co: CoRatings, offsets: Floats) -> dict[str, Floats | pl.Series]:
     """`offset` is the mean number of steps above the typical rater."""
-    gap = co.step - co.others_mean + co.beside(offsets[co.rater]) / co.others
+    gap = co.gaps(offsets)
     mean, degrees, span = co.total(gap) / co.shared, np.maximum(co.shared - 1, 0), co.levels - 1
     error = np.sqrt(_blended(co.squares(gap - mean[co.rater]), degrees) / co.shared)
     offset, error = from_the_median(mean, np.where(co.shared < FEWEST_FOR_INTERVAL, np.nan, error), co.pools)
     # Among thousands of raters, hundreds would pass a plain test by luck.
     beyond_chance = adjusted(2 * stdtr(degrees + _BORROWED, -np.abs(offset / error))) <= _FALSE_DISCOVERIES
-    leans = beyond_chance & (np.abs(offset) >= gap_that_matters(co.counts))
+    leans = beyond_chance & (np.abs(offset) >= gap_that_matters(co.counts)) & (not co.is_rare)
     half = stdtrit(degrees + _BORROWED, 0.975) * error
     return {
         "leaning": pl.Series([None, "higher", "lower"]).gather(leans * np.where(offset > 0, 1, 2)),
@@ -128,8 +135,8 @@ def _noise(co: CoRatings, shared: Floats) -> dict[str, Floats]:
 
     The line absorbs whatever is steady: rating higher, using less of the scale, even reading it upside down.
     """
-    own, others = (x - (co.total(x) / shared)[co.rater] for x in (co.step, co.others_mean))
-    own_squares, others_squares, products = co.total(own**2), co.total(others**2), co.total(own * others)
+    own, others = co.centred
+    others_squares, products = co.total(others**2), co.total(own * others)
     sloped = others_squares > 1e-9
     residuals = own - np.where(sloped, products / others_squares, 0)[co.rater] * others
     residuals *= residuals
@@ -143,12 +150,11 @@ def _noise(co: CoRatings, shared: Floats) -> dict[str, Floats]:
     kurtosis = (shared * own_kurtosis + 30 * typical) / (shared + 30)
     effective = 2 * degrees / (kurtosis - 1)
     cautious = np.maximum(scatter, _blended(squares, degrees))
-    follows = products / np.sqrt(own_squares * others_squares)
     return {
         "noise": np.sqrt(scatter).round(9),
         "noise_low": np.sqrt(scatter * effective / chdtri(effective, 0.025)).round(9),
         "noise_high": np.sqrt(cautious * effective / chdtri(effective, 0.975)).round(9),
-        "correlation": np.where(sloped & (shared >= FEWEST_FOR_NOISE), follows.clip(-1, 1), np.nan),
+        "correlation": np.where(shared >= FEWEST_FOR_NOISE, co.correlation, np.nan),
     }
 
 

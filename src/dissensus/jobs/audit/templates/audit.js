@@ -12,7 +12,7 @@ function element(tag, properties, ...children) {
 const orDash = (format) => (value) => (value === null ? "–" : format(value));
 const decimal = orDash((value) => value.toFixed(2).replace(/^-(?=0\.00)/, "").replace("-", "−"));
 const signed = orDash((value) => (value >= 0.005 ? "+" : "") + decimal(value));
-const percent = orDash((value) => `${Math.round(100 * value)}%`);
+const percent = orDash((value) => (value > 0.995 && value < 1 ? ">99%" : `${Math.round(100 * value)}%`));
 const whole = orDash((value) => value.toLocaleString("en"));
 
 function withInterval(format) {
@@ -23,8 +23,9 @@ function withInterval(format) {
   };
 }
 
-function itemCell(row) {
-  const about = [row.text && row.item !== row.text ? row.item : "", row.part, row.context].filter(Boolean).join(" · ");
+function itemCell(row, column, { numbered }) {
+  const id = row.text && row.item !== row.text && (numbered ? `row ${row.item}` : row.item);
+  const about = [id, row.first && `${row.first} against ${row.second}`, row.part, row.context].filter(Boolean).join(" · ");
   return [
     element("div", { className: "clamp", dir: "auto" }, row.text || row.item),
     element("small", { className: "clamp", dir: "auto" }, about),
@@ -46,9 +47,9 @@ function offsetCell(row, column) {
 
 const CELLS = {
   item: itemCell,
-  counts: (row, column, scale) => [levelTally(scale, row.counts)],
+  counts: (row, column, { scale }) => [levelTally(scale, row.counts)],
   offset: offsetCell,
-  rater: (row) => [element("bdi", {}, row.rater), element("small", { className: "concern" }, row.concern ?? "")],
+  rater: (row) => [element("bdi", {}, row.rater), element("small", { className: "concern" }, row.concern?.split(":")[0] ?? "")],
   estimate: withInterval(decimal),
   share: withInterval(percent),
   name: (row, { field }) => [element("bdi", {}, row[field] ?? "")],
@@ -70,7 +71,10 @@ function compareBy(column, descending) {
   };
 }
 
-const plain = (text) => text.toLowerCase().replace(/\s+/g, " ").trim();
+// Quotes of every kind are alike, and so are a text and its copy from our CSV, which an apostrophe guards.
+const plain = (text) =>
+  text.normalize("NFKC").toLowerCase().replace(/[‘’ʼ`]/g, "'").replace(/[“”]/g, '"').replace(/−/g, "-")
+    .replace(/\s+/g, " ").trim().replace(/^'+(?=[-=+@ ])/, "").trim();
 
 // A text that was too long for the page comes as the pieces that were kept.
 function unpack(values, { fields, figureFields = [], figures, columns }) {
@@ -81,14 +85,14 @@ function unpack(values, { fields, figureFields = [], figures, columns }) {
     row[field] = isCut ? values[at].join(" … ").trim() : values[at];
     if (isCut) row.pieces.push(values[at].map(plain));
   });
-  const searched = figureFields.length ? fields : columns.filter(isWords).map(({ field }) => field);
+  const searched = figureFields.length ? fields : [...columns.filter(isWords).map(({ field }) => field), "concern"];
   row.names = searched.map((field) => plain(row[field] ?? ""));
   row.words = row.names.join("\n");
   return row;
 }
 
-// Whole ids and names come first. Within a name, "man" finds "Woman" only if it starts no word anywhere.
-function find(rows, query, byName) {
+// Whole ids and names come first, until the reader sorts. Within a name, "man" finds "Woman" only if it starts no word anywhere.
+function find(rows, query, byName, isSorted) {
   const terms = query.split(" ").filter(Boolean);
   if (!terms.length) return rows;
   let found = rows.filter(
@@ -102,6 +106,7 @@ function find(rows, query, byName) {
     const starting = found.filter((row) => starts.every((start) => start.test(row.words)));
     if (starting.length) found = starting;
   }
+  if (isSorted) return found;
   const ends = (name) => /^\d+$/.test(query) && name.match(/\d+$/)?.[0] === query;
   const rank = (row) => (row.names.includes(query) ? 0 : byName && ends(row.names[0]) ? 1 : row.words.includes(query) ? 2 : 3);
   return [0, 1, 2, 3].flatMap((place) => found.filter((row) => rank(row) === place));
@@ -109,7 +114,7 @@ function find(rows, query, byName) {
 
 function startTable(box) {
   const data = JSON.parse(box.querySelector("script").textContent);
-  const { columns, order, scale, unsearched } = data;
+  const { columns, order, unsearched } = data;
   const { noun } = box.dataset;
   const rows = data.rows.map((values) => unpack(values, data));
   for (const column of columns.filter(({ kind }) => kind === "offset")) {
@@ -117,9 +122,10 @@ function startTable(box) {
   }
   const [search, status, body, more] = ["input", "[role=status]", "tbody", ".more"].map((part) => box.querySelector(part));
   let limit = PAGE_ROWS;
+  let isSorted = false;
 
   function cell(row, column) {
-    const made = element("td", { className: classOf(column) }, ...CELLS[column.kind](row, column, scale));
+    const made = element("td", { className: classOf(column) }, ...CELLS[column.kind](row, column, data));
     // Focus unfolds a long text.
     if (column.kind === "item") made.tabIndex = 0;
     return made;
@@ -127,7 +133,7 @@ function startTable(box) {
 
   function draw() {
     const query = plain(search.value);
-    const found = find(rows, query, noun === "raters");
+    const found = find(rows, query, noun === "raters", isSorted);
     const shown = found.slice(0, limit);
     body.replaceChildren(...shown.map((row) => element("tr", {}, ...columns.map((column) => cell(row, column)))));
     const count = found.length ? `Showing ${whole(shown.length)} of ${whole(found.length)}` : `No ${noun} match`;
@@ -136,7 +142,8 @@ function startTable(box) {
     more.hidden = shown.length === found.length;
   }
 
-  function sortBy(column) {
+  function sortBy(column, byReader) {
+    isSorted = byReader;
     const descending = column.header.ariaSort ? column.header.ariaSort === "ascending" : !isWords(column);
     for (const { header } of columns) header.removeAttribute("aria-sort");
     column.header.setAttribute("aria-sort", descending ? "descending" : "ascending");
@@ -145,7 +152,7 @@ function startTable(box) {
   }
 
   for (const column of columns) {
-    const button = element("button", { type: "button", onclick: () => sortBy(column) }, column.title);
+    const button = element("button", { type: "button", onclick: () => sortBy(column, true) }, column.title);
     column.header = element("th", { className: classOf(column), scope: "col" }, button);
     box.querySelector("thead tr").append(column.header);
   }
@@ -157,7 +164,7 @@ function startTable(box) {
     limit += 4 * PAGE_ROWS;
     draw();
   };
-  sortBy(columns.find(({ field }) => field === order));
+  sortBy(columns.find(({ field }) => field === order), false);
 }
 
 document.querySelectorAll(".live").forEach(startTable);

@@ -1,0 +1,137 @@
+"""The words, and pairs of words, that mark the texts on which raters disagree."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.special import gammaincc
+
+from dissensus.core.arrays import Bools, Floats, Ints
+from dissensus.core.ratings import Ratings
+from dissensus.stats.multiplicity import adjusted
+from dissensus.stats.shares import mean_step, shares_of, unbiased_variance
+
+FEWEST_TEXTS = 20
+
+_MOST_CHARACTERS = 3_000_000
+_MOST_WORDS = 20
+_FALSE_DISCOVERIES = 0.05
+# With texts enough, even "the" is beyond chance.
+_RATIO_THAT_MATTERS = 1.2
+# A word adds nothing if a clearer one is in this share of its texts.
+_SAME_TEXTS = 0.7
+# Chinese is written without spaces, so its words are found as characters and their pairs.
+_WORD = r"\p{Han}|[\p{L}\p{M}\p{N}--\p{Han}]+(?:'\p{L}+)?"
+
+
+@dataclass(frozen=True)
+class ContestedWord:
+    """Disagreement is the raters' variance or, on a nominal scale, the chance that two of them differ.
+
+    Attributes:
+        disagreement: Its mean over the word's texts; `elsewhere` is that over the others.
+        p_value: It allows for the number of words tried.
+        only_middle: Most of the gap is only that the texts lie mid-scale, where raters always differ most.
+        examples: The rows of the word's most divided items.
+    """
+
+    word: str
+    texts: int
+    disagreement: float
+    elsewhere: float
+    p_value: float
+    only_middle: bool
+    examples: tuple[int, ...]
+
+
+def contested_words(ratings: Ratings, clusters: Ints | None, seed: int) -> list[ContestedWord]:
+    """The clearest first. Copies of a text count once, and a long study is sampled."""
+    texts = _texts(ratings, seed)
+    if texts.height < 2 * FEWEST_TEXTS:
+        return []
+    rows = texts["row"].to_numpy()
+    counts, words = ratings.counts[rows], _Words(texts["text"], None if clusters is None else clusters[rows])
+    sizes, ordered = counts.sum(axis=1), ratings.scale.ordered
+    values = (
+        unbiased_variance(counts)
+        if ordered
+        else 1 - (counts * (counts - 1)).sum(axis=1) / sizes / (sizes - 1)
+    )
+    within = words.total(values) / words.texts
+    elsewhere = (values.sum() - words.total(values)) / (len(values) - words.texts)
+    by_luck = words.p_higher(values)
+    p_values = adjusted(by_luck)
+    found = np.flatnonzero((p_values <= _FALSE_DISCOVERIES) & (within >= _RATIO_THAT_MATTERS * elsewhere))
+    if not len(found):
+        return []
+    middle = _only_middle(words, values, mean_step(shares_of(counts))) & ordered
+    chosen: list[ContestedWord] = []
+    covered: list[Ints] = []
+    for word in found[np.argsort(by_luck[found], kind="stable")]:
+        own = words.text[words.word == word]
+        if all(np.isin(own, each).mean() < _SAME_TEXTS for each in covered):
+            covered.append(own)
+            examples = rows[own[np.argsort(-values[own] * np.sqrt(sizes[own]), kind="stable")[:3]]]
+            figures = float(within[word]), float(elsewhere[word]), float(p_values[word]), bool(middle[word])
+            chosen.append(ContestedWord(words.names[int(word)], len(own), *figures, tuple(examples.tolist())))
+        if len(chosen) == _MOST_WORDS:
+            break
+    return chosen
+
+
+def _texts(ratings: Ratings, seed: int) -> pl.DataFrame:
+    """The `row` and the `text` of each item that has two ratings, once for each wording."""
+    texts = ratings.items.select("text").with_row_index("row").filter(ratings.counts.sum(axis=1) > 1)
+    if (size := texts["text"].str.len_bytes().cast(pl.Int64).sum()) > _MOST_CHARACTERS:
+        texts = texts.filter(np.random.default_rng(seed).random(texts.height) < _MOST_CHARACTERS / size)
+    text = pl.col("text").str.to_lowercase().str.replace_all("\u2019", "'", literal=True).str.strip_chars()
+    return texts.with_columns(text).filter(pl.col("text") != "").unique("text", keep="first").sort("row")
+
+
+class _Words:
+    """The words that enough texts hold and enough lack, and a pair of `word` and `text` for each meeting."""
+
+    def __init__(self, texts: pl.Series, clusters: Ints | None) -> None:
+        single = texts.str.extract_all(_WORD).to_frame("word").with_row_index("text").explode("word")
+        pairs = single.with_columns(pl.col("word") + " " + pl.col("word").shift(-1)).filter(
+            pl.col("text") == pl.col("text").shift(-1)
+        )
+        held = pl.concat([single, pairs]).drop_nulls().unique()
+        held = held.filter(pl.len().over("word").is_between(FEWEST_TEXTS, len(texts) - FEWEST_TEXTS))
+        # Of a word and a pair that hold the same texts, the word comes first.
+        order = pl.col("word").str.contains(" ", literal=True), "word"
+        self.names = held.select("word").unique().sort(order)["word"]
+        held = held.join(self.names.to_frame().with_row_index("number"), on="word").sort("number", "text")
+        self.word, self.text = (held[name].to_numpy().astype(np.intp) for name in ("number", "text"))
+        self.texts, self.clusters = np.bincount(self.word), clusters
+
+    def total(self, values: Floats) -> Floats:
+        return np.bincount(self.word, values[self.text]).astype(float)
+
+    def p_higher(self, values: Floats) -> Floats:
+        """Against texts drawn at random. Their sum is skewed, so it goes by a gamma of the same moments."""
+        if values.std() < 1e-9:
+            return np.ones(len(self.names))
+        scores = (values - values.mean()) / values.std()
+        effect, share = self._design_effect(scores), self.texts / len(scores)
+        z = self.total(scores) / np.sqrt(effect * self.texts * (1 - share))
+        # Most texts would give a sum that is skewed the other way.
+        skew = (scores**3).mean() * (1 - 2 * share) / np.sqrt(self.texts / effect * (1 - share))
+        shape = 4 / np.maximum(skew, 0.01) ** 2
+        return gammaincc(shape, np.maximum(shape + z * np.sqrt(shape), 0))
+
+    def _design_effect(self, scores: Floats) -> Floats | float:
+        """Kish's 1 + (m - 1) r, where a word's texts come m to a cluster, whose items correlate by r."""
+        if self.clusters is None:
+            return 1.0
+        sizes, sums = np.bincount(self.clusters), np.bincount(self.clusters, scores)
+        correlation = np.clip((sums @ sums - len(scores)) / max(sizes @ (sizes - 1), 1), 0, 1)
+        cells, times = np.unique(self.word * len(sizes) + self.clusters[self.text], return_counts=True)
+        return 1 + (np.bincount(cells // len(sizes), times**2) / self.texts - 1) * correlation
+
+
+def _only_middle(words: _Words, values: Floats, means: Floats) -> Bools:
+    """Whether the texts' means explain most of each word's excess."""
+    powers = np.vander((means - means.mean()) / max(means.std(), 1e-9), 5)
+    rest = values - powers @ np.linalg.lstsq(powers, values, rcond=None)[0]
+    return 2 * words.total(rest) < words.total(values - values.mean())
