@@ -19,7 +19,7 @@ def few_shuffles(monkeypatch):
     monkeypatch.setattr("dissensus.jobs.budget.replay._MOST_ORDERS", 3)
 
 
-def by_hand(constant):
+def by_hand(constant, planned=(1, 1, 1, 1)):
     """The vote stops at four ratings. Recall is one less half the error."""
 
     def curve(*errors):
@@ -34,7 +34,7 @@ def by_hand(constant):
         "raw": curve(2, 1, 0.75, 0.5),
         "without_inputs": curve(1, 1, 0.5, 0.25),
         "even": curve(1, 0.75, 0.25, 0.125),
-        "one_round": curve(1, 1, 1, 1),
+        "one_round": curve(*planned),
     }
     ratings = dissensus.read(study(50).with_columns(length=1), feature="length")
     found = summarise(outcomes, np.full(50, 4), 5, 50, np.arange(50), seed=0)
@@ -49,12 +49,18 @@ def test_savings_by_hand():
         ["Plan, one round", "no match", "", "no match", "no match", "never"],
     ]
     saving, recall, inputs, planning = result.to_dict()["verdict"]
-    assert "once it is settled, 4.0 an item) at 2.0 ratings an item: a saving of 50% (50% to 50%)" in saving
+    assert "once it is settled (4.0 an item) at 2.0 ratings an item: a saving of 50% (50% to 50%)" in saving
     assert "finds 75% (75% to 75%) of the items that are yes" in recall
     assert "features save 2.0 (2.0 to 2.0) of 5 human ratings" in inputs
     assert "one round is worse at 1 to 5 ratings" in planning
     assert "choose &lt;b&gt; or above" in dissensus.to_html(result)
     assert list(result.plot()) == ["errors", "planning"]
+
+
+def test_a_plan_that_saves_more_leads():
+    planning, even, recall, *_ = by_hand(constant=1.0, planned=(1, 0.5, 0.2, 0.125)).conclusions()
+    assert planning.startswith("Planning in one round matches") and "a saving of 75%" in planning
+    assert "matches it at 2.0" in even and recall.startswith("At 1.0 ratings an item, planning")
 
 
 def test_there_is_no_saving_against_a_panel_that_a_constant_matches():

@@ -131,6 +131,7 @@ def test_an_unfamiliar_text_is_marked_and_gets_no_conclusion(model, page):  # no
         expect(page.locator(".notice")).to_contain_text("unlike those that the model learnt from")
         expect(page.locator(".notice")).to_be_in_viewport(ratio=1)
         expect(page.locator("#verdict")).to_have_text("The model cannot judge this text.")
+        expect(page.locator("#figures, .sources")).to_have_count(0)
 
 
 def test_a_near_certainty_is_not_shown_as_certain(page):  # noqa: F811

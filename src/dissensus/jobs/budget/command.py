@@ -148,5 +148,5 @@ def replay(
             **reading,
         )
 
-    hint = "For plots, and the figures at each budget, add -o replay.html."
+    hint = "For a page with plots, add -o replay.html."
     deliver(run, inputs_of(reading, files, training), [page(output)], as_json=as_json, hint=hint)

@@ -87,7 +87,7 @@ class Estimates(Result, Predictions):
             reason = (
                 f"which gives the best expected F1. To weigh a miss yourself, give {option('miss_cost')}"
                 if self.miss_cost is None
-                else f"since a miss costs {self.miss_cost:g} times a false alarm"
+                else f"since a false alarm costs 1 and a miss {self.miss_cost:g}"
             )
             yield Note(f"The label is yes where p_majority reaches {self.threshold:.3g}, {reason}.")
 

@@ -12,7 +12,7 @@ import polars as pl
 from dissensus.core.estimate import Estimate
 from dissensus.core.messages import option
 from dissensus.core.ratings import Ratings
-from dissensus.render.blocks import Block, Cell, Chart, Heading, Note, OnPage, Table
+from dissensus.render.blocks import Block, Cell, Chart, Folded, Heading, Note, OnPage, Table
 from dissensus.render.numbers import fixed, percent, with_span
 from dissensus.render.result import Result
 from dissensus.stats.spending.planning import Goal
@@ -69,7 +69,7 @@ class Replay(Result):
 
     def conclusions(self) -> list[str]:
         """What estimating saves, what the inputs do, and whether planning adds."""
-        lines = [*self._of_estimating(), *self._of_recall(), *self._of_inputs()]
+        lines = [*self._of_savings(), *self._of_recall(), *self._of_inputs()]
         if not self.found.ratings_help:
             return [
                 *lines,
@@ -79,10 +79,9 @@ class Replay(Result):
 
     def facts(self) -> Mapping[str, str]:
         read = [self.model] * bool(self.model) + [f"the {self._inputs}"] * bool(self._inputs)
+        cost = self.goal.miss_cost
         cut, items, clusters = self.setup.cut, self.setup.items, self.setup.clusters
-        goal = (
-            f"Do most raters choose {cut} or above? A miss costs {self.goal.miss_cost:g} times a false alarm."
-        )
+        goal = f"Do most raters choose {cut} or above? A false alarm costs 1, and a miss {cost:g}."
         return {
             **super().facts(),
             "Goal": "Each item's distribution of ratings" if cut is None else goal,
@@ -187,7 +186,6 @@ class Replay(Result):
 
     def _title(self, policy: str) -> str:
         return {
-            "constant": "Constant",
             "raw": "Raw shares" if self.setup.cut is None else "Majority vote",
             WITHOUT_INPUTS: f"Estimate without the {self._inputs}",
             "even": "Estimate, even spending",
@@ -196,15 +194,31 @@ class Replay(Result):
         }[policy]
 
     def _by_budget(self, figure: Callable[[Point], str]) -> Table:
-        curves = self.found.curves
-        cells = [{point.ratings: figure(point) for point in curve} for curve in curves.values()]
-        rows = [
-            [f"{n:g} an item", *(by.get(n, "") for by in cells)] for n in (p.ratings for p in curves["even"])
-        ]
-        return Table(["Ratings", *map(self._title, curves)], rows)
+        (_, (constant,)), *curves = self.found.curves.items()
+        cells = [{point.ratings: figure(point) for point in curve} for _, curve in curves]
+        spent = [point.ratings for point in self.found.curves["even"]]
+        return Table(
+            ["Ratings", *(self._title(policy) for policy, _ in curves)],
+            [[f"{n:g} an item", *(by.get(n, "") for by in cells)] for n in spent],
+            caption=f"The constant, one answer for every item, has {figure(constant)}.",
+        )
 
-    def _of_estimating(self) -> Iterator[str]:
-        curves, even, reference = self.found.curves, self.found.savings["even"], self._reference
+    def _saves(self, policy: str) -> bool:
+        return self.found.savings[policy].saving.low > 0
+
+    @property
+    def _leading(self) -> str:
+        """Even spending or, if it saves more, the plan with the most rounds."""
+        savings, plan = self.found.savings, list(self.found.savings)[-1]
+        is_ahead = self._saves(plan) and savings[plan].saving.value > savings["even"].saving.value
+        return plan if self.found.ratings_help and is_ahead else "even"
+
+    def _subject(self, policy: str) -> str:
+        rounds = "one round" if policy == "one_round" else f"{self.setup.rounds} rounds"
+        return "estimating with even spending" if policy == "even" else f"planning in {rounds}"
+
+    def _of_savings(self) -> Iterator[str]:
+        curves, reference = self.found.curves, self._reference
         if not self._has_savings:
             yield (
                 "No saving can be given: on these items the constant, one answer for all, is not clearly "
@@ -214,29 +228,33 @@ class Replay(Result):
                 yield "The model beats that constant before any rating is bought."
             return
         if self.setup.cut is not None:
-            reference += f" (stopping once it is settled, {_tenths(self.found.reference.ratings)} an item)"
-        if even.saving.low <= 0:
-            yield f"Estimating with even spending shows no clear saving against {reference}."
-            return
-        yield (
-            f"Estimating with even spending matches {reference} at {_tenths(even.ratings.value)} ratings an "
-            f"item: a saving of {with_span(even.saving, percent)}, before training."
-        )
+            reference += f" that stops once it is settled ({_tenths(self.found.reference.ratings)} an item)"
+        for policy in dict.fromkeys((self._leading, "even")):
+            subject, found = self._subject(policy).capitalize(), self.found.savings[policy]
+            yield (
+                f"{subject} matches {reference} at {_tenths(found.ratings.value)} ratings an item: a "
+                f"saving of {with_span(found.saving, percent)}, before training."
+                if self._saves(policy)
+                else f"{subject} shows no clear saving against {reference}."
+            )
+            reference = "it"
         as_good = (p.ratings for p in curves["raw"] if p.error.value <= self.found.reference.error.value)
-        if (fewest := min(as_good)) < self.setup.panel:
+        if self._saves(self._leading) and (fewest := min(as_good)) < self.setup.panel:
             yield f"Savings flatter here: with no model, a panel of {fewest:g} was already as good."
 
     def _of_recall(self) -> Iterator[str]:
         """Few wrong decisions can hide many misses."""
-        vote, ours, budget = self.found.reference.recall, self.found.savings["even"].recall, "At that budget"
-        if ours is None or self.found.savings["even"].saving.low <= 0:
-            ours = next(p.recall for p in self.found.curves["even"] if p.ratings == self.setup.panel)
-            budget = f"From {self.setup.panel} ratings an item"
+        policy, vote = self._leading, self.found.reference.recall
+        spent, ours = self.found.savings[policy].ratings.value, self.found.savings[policy].recall
+        if not self._saves(policy):
+            spent = self.setup.panel
+            ours = next(point.recall for point in self.found.curves[policy] if point.ratings == spent)
         if vote and ours:
             remedy = f" To find more, raise {option('miss_cost')}." * (ours.high < vote.value)
             yield (
-                f"{budget}, estimating finds {with_span(ours, percent)} of the items that are yes, and "
-                f"{self._reference} finds {percent(vote.value)}.{remedy}"
+                f"At {_tenths(spent)} ratings an item, {self._subject(policy)} finds "
+                f"{with_span(ours, percent)} of the items that are yes, where the vote finds "
+                f"{percent(vote.value)}.{remedy}"
             )
 
     def _of_inputs(self) -> Iterator[str]:
@@ -264,17 +282,14 @@ class Replay(Result):
             if word:
                 spans.setdefault(word, []).append(f"{first} to {others[-1]}" if others else first)
         findings = [f"{word} at {', '.join(where)}" for word, where in spans.items()]
-        rounds = "one round" if policy == "one_round" else f"{self.setup.rounds} rounds"
         finding = f"{' and '.join(findings)} ratings an item" if findings else "not clearly better or worse"
-        return f"Against even spending, planning in {rounds} is {finding}."
+        return f"Against even spending, {self._subject(policy)} is {finding}."
 
     def _details(self) -> Iterator[Block]:
         setup = self.setup
-        yield Note(
-            "The constant gives every item one answer. With no ratings, the estimate is the model's alone."
-        )
+        yield Note("With no ratings, the estimate is the model's alone.")
         if self.found.reference.recall:
-            yield from (Heading("Recall, by ratings spent"), self.recall_table())
+            yield Folded("Recall, by ratings spent", [self.recall_table()])
         yield Heading("How this was measured")
         leans = " So did the raters' leans, which every estimate allows for." * setup.rater_leans
         yield (

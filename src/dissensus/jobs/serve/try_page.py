@@ -55,14 +55,15 @@ def result(models: Models, predicted: Mapping[str, Predictions], notices: Sequen
 
 def _section(name: str, model: Model, predicted: Predictions) -> dict[str, Any]:
     found, scale = disagreements(model, predicted)[0], model.scale
-    is_unfamiliar = predicted.unfamiliar is not None and predicted.unfamiliar[0]
     return {
         "name": name,
         "scale": scale,
-        "headline": "The model cannot judge this text." if is_unfamiliar else _headline(found),
-        "detail": ""
-        if is_unfamiliar
-        else f"{_of_camps(predicted, found)} {_panel(model, predicted)}".strip(),
+        "is_unfamiliar": predicted.unfamiliar is not None and predicted.unfamiliar[0],
+        "headline": "Raters would probably split into two camps."
+        if found.is_polarised
+        else _SPREADS[found.spread],
+        "camps": _of_camps(predicted, found),
+        "panel": _panel(model, predicted),
         "shares": None if predicted.shares is None else predicted.shares[0].tolist(),
         "average": model.constant.shares,
         "ranges": [found.ranges[column] for column in scale.columns] if found.ranges else [],
@@ -71,10 +72,6 @@ def _section(name: str, model: Model, predicted: Predictions) -> dict[str, Any]:
         "mean_range": found.ranges.get("mean"),
         "figures": Table(["", "This text", "Average text"], _figures(model, predicted, found)),
     }
-
-
-def _headline(found: Disagreement) -> str:
-    return "Raters would probably split into two camps." if found.is_polarised else _SPREADS[found.spread]
 
 
 def _of_camps(predicted: Predictions, found: Disagreement) -> str:
