@@ -16,7 +16,7 @@ CASES = Path(__file__).parent / "cases"
 VOTES = pl.DataFrame(
     {
         "item": [1, 1, 1, 1, 2],
-        "model_a": ["heron", "finch", "Finch", "wren", "finch"],
+        "model_a": ["heron", "finch", "Finch.", "wren", "finch"],
         "model_b": ["finch", "heron", "heron", "heron", "heron"],
         "judge": ["ida", "joe", "kim", "ida", "ida"],
         "winner": ["model_a", "model_b", "tie (bothbad)", "model_b", None],

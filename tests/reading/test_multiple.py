@@ -88,6 +88,12 @@ def test_the_scale_lists_the_labels(save):
         read(save("item,rater,rating\na,u,rude;spam\n"), multiple=True, scale="spam,threat")
 
 
+def test_a_column_joins_its_labels_in_one_way_unless_typed_by_hand(save):
+    path = save('item,rater,rating\na,u,"rude, or worse"\nb,u,spam;threat\nc,u,"threat, spam"\n')
+    steps = {name: each.steps.tolist() for name, each in read(path, multiple=True).items()}
+    assert steps == {"rude, or worse": [1, 0, 0], "spam": [0, 1, 1], "threat": [0, 1, 1]}
+
+
 def test_a_label_that_a_models_new_file_lacks_was_ticked_by_nobody(save):
     like = {name: each.schema for name, each in read(save(CELLS), multiple=True).items()}
     found = read_criteria(save("item,rater,rating\nc,u,spam\nd,u,threat\n"), {}, like=like)
@@ -110,6 +116,14 @@ def test_several_questions_keep_their_labels_apart(save):
 def test_a_blank_in_a_sparse_panel_may_be_no_answer(follow, save):
     rows = "".join(f"{n},{'spam,insult,' if n % 2 else ',spam,spam'}\n" for n in range(20))
     assert follow(save("item,u,v,w\n" + rows), "--layout wide --multiple", "never saw it").height == 2 * 40
+
+
+@pytest.mark.parametrize(("content", "options"), [(CELLS, {}), (COLUMNS, {"rating": "is_*"})])
+def test_a_rater_who_is_dropped_or_a_machine_leaves_no_ticks_or_blanks(save, content, options):
+    for way in ("drop_rater", "judge"):
+        study = read(save(content), multiple=True, **options, **{way: "u"})
+        assert counts(study) == {"insult": [[1, 0], [1, 0]], "spam": [[0, 1], [0, 1]]}
+    assert study["insult"].own_verdicts[0].values.tolist() == [[0, 1], [1, 0]]
 
 
 def test_a_judge_lists_labels_as_people_do(save):

@@ -124,6 +124,19 @@ def test_rows_that_answer_different_questions(follow, save):
     assert (tidy.height, tidy["criterion"].n_unique()) == (12, 2)
 
 
+@pytest.mark.parametrize(("choice", "items"), [(0, 4), (1, 2), (2, 2)])
+def test_ids_that_systems_share(follow, save, choice, items):
+    path = save("item,system,rating\n1,old,1\n1,new,2\n2,old,2\n2,new,3\n")
+    assert follow(path, "", "differ in 'system'", choice=choice)["item"].n_unique() == items
+
+
+@pytest.mark.parametrize("choice", [0, 1])
+def test_criteria_that_no_item_shares(follow, save, choice):
+    path = long(save, criterion=(pl.row_index() < 90).cast(pl.String))
+    tidy = follow(path, "", "no item has more than one", choice=choice)
+    assert (tidy.height, "criterion" in tidy.columns) == (PANEL.size, not choice)
+
+
 def test_a_total_and_remarks(follow):
     tidy = follow(CASES / "total-column.csv", "--layout wide", "'Total' is the sum")
     assert (set(tidy["rater"]), tidy.height) == ({"a", "b", "c"}, 300)

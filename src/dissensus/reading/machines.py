@@ -93,7 +93,7 @@ def _by_label(replies: Replies, labels: Mapping[str, str], request: Request) -> 
         return
     known = {name: name.partition(": ")[2] or name for name in own}
     codes, cells = distinct(replies.cells["rating"])
-    ticked = [ticked_in(cell, request, known.values()) for cell in cells]
+    ticked = ticked_in(cells, request, known.values())
     # As for people, a blank is nothing ticked unless the judge has another way to say so.
     blank = None if () in ticked or request.is_missing("") else ()
     for name, label in known.items():

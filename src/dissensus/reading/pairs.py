@@ -37,9 +37,9 @@ def pair_columns(table: Table, request: Request) -> tuple[str, ...]:
 
 
 def side_key(names: pl.Series) -> pl.Series:
-    """What two spellings of one side have in common."""
+    """What two spellings of one side have in common. Unlike raters, `v2` and `v2.0` may be two."""
     codes, spellings = distinct(names)
-    return tidy(spellings).str.to_lowercase().gather(codes)
+    return tidy(spellings.str.normalize("NFKC")).str.to_lowercase().str.strip_suffix(".").gather(codes)
 
 
 def pair_key(firsts: pl.Series, seconds: pl.Series) -> pl.Series:

@@ -247,6 +247,10 @@ def _with_ratings(found: Criteria[Ratings], request: Request) -> Criteria[Rating
     empty = [name for name, ratings in found.items() if not ratings.table.height]
     if not empty:
         return found
+    if len(empty) == len(found) and (first := found[empty[0]]).receipt.verdicts and request.verdicts is None:
+        raise DissensusError(
+            f"{_sources(first)} holds only machines' verdicts. Give a file of people's ratings too."
+        )
     if len(empty) == len(found) or request.likes:
         with about(empty[0] if len(found) > 1 else ""):
             raise _no_ratings(found[empty[0]], can_choose=len(empty) < len(found))

@@ -101,6 +101,10 @@ def resolve(
         # The flags for the raters and the ratings were spent on turning the table.
         text = () if texts is None else flags.text
         flags = Columns(text, rating=("rating",), rater="rater", layout="long", criterion=flags.criterion)
+    elif export.machines is not None:
+        # The flags may name the columns of people's ratings in another file.
+        item, text = (names if table.has(*names) else () for names in (flags.item, flags.text))
+        flags = Columns(text, item)
     elif purpose in ("items", "list") and table.columns == ["text"]:
         # A plain list of new texts: the flags name the other files' columns.
         flags, texts = Columns(), None

@@ -20,7 +20,7 @@ from dissensus.reading.containers.table import Table, filled, matching
 from dissensus.reading.containers.vectors import as_numbers
 from dissensus.reading.entries import Entries
 from dissensus.reading.formats.export import Export, Question
-from dissensus.reading.layouts.votes import VOID, Coded, Votes
+from dissensus.reading.layouts.votes import AMBIGUOUS, VOID, Coded, Votes
 from dissensus.reading.request import Request
 from dissensus.reading.roles import Roles
 
@@ -65,9 +65,8 @@ class Sheet:
     def has_label(self) -> Bools:
         """For each vote, whether its cell holds something that may be a rating."""
         names = self.votes.labels.names
-        return (filled(names) & ~names.str.starts_with(VOID).fill_null(False)).to_numpy()[
-            self.votes.labels.codes
-        ]
+        is_void = names.str.starts_with(VOID) & ~(names.str.starts_with(AMBIGUOUS) & self.columns.multiple)
+        return (filled(names) & ~is_void.fill_null(False)).to_numpy()[self.votes.labels.codes]
 
     def seconds(self) -> pl.Series | None:
         """How long each vote took, where the export or a column named `seconds` says."""
@@ -131,7 +130,10 @@ class Sheet:
     def dropping(self, unwanted: Bools, reason: str) -> Self:
         """Ratings that do not count, but that the receipt does."""
         labels = self.votes.labels
-        codes = np.where(unwanted & self.has_label, len(labels.names), labels.codes)
+        # Where several labels are allowed, a blank is an answer too.
+        has_several = labels.names.str.starts_with(AMBIGUOUS).fill_null(False).to_numpy()[labels.codes]
+        is_answer = self.has_label | has_several | self.columns.multiple
+        codes = np.where(unwanted & is_answer, len(labels.names), labels.codes)
         names = pl.concat([labels.names, pl.Series([VOID + reason])])
         return replace(self, votes=replace(self.votes, labels=Coded(codes, names)))
 

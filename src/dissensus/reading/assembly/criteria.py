@@ -37,6 +37,7 @@ def settle_columns(files: Sequence[FileSheets], codes: Ints, request: Request) -
     )
     if not any(columns) or is_chosen or request.wanted_criteria:
         return list(files)
+    is_open = not request.likes and any(file[0].answers.columns and file[0].roles.naming for file in files)
     cells = pl.concat([file[0].table.get(*filter(None, [file[0].roles.criterion])) for file in files])
     values, names = identify(cells)
     known = (values >= 0) & (codes >= 0)
@@ -44,6 +45,14 @@ def settle_columns(files: Sequence[FileSheets], codes: Ints, request: Request) -
     last[codes[known]] = values[known]
     if (last[codes[known]] != values[known]).any():
         return list(files)
+    # Many values are each item's own rubric. A few that many items share may well be questions.
+    if is_open and 1 < len(names) <= min(20, len(last) // 10):
+        naming = files[0][0].roles.naming
+        raise DissensusError(
+            f"The column 'criterion' has the values {listed(names, 4)}, and no item has more than one. To "
+            f"read each as a question of its own, pass {option(criterion='criterion')}. To pool them, pass "
+            f"{option(item=[*naming, 'criterion'])}."
+        )
     hint = (
         f"To read each value of 'criterion' as a question of its own, pass {option(criterion='criterion')}."
     )

@@ -62,12 +62,16 @@ def find_steps(sheets: Sequence[Sheet], request: Request) -> Steps:
     try:
         scale = known or _infer(rated, offered, request.nominal, request.round_to)
     except DissensusError as error:
-        if not request.has_several:
-            raise
-        ways = f"{request.scale_option('a,b,c')} or {request.scale_option('nominal')}"
-        raise DissensusError(
-            f"{error.args[0]} To set the scale of this criterion alone, pass {ways}."
-        ) from None
+        advice = [error.args[0]]
+        if any(label.reason == "ambiguous" for labels in per_sheet for label in labels):
+            advice.append(
+                "Some answers have several labels. If the question allows that, pass "
+                f"{option(multiple=True)}."
+            )
+        if request.has_several:
+            ways = f"{request.scale_option('a,b,c')} or {request.scale_option('nominal')}"
+            advice.append(f"To set the scale of this criterion alone, pass {ways}.")
+        raise DissensusError(" ".join(advice)) from None
     positions = {level_key(level): step for step, level in enumerate(scale.levels)}
     if strays := [label for label in rated if level_key(label.text) not in positions]:
         raise _off_scale(strays, scale, request)

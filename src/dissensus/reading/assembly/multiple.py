@@ -1,5 +1,6 @@
 """A question that allows several labels, as a yes/no criterion for each."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -16,13 +17,14 @@ from dissensus.reading.cells.nested import parse_cell
 from dissensus.reading.containers.table import as_cell, filled, matching
 from dissensus.reading.formats.export import Question
 from dissensus.reading.layouts.by_level import is_ticked
-from dissensus.reading.layouts.votes import AMBIGUOUS, VOID, Coded
+from dissensus.reading.layouts.votes import AMBIGUOUS, VOID, Coded, parts_of
 from dissensus.reading.request import Request
 from dissensus.reading.sheet import Sheet
 
 TICKS = Scale(("no", "yes"))
 
 _NOTHING = {"none", "-"}
+_MOST_PARTS = 10
 # What a cell says: the labels that were ticked; or else why it is no answer, or None if it is blank.
 Ticked = tuple[str, ...] | str | None
 
@@ -73,27 +75,43 @@ def by_label(
     return found, replace(request, scales={**request.scales, **scales})
 
 
-def ticked_in(cell: str | None, request: Request, known: Iterable[str] = ()) -> Ticked:
-    """A list, or labels with `;`, `|` or `,` between. A `known` label may hold those marks."""
-    cell = (cell or "").strip()
+def ticked_in(cells: Iterable[str | None], request: Request, known: Iterable[str] = ()) -> list[Ticked]:
+    """Each cell is a list, or has `;`, `|` or `,` between its labels. A `known` label may hold those."""
+    texts, keys = [(cell or "").strip() for cell in cells], set(map(level_key, known))
+    # A column joins its labels in one way, and any other mark is part of a label.
+    has_lists = any(text.startswith((AMBIGUOUS, "[")) for text in texts)
+    mark = VOID if has_lists else next((mark for mark in ";|" if any(mark in text for text in texts)), ",")
+    found = [_ticked(text, mark, request, keys) for text in texts]
+    seen = keys | {level_key(label) for ticked in found if isinstance(ticked, tuple) for label in ticked}
+
+    def typed_by_hand(label: str) -> list[str]:
+        is_several = level_key(label) not in keys and seen >= set(parts_of(label))
+        return [part.strip() for part in re.split(r"[,;|]", label)] if is_several else [label]
+
+    return [
+        tuple(part for label in ticked for part in typed_by_hand(label))
+        if isinstance(ticked, tuple)
+        else ticked
+        for ticked in found
+    ]
+
+
+def _ticked(cell: str, mark: str, request: Request, keys: set[str]) -> Ticked:
     if cell.startswith(VOID):
         return tuple(cell.split(VOID)[2:]) if cell.startswith(AMBIGUOUS) else cell
-    key, keys = level_key(cell), set(map(level_key, known))
-    if key in keys:
+    if level_key(cell) in keys:
         return (cell,)
-    if not cell or request.is_missing(cell) or key in NO_RATING:
+    if not cell or request.is_missing(cell) or level_key(cell) in NO_RATING:
         return VOID + "missing" if cell else None
     if isinstance(value := parse_cell(cell, lambda: f"The answer {cell[:20]!r}"), list):
         return tuple(filter(None, map(as_cell, value)))
-    mark = next((mark for mark in ";|" if mark in cell), ",")
     parts, labels = cell.split(mark), []
     while parts:
         # The longest known label comes first.
-        size = next(
-            (size for size in range(len(parts), 1, -1) if level_key(mark.join(parts[:size])) in keys), 1
-        )
+        sizes = range(min(len(parts), _MOST_PARTS), 1, -1)
+        size = next((size for size in sizes if level_key(mark.join(parts[:size])) in keys), 1)
         labels.append(mark.join(parts[:size]).strip())
-        parts = parts[size:]
+        del parts[:size]
     return tuple(label for label in labels if label and level_key(label) not in _NOTHING - keys)
 
 
@@ -104,8 +122,7 @@ def answer_on(label: str, ticked: Ticked) -> str | None:
 
 
 def _parse(sheet: Sheet, request: Request) -> list[Ticked]:
-    known = _offered(sheet, request)
-    return [ticked_in(cell, request, known) for cell in sheet.votes.labels.names]
+    return ticked_in(sheet.votes.labels.names, request, _offered(sheet, request))
 
 
 def _offered(sheet: Sheet, request: Request) -> tuple[str, ...]:
@@ -143,7 +160,9 @@ def _labels(
     used = sorted((spell(label) for ticked in _answers(parsed) for label in ticked), key=level_key)
     offered = [label for sheet in sheets for label in _offered(sheet, request)]
     labels = {level_key(label): label for label in [*offered, *used][::-1]}
-    if request.scale and (strays := [label for label in used if request.scale.find(label) is None]):
+    if request.scale and (
+        strays := [label for label in dict.fromkeys(used) if request.scale.find(label) is None]
+    ):
         raise DissensusError(
             f"The label {strays[0]!r} is not among those of {option('scale')} "
             f"({listed(request.scale.levels)}). Mend it, or add it there."
