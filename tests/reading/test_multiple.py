@@ -121,7 +121,7 @@ def test_a_blank_in_a_sparse_panel_may_be_no_answer(follow, save):
 @pytest.mark.parametrize(("content", "options"), [(CELLS, {}), (COLUMNS, {"rating": "is_*"})])
 def test_a_rater_who_is_dropped_or_a_machine_leaves_no_ticks_or_blanks(save, content, options):
     for way in ("drop_rater", "judge"):
-        study = read(save(content), multiple=True, **options, **{way: "u"})
+        study = read(save(content), multiple=True, scale="insult,spam", **options, **{way: "u"})
         assert counts(study) == {"insult": [[1, 0], [1, 0]], "spam": [[0, 1], [0, 1]]}
     assert study["insult"].own_verdicts[0].values.tolist() == [[0, 1], [1, 0]]
 

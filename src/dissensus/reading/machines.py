@@ -10,6 +10,7 @@ from dissensus.core.arrays import Bools, Ints
 from dissensus.core.errors import DissensusError
 from dissensus.core.messages import listed, option
 from dissensus.core.scale import Scale
+from dissensus.reading.answers import Answers
 from dissensus.reading.assembly.criteria import FileSheets
 from dissensus.reading.assembly.identity import Identity, Rows
 from dissensus.reading.assembly.multiple import answer_on, ticked_in
@@ -43,7 +44,10 @@ def without_machines(
                     by_machines | sheet.export.machines.fill_null(False).to_numpy()[sheet.votes.rows]
                 )
             replies += _of_raters(sheet, by_machines, identity, int(start))
-            sheets.append(sheet.keeping(~by_machines) if by_machines.any() else sheet)
+            own = sheet.keeping(~by_machines) if by_machines.any() else sheet
+            sheets.append(
+                _as_list(own) if sheet.export.machines is not None and not own.has_label.any() else own
+            )
         people.append(sheets)
     unknown = [pattern for pattern in request.judges if pattern not in found]
     if must_find and unknown and not request.likes:
@@ -77,6 +81,18 @@ def judges_of(
         wanted = {(each.name, each.criterion) for each in request.inputs if each.is_judge}
         replies = [each for each in replies if (each.judge, each.criterion) in wanted]
     return Judges(replies, request, scales)
+
+
+def _as_list(log: Sheet) -> Sheet:
+    """A log with no people in it only lists items. Its scorers are no criteria of the study."""
+    return replace(
+        log,
+        roles=replace(log.roles, criterion=None),
+        votes=replace(log.votes, blanks_count=False),
+        answers=Answers(),
+        columns=replace(log.columns, criterion=None, rating=()),
+        criterion="",
+    )
 
 
 def _by_label(replies: Replies, labels: Mapping[str, str], request: Request) -> Iterator[Replies]:

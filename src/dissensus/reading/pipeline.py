@@ -167,8 +167,8 @@ def _read(source: Source, request: Request, purpose: Purpose, keep_unrated: bool
         items = replace(Items.concat([items, more]), spare=spare, numbered=items.numbered)
     judged = list(dict.fromkeys(each.criterion for each in replies if each.criterion))
     # A log's several scorers are judges of the ratings, whatever it calls them.
-    is_log = len(judged) > 1 and all(each.may_be_scores for each in replies) and not study.replies
-    has_ratings = any(sheet.answers.columns for sheet in study.rows.sheets)
+    is_log = len(judged) > 1 and all(each.may_be_scores for each in replies)
+    has_ratings = any(sheet.answers.columns for file in study.files for sheet in file)
     by_name, names = split_by_criterion(study.files, request, [] if is_log and has_ratings else judged)
     if request.multiple:
         by_name, request = by_label(by_name, request)

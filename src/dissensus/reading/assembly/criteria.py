@@ -84,7 +84,7 @@ def split_by_criterion(
             spellings.setdefault(criterion_key(name), name)
     found = list(spellings.values())
     first = next((file[0] for file in files if file[0].answers.columns), files[0][0])
-    if not found and not first.answers.columns and not first.export.questions:
+    if not found and not first.answers.columns and (judged or not first.export.questions):
         # A list of items awaits ratings on whatever the verdicts or the user name.
         found = list(judged) or [name for name in request.criteria if not set(name) & set("*?[")]
     if request.multiple:
