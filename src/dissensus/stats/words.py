@@ -22,6 +22,13 @@ _RATIO_THAT_MATTERS = 1.2
 _SAME_TEXTS = 0.7
 # Chinese is written without spaces, so its words are found as characters and their pairs.
 _WORD = r"\p{Han}|[\p{L}\p{M}\p{N}--\p{Han}]+(?:'\p{L}+)?"
+# They mark long texts, or a tone, and no guideline could act on them. Beside another word they may.
+_FUNCTION_WORD = (
+    "(?:a|about|all|also|am|an|and|any|are|as|at|be|been|but|by|can|could|did|do|does|don't|for|from|get|got|had"
+    "|has|have|he|her|him|his|how|i|i'm|if|in|is|it|it's|its|just|like|me|more|my|no|not|of|on|one|or|our|out|she"
+    "|so|some|than|that|the|their|them|then|there|these|they|this|those|to|up|us|was|we|were|what|when|which|who"
+    "|why|will|with|would|you|you're|your)"
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,7 @@ class ContestedWord:
 
 
 def contested_words(ratings: Ratings, clusters: Ints | None, seed: int) -> list[ContestedWord]:
-    """The clearest first. Copies of a text count once, and a long study is sampled."""
+    """Those with the surest large gap come first. Copies of a text count once, and a long study is sampled."""
     texts = _texts(ratings, seed)
     if texts.height < 2 * FEWEST_TEXTS:
         return []
@@ -59,15 +66,15 @@ def contested_words(ratings: Ratings, clusters: Ints | None, seed: int) -> list[
     )
     within = words.total(values) / words.texts
     elsewhere = (values.sum() - words.total(values)) / (len(values) - words.texts)
-    by_luck = words.p_higher(values)
-    p_values = adjusted(by_luck)
+    p_values = adjusted(words.p_higher(values))
     found = np.flatnonzero((p_values <= _FALSE_DISCOVERIES) & (within >= _RATIO_THAT_MATTERS * elsewhere))
     if not len(found):
         return []
     middle = _only_middle(words, values, mean_step(shares_of(counts))) & ordered
     chosen: list[ContestedWord] = []
     covered: list[Ints] = []
-    for word in found[np.argsort(by_luck[found], kind="stable")]:
+    at_least = within - elsewhere - 3 * values.std() / np.sqrt(words.texts)
+    for word in found[np.argsort(-at_least[found].round(9), kind="stable")]:
         own = words.text[words.word == word]
         if all(np.isin(own, each).mean() < _SAME_TEXTS for each in covered):
             covered.append(own)
@@ -98,6 +105,7 @@ class _Words:
         )
         held = pl.concat([single, pairs]).drop_nulls().unique()
         held = held.filter(pl.len().over("word").is_between(FEWEST_TEXTS, len(texts) - FEWEST_TEXTS))
+        held = held.filter(~pl.col("word").str.contains(f"^{_FUNCTION_WORD}(?: {_FUNCTION_WORD})?$"))
         # Of a word and a pair that hold the same texts, the word comes first.
         order = pl.col("word").str.contains(" ", literal=True), "word"
         self.names = held.select("word").unique().sort(order)["word"]

@@ -12,7 +12,7 @@ from dissensus.jobs.audit.measures import Measures
 from dissensus.jobs.audit.rater_findings import of_views, of_work
 from dissensus.jobs.audit.tables import steps
 from dissensus.render.blocks import Finding
-from dissensus.render.numbers import clip, fixed, share, span, whole, with_span
+from dissensus.render.numbers import clip, fixed, percent, share, span, whole, with_span
 from dissensus.stats.agreement.coefficients import Agreement, main_alpha
 from dissensus.stats.agreement.parts import Parts
 from dissensus.stats.agreement.uncertainty import FEWEST_ITEMS
@@ -127,9 +127,10 @@ def _answer(audit: Measures) -> Finding:
     elif audit.ticks:
         detail = f"When one rater ticks it, another does {with_span(audit.ticks, share)} of the time."
     else:
+        digits = int((agreement.chance or 0) > 0.9)
+        pair, chance = (percent(each, digits) for each in (agreement.value("pair"), agreement.chance))
         detail = (
-            f"Two raters of one item give the same answer {share(agreement.value('pair'))} of the time, "
-            f"against {share(agreement.chance)} by chance."
+            f"Two raters of one item give the same answer {pair} of the time, against {chance} by chance."
         )
     return Finding(headline, detail, "agreement")
 
@@ -201,7 +202,7 @@ def _splits(audit: Measures) -> Iterator[Finding]:
         detail = f"With 95% confidence, at least {fewest:,} are real." if fewest > 1 else "That is no luck."
         detail += f" Small panels hid about {hidden:,} more." * bool(hidden)
         yield Finding(f"{seen}, and the split is real on about {real:,}.", detail + named, "items")
-    elif 4 * real > looking:
+    elif 6 * real > looking:
         detail = f"Panels of {audit.ratings.panel_size} often split by chance; more raters would tell."
         yield Finding(f"{seen}, but the data cannot tell that from luck.", detail + named, "items")
     else:

@@ -20,6 +20,7 @@ from dissensus.stats.raters.groups import Groups
 from dissensus.stats.raters.profiles import gap_that_matters
 
 _SIGNIFICANT = 0.05
+_FEWEST_REPEATS = 5
 _KINDS = {
     "constant": "One answer throughout",
     "unrelated": "Answers unrelated to the items",
@@ -181,7 +182,7 @@ def _leaning(audit: Measures) -> Iterator[Finding]:
 
 
 def _repeats(audit: Measures) -> Iterator[Finding]:
-    if (repeats := audit.consistency) is None:
+    if (repeats := audit.consistency) is None or repeats.repeated < _FEWEST_REPEATS:
         return
     ends = span(Estimate(repeats.with_self, repeats.low, repeats.high), share)
     detail = f"That rests on {counted(repeats.repeated, 'repeat')} ({ends})."

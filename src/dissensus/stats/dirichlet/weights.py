@@ -9,7 +9,6 @@ The smooth functions maximise the marginal likelihood under a Gaussian prior (g-
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import softmax
 
 from dissensus.core.arrays import Floats, Ints
@@ -76,6 +75,9 @@ def fit_weights(
     kinds: Kinds, evidence: Evidence, scores: Floats | None = None, gate_basis: Floats | None = None
 ) -> Weights:
     """`gate_basis`, kinds by functions, holds the ways in which `scores` may move the log weights."""
+    # Predictions need this module too, and should not wait for the optimisers to load.
+    from scipy.optimize import minimize
+
     items = evidence.items
     if scores is None or gate_basis is None:
         scores, gate_basis = np.zeros((len(items), 0)), np.zeros((len(kinds.weights), 0))

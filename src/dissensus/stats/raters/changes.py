@@ -123,7 +123,7 @@ class _Work:
         fit = (to_level[co.item, own] - evidence[own, own]) / co.others
 
         def related(rows: Ints) -> tuple[float, float, float]:
-            """Beyond what unrelated answers give: the rater's fit, that among the co-raters, and its error."""
+            """Beyond what unrelated answers give: the rater's fit, that among co-raters, and its error."""
             mine, others = np.eye(len(evidence))[own[rows]], co.others[rows]
             theirs = counts[co.item[rows]] - mine
             usual, pairs = (theirs / others[:, None]).mean(axis=0), others * (others - 1)
