@@ -22,6 +22,11 @@ def test_questions_with_one_title_are_items(options):
     assert (len(ratings), ratings.table.height) == (8, 48)
 
 
+def test_a_table_with_times_and_a_repeated_name_is_no_form(save):
+    path = save("Timestamp,post,label,label\n2026-01-05,a,1,2\n2026-01-06,b,2,2\n")
+    assert read(path, text="post", rating="label*").counts.tolist() == [[1, 1], [0, 2]]
+
+
 def test_grids_with_one_title_and_the_same_rows_lose_nothing(save):
     ratings = read(save("Timestamp,Q [a],Q [b],Q [a],Q [b]\n2026-01-05,1,2,3,4\n"))
     assert ratings.to_polars()["item", "rating"].rows() == [

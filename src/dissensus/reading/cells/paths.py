@@ -145,8 +145,8 @@ def _expand(records: list[Any], path: str) -> list[str]:
 
 def _follow(value: Any, path: str) -> Any:
     if isinstance(value, list):
-        found = [_follow(element, path) for element in value]
-        return found if any(element is not None for element in found) else None
+        found = [each[path] if type(each) is dict and path in each else _follow(each, path) for each in value]
+        return found if found.count(None) < len(found) else None
     if not isinstance(value, dict):
         return None
     if path in value:

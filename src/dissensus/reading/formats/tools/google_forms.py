@@ -50,7 +50,9 @@ def _fits(table: Table) -> bool:
 def _recognises(table: Table) -> bool:
     if any(map(table.has, ("text", "item", "rating", "ratings"))):
         return False
-    return any(len(rows) > 1 for rows in _grids(table).values()) and _fits(table)
+    # Somebody's own table may repeat a short name, such as `label`.
+    grids = (rows for title, rows in _grids(table).items() if title not in table.twins or len(title) > 15)
+    return any(len(rows) > 1 for rows in grids) and _fits(table)
 
 
 def _open(table: Table, asked: Asked) -> Export:
