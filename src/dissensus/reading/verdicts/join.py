@@ -29,6 +29,8 @@ _BESIDE_A_REPLY = re.compile(
     r"|explanation|rationale|comment|reply|raw|error|status)\b|^(n|k)$"
 )
 _TEXT_START = 60
+# Of items that stream past, so many with no verdict are kept to compare with the verdicts that found no item.
+_MOST_UNMATCHED = 100_000
 
 
 class Keys:
@@ -64,8 +66,7 @@ class Keys:
 
     def clash(self, on: Sequence[str], differing: Sequence[str], among: Bools | None = None) -> Ints:
         """Two rows that agree in some columns and differ in others, or none."""
-        keys = pl.Series(self(on))
-        if not differing or keys.n_unique() == len(keys):
+        if not differing or (keys := pl.Series(self(on))).n_unique() == len(keys):
             return np.array([], dtype=np.int64)
         rows = pl.DataFrame({"key": keys, "other": self(differing)}).with_row_index()
         rows = (rows if among is None else rows.filter(among)).unique(["key", "other"], keep="first")
@@ -92,7 +93,7 @@ class Join:
         self.on: list[str] = []
         self.is_joined = np.zeros(len(replies), dtype=bool)
         self._items = self._absent = self._edited = 0
-        self._alike: list[pl.Series] = []
+        self._unmatched: list[pl.Series] = []
         self._examples = ""
 
     def rows(self, items: Keys) -> tuple[Ints, Ints]:
@@ -111,9 +112,8 @@ class Join:
         if self.replies.spare is not None:
             self._check_items(items, counts > 0)
             self._check_texts(items, at, rows)
-            if not self.is_joined.all() and not counts.all():
-                absent = items.columns[self.on[0]].filter(counts == 0)
-                self._alike.append(absent.filter(_look(absent).is_in(self._looks.implode())))
+            if not counts.all() and sum(map(len, self._unmatched)) < _MOST_UNMATCHED:
+                self._unmatched.append(items.columns[self.on[0]].filter(counts == 0))
         return at, rows
 
     def turned(self, items: Keys, at: Ints, rows: Ints) -> Bools | None:
@@ -122,6 +122,11 @@ class Join:
             return None
         theirs, own = (side_key(keys.columns["first"]) for keys in (items, self.own))
         return (theirs.gather(at) != own.gather(rows)).fill_null(False).to_numpy()
+
+    @property
+    def leftovers(self) -> tuple[int, int, int]:
+        """Equal for sources that leave the same rows and as many items unmatched, as most judges do."""
+        return int(self._sorted[0][~self.is_joined[self._sorted[1]]].sum()), self._absent, self._edited
 
     def check(self) -> None:
         """Call it once every item has been seen."""
@@ -137,10 +142,11 @@ class Join:
                 "joined by id.",
                 f"They are in {self.name}.",
             )
-        if not self._alike:
+        if not self._unmatched or self.is_joined.all():
             return
-        own = pl.DataFrame({"own": self.own.columns[self.on[0]], "look": self._looks}).filter(~self.is_joined)
-        theirs = pl.concat(self._alike).to_frame("theirs")
+        own = self.own.columns[self.on[0]].filter(~self.is_joined).to_frame("own")
+        own = own.with_columns(look=_look(own["own"]))
+        theirs = pl.concat(self._unmatched).to_frame("theirs")
         pairs = theirs.with_columns(look=_look(theirs["theirs"])).unique(
             "look", keep="first", maintain_order=True
         )
@@ -180,10 +186,6 @@ class Join:
     def _sorted(self) -> tuple[Hashes, Ints]:
         order = np.argsort(self.own(self.on), kind="stable")
         return self.own(self.on)[order], order
-
-    @cached_property
-    def _looks(self) -> pl.Series:
-        return _look(self.own.columns[self.on[0]])
 
     def _key(self, items: Keys) -> list[str]:
         assert items.items is not None
@@ -246,7 +248,7 @@ class Join:
             # Whatever else differs between the two orders of a pair goes with the order.
             keys = keys ^ side_key(self.own.columns["first"]).hash()
         spare = [name for name in self.own.columns if name.startswith(_SPARE)]
-        if keys.n_unique() == len(keys):
+        if not (spare or self.own.has("text")) or keys.n_unique() == len(keys):
             return on
         if (
             self.own.has("text")
@@ -321,8 +323,11 @@ class Join:
             return
         theirs, own = _letters(texts["theirs"]), _letters(texts["own"])
         is_anothers = own.is_in(_letters(items.columns["text"]).implode()) & (own != theirs)
-        is_inside = theirs.str.contains(own.str.head(_TEXT_START), literal=True)
-        is_inside |= own.str.contains(theirs.str.head(_TEXT_START), literal=True)
+        inside = [
+            pl.lit(one).str.contains(pl.lit(other.str.head(_TEXT_START)), literal=True)
+            for one, other in ((theirs, own), (own, theirs))
+        ]
+        is_inside = pl.select(pl.any_horizontal(inside)).to_series()
         # A log's text is the tool's idea of it, which may be another part of what people saw.
         edited = texts.filter(is_anothers | (~is_inside & (not self.replies.may_be_scores)))
         if is_anothers.sum() >= _many(len(at)) or edited.height > len(at) / 2:
@@ -372,7 +377,7 @@ def _as_key(role: str, cells: pl.Series) -> pl.Series:
         return tidy(loosely(cells)).fill_null("")
     ids = tidy(cells)
     # pandas writes whole numbers so once their column has had a gap.
-    if ids.str.ends_with(".0").all() and ids.str.contains(r"^-?\d+\.0$").all():
+    if ids.head(9).str.ends_with(".0").all() and ids.str.contains(r"^-?\d+\.0$").all():
         ids = ids.str.strip_suffix(".0")
     return ids.fill_null("")
 

@@ -98,7 +98,7 @@ class Judges:
     def check(self) -> None:
         """Stop unless the joins held. Call it after the last items."""
         joins = [join for sources in self._sources.values() for join, _ in sources if join.on]
-        for join in joins:
+        for join in {join.leftovers: join for join in reversed(joins)}.values():
             join.check()
         found = {join.replies.judge for join in joins if join.is_joined.any()}
         if lost := {join.replies.judge: join for join in joins if join.replies.judge not in found}:

@@ -11,7 +11,7 @@ import polars as pl
 from dissensus.core.errors import DissensusError
 from dissensus.core.items import Items
 from dissensus.core.schema import Input
-from dissensus.reading.cells.strings import distinct, tidy
+from dissensus.reading.cells.strings import tidy
 from dissensus.reading.containers.table import Table, name_key
 from dissensus.reading.request import criterion_key
 
@@ -128,9 +128,10 @@ def renamed(replies: Sequence[Replies], names: Mapping[str, str], inputs: Sequen
 
 
 def _one_spelling(names: pl.Series) -> pl.Series:
-    codes, spellings = distinct(names)
     key = pl.col("name").str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
-    return spellings.to_frame("name").select(pl.col("name").first().over(key)).to_series().gather(codes)
+    spellings = names.unique(maintain_order=True)
+    first = spellings.to_frame("name").select(pl.col("name").first().over(key)).to_series()
+    return names if (first == spellings).all() else names.replace(spellings, first)
 
 
 def _words(name: str) -> str:
