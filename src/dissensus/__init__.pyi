@@ -22,3 +22,4 @@ from .models.model import Model as Model
 from .models.model import load as load
 from .reading import read as read
 from .render.result import to_html as to_html
+from .jobs.sample.run import sample as sample

@@ -19,6 +19,7 @@ from dissensus.stats.sampling.clusters import clusters_of, groups_of, possible_c
 from dissensus.stats.sampling.predictors import Predictor, of_texts, predictors_of
 from dissensus.stats.sampling.randomness import Selection
 from dissensus.stats.sampling.rounds import round_weights
+from dissensus.stats.variance import codes
 
 SampleArg: TypeAlias = "OneSource | Sequence[OneSource] | None"
 
@@ -36,6 +37,10 @@ _WHERE_THEY_DIFFER = {
     "model": "the model's predictions",
     "texts": "their texts",
 }
+
+
+class Unrepresentative(DissensusError):
+    """The rated items cannot stand for the others."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,19 +66,24 @@ class Rounds:
 
     @property
     def numbers(self) -> list[int]:
-        return [table["round"][0] for table in self.tables]
+        """Those of the rounds that have one."""
+        return [number for table in self.tables if (number := table["round"][0]) < _UNNUMBERED]
 
     def places(self, items: Items) -> tuple[Ints, Floats, int]:
         """Each item's first round, or -1, and its chance in it; and how many drawn items are absent."""
         rounds, chances, absent = np.full(len(items), -1), np.ones(len(items)), 0
         for at, table in reversed(list(enumerate(self.tables))):
-            own = _keys(items, table.columns)
+            own = names_of(items, table)
             if table.select(own.columns).is_duplicated().any() and not items.numbered:
                 raise DissensusError(
                     "An id repeats within one round of the sample. If it was drawn for each system, name "
                     f"that column here too, with {option('by')}."
                 )
-            drawn = table.select(pl.col(own.columns).fill_null("").str.strip_chars(), "chance")
+            drawn = _tidy(table[own.columns]).with_columns(table["chance"])
+            if len(sides := [each.name for each in _sides(items) if each.name in own.columns]) == 2:
+                # A pair is one item whichever way round it was first seen.
+                in_order = pl.min_horizontal(sides).alias(sides[0]), pl.max_horizontal(sides).alias(sides[1])
+                own, drawn = own.with_columns(in_order), drawn.with_columns(in_order)
             found = own.with_row_index().join(drawn, on=own.columns)
             if found.is_empty():
                 raise DissensusError(
@@ -99,7 +109,7 @@ def as_drawn(ratings: Ratings, rounds: Rounds, further: Sequence[Predictor] = ()
     if rounds.tables:
         return _weighed(ratings, rounds, is_rated, further)
     if not rounds.is_random and (where := _where_unlike(ratings, is_rated, further)):
-        raise DissensusError(
+        raise Unrepresentative(
             f"The rated items are evidently not a random sample: they differ from the others in {where}, so "
             "their ratings cannot stand for the others'. Items that a plan or a filter chose will not do. "
             f"Draw them with `dissensus sample`, and give its file with {option(sample=FILE)}. If they were "
@@ -112,14 +122,12 @@ def _weighed(ratings: Ratings, rounds: Rounds, is_rated: Bools, further: Sequenc
     units, groups = ratings.units, groups_of(ratings.units)[1]
     places, chances, absent = rounds.places(units)
     drawn, sound = places >= 0, _still_sound(rounds, places, groups, is_rated)
-    if not is_rated[drawn].any() and not (is_rated & ~drawn).any():
-        raise DissensusError("None of the sample's items has a rating yet.")
     if skipped := int((drawn & ~is_rated).sum()) + absent:
         strata = groups * len(sound) + places
         where = None if rounds.is_random else _where_unlike(ratings, is_rated, further, drawn, strata)
         unrated = f"Of the {drawn.sum() + absent:,} items that were drawn, {skipped:,} had no rating"
         if where:
-            raise DissensusError(
+            raise Unrepresentative(
                 f"{unrated}, and they differ from the rated ones in {where}, which would bias the figures. "
                 f"Have them rated. If they were left out at random after all, add {option(sample=RANDOM)}."
             )
@@ -141,7 +149,7 @@ def _weighed(ratings: Ratings, rounds: Rounds, is_rated: Bools, further: Sequenc
 
     weights = round_weights(groups, places, chances, is_rated, sound)
     if not weights.any():
-        raise DissensusError(
+        raise Unrepresentative(
             "None of the sample's items has a rating yet, and no other can stand for the rest."
         )
     chance = pl.Series("chance", 1 / np.where(weights > 0, weights, np.nan), nan_to_null=True)
@@ -176,7 +184,7 @@ def _still_sound(rounds: Rounds, places: Ints, groups: Ints, is_rated: Bools) ->
     stale = sound.argmin()
     grown = f"A round was drawn from {then[stale]:,} items, and the files now list {now[stale]:,}"
     if not (is_rated & (places >= 0) & sound[places]).any():
-        raise DissensusError(
+        raise Unrepresentative(
             f"{grown}, so its ratings cannot stand for them all. Give the list that it was drawn from, or "
             f"draw another round. If the new items are like the old, add {option(sample=RANDOM)}."
         )
@@ -215,7 +223,11 @@ def _where_unlike(
     # Each group's list may give the prompts in one order, with nothing else to show it.
     in_order = pl.DataFrame({"group": groups}).select(pl.int_range(pl.len()).over("group")).to_series()
     together = [clusters_of(units)[0], in_order.to_numpy(), *dict(possible_clusters(units)).values()]
-    everything = Selection(groups if strata is None else strata, chosen, together)
+    strata = groups if strata is None else strata
+    if units.design.is_paired:
+        # A ranking holds at any rate for each pair of systems.
+        strata = codes(pl.DataFrame([pl.Series("", strata), *_sides(units)]).hash_rows().to_numpy())
+    everything = Selection(strata, chosen, together)
     rows = rows[everything.take(rows).thinned()]
     some, selection = ratings.take(rows), everything.take(rows)
     known = [*predictors_of(some, None), *(replace(each, columns=each.columns[rows]) for each in further)]
@@ -254,13 +266,24 @@ def _read_round(source: OneSource, at: int) -> pl.DataFrame:
     return table.with_columns(chance, whole[0].fill_null(_UNNUMBERED + at), whole[1])
 
 
-def _keys(items: Items, columns: Sequence[str]) -> pl.DataFrame:
-    """What names each item in a file with these columns. Row numbers would change with the files' order."""
-    worded = items.numbered and items.has_text and "text" in columns
-    keys = items.frame.select(
-        name for name in (("text", "context") if worded else ("item",)) if name in columns
-    )
-    group = items.design.group
-    if group is not None and group.name in columns and keys.is_duplicated().any():
-        keys = keys.with_columns(group.cast(pl.String))
-    return keys.select(pl.all().fill_null("").str.strip_chars())
+def names_of(items: Items, table: pl.DataFrame | None = None) -> pl.DataFrame:
+    """What tells the items apart; with a `table` of some of them, in the columns that it has.
+
+    Row numbers would change with the files' order, so their texts stand in for them.
+    """
+    has = (lambda name: True) if table is None else table.columns.__contains__
+    worded = items.numbered and items.has_text and has("text")
+    names = items.frame.select(filter(has, ("text", "context") if worded else ("item",)))
+    for columns in ([items.design.group], _sides(items)):
+        known = [each for each in columns if each is not None and has(each.name)]
+        if known and names.is_duplicated().any():
+            names = names.with_columns(known)
+    return _tidy(names)
+
+
+def _sides(items: Items) -> list[pl.Series]:
+    return [each for each in (items.design.first, items.design.second) if each is not None]
+
+
+def _tidy(names: pl.DataFrame) -> pl.DataFrame:
+    return names.select(pl.all().cast(pl.String).fill_null("").str.strip_chars())

@@ -81,12 +81,7 @@ def differences(
         floor: For each estimate, the least margin that a difference with it may have.
     """
     clusters = np.broadcast_to(variance.clusters, len(values))
-    if pairs is None:
-        known = np.flatnonzero((clusters > 1) & ~np.isnan(values))
-        ranked = known[np.argsort(-values[known], kind="stable")]
-        first, second = (ranked[side] for side in np.triu_indices(len(ranked), 1))
-    else:
-        first, second = pairs
+    first, second = pairs or every_pair(np.where(clusters > 1, values, np.nan))
     down, up = [margin(variance.of_clusters, clusters)] * 2 if margins is None else margins
     correlation, floors = variance.correlation(first, second), np.broadcast_to(floor, len(values))
     of_raters, raters = variance.of_raters_between(first, second)
@@ -106,6 +101,13 @@ def differences(
     gap = values[first] - values[second]
     low, high = gap - np.hypot(below, from_raters), gap + np.hypot(above, from_raters)
     return Differences(first, second, gap, low, high, freedom, method)
+
+
+def every_pair(values: Floats) -> tuple[Ints, Ints]:
+    """The places of the higher and of the lower, for all values but NaN."""
+    ranked = np.argsort(-values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
+    higher, lower = np.triu_indices(len(ranked), 1)
+    return ranked[higher], ranked[lower]
 
 
 def across_splits(differences: Floats, test_to_training: float) -> Estimate:

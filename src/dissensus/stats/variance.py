@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from dissensus.core.arrays import Floats, Hashes, Ints
 
@@ -90,7 +90,12 @@ class Variance:
     def of_raters(self) -> Floats:
         if self.by_rater is None:
             return np.zeros_like(self.of_clusters)
-        return self._from_raters(powers(self.by_rater, 2) - powers(self.by_cell, 2), self.raters)
+        totals, noise = powers(self.by_rater, 2), powers(self.by_cell, 2)
+        if self.squared:
+            return np.maximum(totals - noise, 0)
+        # Three raters often happen to lie close. Taking out all their noise would then leave 88% coverage.
+        trusted = ndtri(0.975) / stdtrit(raters_freedom(self.raters), 0.975)
+        return np.maximum(totals * _bessel(np.maximum(self.raters, 2)) - trusted * noise, 0)
 
     @property
     def total(self) -> Floats:
@@ -108,6 +113,10 @@ class Variance:
         spreads = np.sqrt(products[first, first] * products[second, second])
         return products[first, second] / np.where(spreads > 0, spreads, 1)
 
+    def covariance(self) -> Floats:
+        """Between all the estimates, from the clusters that they share. Its diagonal is `total`."""
+        return _products(self.by_cluster) + np.diag(self.total - powers(self.by_cluster, 2))
+
     def between(self, first: Ints, second: Ints) -> Floats:
         """The variance of each difference between two estimates."""
         a, b = np.sqrt(self.of_clusters[first]), np.sqrt(self.of_clusters[second])
@@ -122,10 +131,7 @@ class Variance:
         each = np.broadcast_to(self.raters, len(products))
         raters = np.minimum(each[first], each[second])
         excess = products[first, first] + products[second, second] - 2 * products[first, second]
-        return self._from_raters(excess, raters), raters
-
-    def _from_raters(self, excess: Floats, raters: Floats | float) -> Floats:
-        return np.maximum(excess, 0) * (1 if self.squared else _bessel(np.maximum(raters, 2)))
+        return np.maximum(excess, 0) * (1 if self.squared else _bessel(np.maximum(raters, 2))), raters
 
 
 def margin(

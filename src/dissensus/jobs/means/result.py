@@ -34,6 +34,7 @@ class Means(Result):
             `clear` once the number of pairs is allowed for. None without groups to compare.
         gate: With a baseline, whether each other group is no worse.
         helpers: What the estimates drew on beside the ratings.
+        is_pooled: Whether the means were drawn towards what the machines say of each group.
         paired_by: What showed that groups share prompts, if they do.
         raters: Which raters the intervals hold for.
         worth: How many more ratings would have narrowed the intervals as much as the machines did. None
@@ -48,6 +49,7 @@ class Means(Result):
     gate: Gate | None
     cut: str | None
     helpers: tuple[str, ...]
+    is_pooled: bool
     paired_by: str | None
     raters: Literal["any", "these", "unknown"]
     worth: int | None
@@ -67,6 +69,7 @@ class Means(Result):
             **({"gate": self.gate.to_dict()} if self.gate else {}),
             "assumption": self._assumption,
             "paired_by": self.paired_by,
+            "pooled": self.is_pooled,
             "worth": self.worth,
         }
 
@@ -203,7 +206,8 @@ class Means(Result):
         if not self.worth:
             return "The machines' help is not shown to have narrowed the intervals."
         worth, paid = roughly(self.worth), self.ratings.table.height
-        return f"The machines' help was worth about {worth:,} ratings, on top of people's {paid:,}."
+        pooling = " Each estimate also leans on how right they were about the other groups." * self.is_pooled
+        return f"The machines' help was worth about {worth:,} ratings, on top of people's {paid:,}.{pooling}"
 
     def _estimates(self) -> Table:
         table = self._in_reading_order

@@ -19,7 +19,9 @@ from dissensus.jobs.means.result import Means
 from dissensus.jobs.sampled import Rounds, SampleArg, as_drawn
 from dissensus.reading import read_criteria
 from dissensus.render.result import reported
+from dissensus.stats.differences import every_pair
 from dissensus.stats.multiplicity import adjusted
+from dissensus.stats.pooling import FEWEST_POOLED
 from dissensus.stats.sampling.clusters import clusters_of, design_effect, groups_of, possible_clusters
 from dissensus.stats.sampling.left_out import group_averages
 from dissensus.stats.sampling.means import (
@@ -29,6 +31,7 @@ from dissensus.stats.sampling.means import (
     group_means,
     has_helped,
     level_values,
+    pooled_means,
 )
 from dissensus.stats.sampling.predictors import Predictor, of_model, predictors_of
 
@@ -56,8 +59,8 @@ def means(
 ) -> Means | Criteria[Means]:
     """Estimate the mean rating that people would give, had they rated every item.
 
-    Verdicts, features and a model's predictions narrow the intervals, and cannot bias them. The rated items
-    must have been drawn by `sample`, or at random within their group.
+    Verdicts, features and a model's predictions narrow the intervals, which hold however wrong those are. The
+    rated items must have been drawn by `sample`, or at random within their group.
 
     Args:
         source: Every item; one that nobody rated has an empty rating.
@@ -115,13 +118,17 @@ def _means(
     of_level, bounds = level_values(ratings.scale, cut_step)
     predictors = _of_model(model, ratings, of_level) if model and not ratings.counts.any(axis=1).all() else []
     ratings = as_drawn(ratings, rounds, predictors)
-    chance = ratings.units.design.chance
-    sample = Sample.of(ratings, groups, clusters, None if chance is None else 1 / chance.to_numpy())
+    sample = Sample.of(ratings, groups, clusters)
     values = of_level[ratings.steps]
     outcomes = sample.by_item(values)
 
-    if len(sample.rated) < len(ratings):
-        predictors = [*predictors_of(ratings, cut_step), *predictors]
+    # Predictions for a list that holds little but the drawn items would not speak for the rest.
+    is_listed = sample.weights is None or sample.weights.sum() < 2 * len(ratings)
+    predictors = (
+        [*predictors_of(ratings, cut_step), *predictors]
+        if is_listed and len(sample.rated) < len(ratings)
+        else []
+    )
     expected = expected_of(sample, outcomes, predictors)
     helped = alone = [group_means(sample, each, bounds) for each in values.T]
     if predictors:
@@ -132,14 +139,21 @@ def _means(
         _warn_of_unused_clusters(ratings, sample, outcomes)
     levels = None if ratings.scale.ordered else ratings.scale.levels
     narrowed = bool(predictors) and has_helped(sample, outcomes, expected)
-    who = sample.who_rated
+    pools = (
+        narrowed
+        and levels is None
+        and (sample.sizes > 1).sum() >= FEWEST_POOLED
+        and sample.count <= _MOST_GROUPS_COMPARED
+    )
+    shown, who = [pooled_means(helped[0], predictors, expected[:, 0])] if pools else helped, sample.who_rated
     return Means(
         ratings=ratings,
-        table=_table(sample, names, levels, helped, alone),
-        differences=_differences(names, levels, helped),
+        table=_table(sample, names, levels, shown, alone),
+        differences=_differences(names, levels, helped, shown),
         gate=None if baseline is None else _gate(ratings, names, helped[0], cut_step, baseline, margin),
         cut=None if cut_step is None else ratings.scale.levels[cut_step],
         helpers=_helpers(ratings, model) if predictors else (),
+        is_pooled=bool(pools),
         paired_by=paired_by if names is not None and _spans_groups(sample) else None,
         raters="unknown" if who is None else "these" if who.is_fixed else "any",
         worth=_worth(ratings.table.height, helped, outcomes) if narrowed else None,
@@ -197,12 +211,21 @@ def _table(
 
 
 def _differences(
-    names: pl.Series | None, levels: Sequence[str] | None, found: Sequence[GroupMeans]
+    names: pl.Series | None,
+    levels: Sequence[str] | None,
+    found: Sequence[GroupMeans],
+    shown: Sequence[GroupMeans],
 ) -> pl.DataFrame | None:
+    """Between the `shown` means, with the intervals and tests of those `found` before any pooling."""
     if names is None or not 1 < len(names) <= _MOST_GROUPS_COMPARED:
         return None
-    by_level = [each.differences() for each in found]
-    tables = [each.to_polars(names) for each in by_level]
+    tables, p_values = [], []
+    for own, given in zip(found, shown, strict=True):
+        pairs = own.differences(every_pair(np.where(np.isnan(own.low), np.nan, given.mean)))
+        gap = given.mean[pairs.first] - given.mean[pairs.second]
+        ends = {"low": np.minimum(pairs.low, gap), "high": np.maximum(pairs.high, gap)}
+        tables.append(replace(pairs, difference=gap, **ends).to_polars(names))
+        p_values.append(np.where(pairs.difference < 0, 1.0, pairs.p))
     if untested := tables[0].filter(pl.col("low").is_null()).select("higher", "lower").rows():
         warn(
             "Where a group had one rater and shared none with another, their difference may be the raters'. "
@@ -214,9 +237,7 @@ def _differences(
             each.select(pl.lit(level).alias("level"), pl.all())
             for level, each in zip(levels, tables, strict=True)
         ]
-    return pl.concat(tables).with_columns(
-        clear=adjusted(np.concatenate([each.p for each in by_level])) <= 0.05
-    )
+    return pl.concat(tables).with_columns(clear=adjusted(np.concatenate(p_values)) <= 0.05)
 
 
 def _gate(

@@ -20,7 +20,7 @@ from dissensus.stats.differences import Differences
 _RISK = 0.05
 # The prior is mostly on gaps of about the margin, which is what an equal system has.
 _ON_THE_MARGIN = 0.8
-_MOST_GROWTH = 100
+_MOST_GROWTH = 100.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Decisions:
 
     Attributes:
         growth: By what factor the ratings must grow to decide it, if the difference stays as it is. It is
-            infinite where a hundred times as many would not do, and NaN where there is no interval.
+            infinite where a hundred times as many would not do.
     """
 
     difference: Floats
@@ -56,11 +56,15 @@ def decide(found: Differences, margin: float, usual_gap: float, lasting: Floats 
         return -error * stdtrit(freedom * growth, ndtr(-_boundary(error, margin, usual_gap)))
 
     low, high = gap - reach(below), gap + reach(above)
-    error, growths = np.where(gap > -margin, below, above), np.geomspace(1, _MOST_GROWTH, 100)[:, None]
-    enough = reach(error * np.sqrt(lasting + (1 - lasting) / growths), growths) < np.abs(gap + margin)
-    growth = np.where(enough.any(axis=0), growths[enough.argmax(axis=0), 0], np.inf)
-    known = np.isfinite(error)
-    return Decisions(gap, low, high, low >= -margin, high < -margin, np.where(known, growth, np.nan))
+    error = np.where(gap > -margin, below, above)
+    least, most = np.ones(len(gap)), np.full(len(gap), _MOST_GROWTH**2)
+    for _ in range(12):
+        growth = np.sqrt(least * most)
+        enough = reach(error * np.sqrt(lasting + (1 - lasting) / growth), growth) < np.abs(gap + margin)
+        least, most = np.where(enough, least, growth), np.where(enough, growth, most)
+    return Decisions(
+        gap, low, high, low >= -margin, high < -margin, np.where(most <= _MOST_GROWTH, most, np.inf)
+    )
 
 
 def _boundary(error: Floats, margin: float, usual_gap: float) -> Floats:

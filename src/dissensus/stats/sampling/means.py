@@ -14,6 +14,7 @@ from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
 from dissensus.stats.differences import Differences, differences
 from dissensus.stats.intervals import Bounds, score_interval, score_margins, unseen_share
+from dissensus.stats.pooling import pooled
 from dissensus.stats.sampling.left_out import deviations, group_averages
 from dissensus.stats.sampling.predictors import Predictor
 from dissensus.stats.sampling.randomness import Selection
@@ -21,6 +22,9 @@ from dissensus.stats.sampling.who_rated import WhoRated
 from dissensus.stats.variance import Variance, codes, mean_terms
 
 _FOLDS = 10
+# How much of the way a mean goes towards its pooled value, if few of its items are rated. All the way does
+# harm on skewed scales, where a mean's variance is itself a poor guess.
+_POOLING = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,13 +48,11 @@ class Sample:
     raters: Ints | None = None
 
     @classmethod
-    def of(
-        cls, ratings: Ratings, groups: Ints, clusters: Ints | Hashes, weights: Floats | None = None
-    ) -> Self:
-        """`weights` has one for every item."""
+    def of(cls, ratings: Ratings, groups: Ints, clusters: Ints | Hashes) -> Self:
         rated, items = np.unique(ratings.item_index, return_inverse=True)
-        own = None if weights is None else weights[rated]
-        return cls(groups, codes(clusters), rated, own, items, ratings.rater_index)
+        chance = ratings.units.design.chance
+        weights = None if chance is None else 1 / chance.to_numpy()[rated]
+        return cls(groups, codes(clusters), rated, weights, items, ratings.rater_index)
 
     @cached_property
     def count(self) -> int:
@@ -202,6 +204,31 @@ def group_means(sample: Sample, values: Floats, bounds: Bounds, expected: Floats
     low, high = score_interval(mean, variance, bounds, room)
     margins = np.minimum(score_margins(variance, room), [mean - bounds.low, bounds.high - mean])
     return GroupMeans(mean, low, high, variance, margins, lasting, sample, bounds)
+
+
+def pooled_means(found: GroupMeans, predictors: Sequence[Predictor], expected: Floats) -> GroupMeans:
+    """The means, drawn towards what the machines say of each group, as far as that has held for the others.
+
+    Each interval still holds for its own group. Differences are not pooled: ask `found` for them.
+    """
+    sample, bounds, known = found.sample, found.bounds, np.flatnonzero(found.sample.sizes > 1)
+    columns = np.hstack([each.columns for each in predictors])
+    centres = group_averages(columns, sample.groups, sample.count)
+    columns -= centres[sample.groups].astype(columns.dtype)
+    # The predictions are relative to each group's own mean. The same slopes say where those means lie.
+    products = (columns.T @ columns).astype(float) + np.eye(columns.shape[1])
+    hints = centres @ np.linalg.solve(products, columns.T @ expected.astype(columns.dtype))
+    margins = np.array([found.mean - found.low, found.high - found.mean])[:, known]
+    covariance = found.variance.covariance()[np.ix_(known, known)] + np.diag(
+        (margins.mean(axis=0) / 100) ** 2
+    )
+    mean, low, high = found.mean.copy(), found.low.copy(), found.high.copy()
+    value, low[known], high[known] = pooled(
+        mean[known], covariance, margins, hints[known], found.lasting.of_clusters[known]
+    )
+    mean[known] += _POOLING * (1 - sample.seen / np.bincount(sample.groups))[known] * (value - mean[known])
+    mean, low, high = np.clip([mean, np.minimum(low, mean), np.maximum(high, mean)], bounds.low, bounds.high)
+    return replace(found, mean=mean, low=low, high=high)
 
 
 def on_scale(sample: Sample, outcomes: Floats, bounds: Bounds, expected: Floats) -> Floats:

@@ -1,0 +1,1 @@
+"""`sample`: the items to rate next, each with its chance of being drawn."""
