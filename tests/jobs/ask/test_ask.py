@@ -3,7 +3,9 @@
 import gzip
 import json
 import math
+import os
 import re
+import signal
 import stat
 import threading
 from contextlib import suppress
@@ -381,6 +383,24 @@ def test_options_that_the_server_refuses_are_dropped_once(server, ask):
 def test_it_says_when_samples_never_vary(ask):
     with pytest.warns(DissensusWarning, match="may not sample"):
         ask(pl.DataFrame({"text": [f"{number}, so 1" for number in range(20)]}), samples=2)
+
+
+def test_ctrl_c_sends_no_more_and_keeps_the_reply_under_way(server, ask):
+    def respond(text, body):
+        server.respond = lambda text, body: completion("2")
+        os.kill(os.getpid(), signal.SIGINT)
+        server.ending.wait(1)
+        return completion("1")
+
+    server.respond = respond
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            ask(concurrency=1)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    answers = ask()
+    assert (answers.requests, answers.to_polars()["rating"].to_list()) == (2, ["1", "2", "2"])
 
 
 def test_requests_run_side_by_side(server, ask):

@@ -123,6 +123,8 @@ def test_a_judges_files_are_samples_unless_they_may_be_systems(save):
     assert means(files, ratings, by="system") == [1, 3]
     with pytest.raises(DissensusError, match="may differ in 'system'"):
         means(files)
+    numbered = [frame(file).with_columns(sample=number) for number, file in enumerate(files)]
+    assert means(numbered)[0] == 2
 
 
 def test_row_numbers_never_join_written_ids(case):

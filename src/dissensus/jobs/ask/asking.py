@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from typing import Any
@@ -117,7 +117,11 @@ class Asking:
         ):
             work = self._all(iter(prompts), concurrency, advance, spend)
             try:
-                thread.submit(copy_context().run, asyncio.run, work).result()
+                running = thread.submit(copy_context().run, asyncio.run, work)
+                # Polars handles signals so that Ctrl-C does not end a wait. It is seen between two.
+                while not wait([running], timeout=0.05).done:
+                    pass
+                running.result()
             finally:
                 # After Ctrl-C, the requests under way are paid for, so they still reach the journal.
                 self._is_over = True

@@ -206,7 +206,7 @@ def _warn_of(prompts: Sequence["Prompt"], cut: int, limit: int) -> None:
         examples = dict.fromkeys(reply.text or f"({reply.ending}, with no text)" for reply in failures)
         warn(
             f"{counted(len(failures), 'reply', 'replies')} named no level: each counts as a wrong answer.",
-            f"For example: {listed(examples, 3)}.",
+            f"For example: {listed(examples, 3)}",
         )
     if cut:
         warn(

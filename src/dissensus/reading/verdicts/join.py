@@ -233,7 +233,7 @@ class Join:
         counts_up = places is None or set(places.unique()) in ({0}, {1})
         if self.own.has("row") and counts_up and not items.has_text:
             return "row"
-        ids = "" if numbers is None else f", and {self.name} has ids of its own: {listed(numbers, 3)}"
+        ids = "" if numbers is None else f", and {self.name} has ids of its own: {listed(numbers.head(3))}"
         raise DissensusError(
             f"Nothing says which item each verdict of {self.name} is about: the items have no ids{ids}. "
             + ("Add a column 'text' with each verdict's text, or give" if items.has_text else "Give")
