@@ -220,6 +220,7 @@ def tallied(uses):
         ({0: 300, 0.5: 1, 1: 200}, "0.5"),
         ({1: 9, 2: 12, 3: 15, 4: 12, 5: 9, 6: 1}, "6"),
         (dict.fromkeys(range(1, 8), 200) | {8: 3}, "8"),
+        (dict.fromkeys(range(1, 7), 40) | {7: 1}, "7"),
         (dict.fromkeys(range(11), 40) | {11: 1}, "11"),
         (dict.fromkeys(range(-2, 3), 40) | {3: 1}, "3"),
         (dict.fromkeys(range(1, 6), 40) | {7: 4}, "7"),

@@ -154,7 +154,9 @@ def _far_end(values: Floats, uses: Ints) -> tuple[Ints, str] | None:
             if uses[main].sum() - uses[rest].sum() <= max(1, uses.sum() // 300)
         ]
     for rest in rests:
-        if len(rest) < 2 or not (_is_usual(values[rest]) or (len(beyond) and not is_usual and len(rest) > 3)):
+        # Nobody designs a scale from 2 to 5, so a rare 1 is no stray.
+        is_a_scale = values[rest[0]] in (0, 1, -values[rest[-1]]) if len(rest) > 1 else False
+        if not is_a_scale and not (len(beyond) and not is_usual and len(rest) > 3):
             continue
         strays = np.setdiff1d(used, rest)
         count = uses[strays].sum()
@@ -162,7 +164,7 @@ def _far_end(values: Floats, uses: Ints) -> tuple[Ints, str] | None:
         # How many ratings the next level would have, if they went on falling as they do.
         expected = edge * min(1, edge / inner)
         if not len(beyond):
-            is_stray = expected >= count * (25 if is_usual else 4)
+            is_stray = expected >= count * (4 if _is_usual(values[rest]) and not is_usual else 25)
         elif is_usual:
             is_stray = expected >= 10 and count <= uses.sum() / 10
         else:
