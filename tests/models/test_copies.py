@@ -63,6 +63,17 @@ def test_an_older_model_knows_a_copy_by_its_rare_words():
     assert model.was_trained_on(asked).tolist() == [True] * 40 + [False] * 41
 
 
+def test_an_older_model_knows_a_short_copy_by_its_embedding():
+    words = [
+        f"{first} {second}"
+        for first in ("Red", "Big", "Old", "Wet")
+        for second in ("Fox", "Owl", "Elk", "Cod")
+    ]
+    model = dissensus.train(pl.DataFrame({"text": words, "ratings": [[1, 2], [2, 2]] * 8}), encoder="static")
+    model.known = None
+    assert model.was_trained_on(Items.of_texts(["red fOX", "fox", "owl"])).tolist() == [True, False, False]
+
+
 def test_folds_and_the_validation_split_keep_clusters_and_spellings_together():
     rows = study(60).with_columns(cluster=pl.col("item").str.slice(3).cast(int) // 3)
     shouted = rows.head(50).with_columns(

@@ -18,7 +18,7 @@ from dissensus.render.numbers import clip, data_facts, written
 from dissensus.render.result import Result
 from dissensus.stats.scoring.metrics import chief_among, explained, with_arrow
 
-SIGNS = {"best": "* ", "tied": "~ "}
+SIGNS = {"best": "* ", "tied": "† "}
 # Eight columns fit neither a terminal nor a printed page. The first three are the paper's.
 _GROUPS = {
     "Disagreement": ("variance_mse", "variance_spearman", "disagree_f1", "disagree_brier"),
@@ -44,7 +44,7 @@ class Comparison(Study, Result):
         yield Note(
             "Mean ± standard deviation over the seeds. "
             * (len(self.splits) > 1)
-            + "* The best mean. ~ Not clearly worse than the best. The constant gives every text one answer. "
+            + "* The best mean. † Not clearly worse than the best. The constant gives every text one answer. "
             "The ceiling is a perfect model's score, with a 90% range."
         )
         yield from map(Note, explained(self.not_judged))

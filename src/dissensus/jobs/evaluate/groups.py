@@ -1,6 +1,6 @@
 """Scores and the miss rate in each group of items, and the differences between groups that are clear."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -20,7 +20,7 @@ from dissensus.render.numbers import clip, percent, with_span, written
 from dissensus.stats.differences import differences
 from dissensus.stats.intervals import mean_interval, share_interval
 from dissensus.stats.multiplicity import adjusted
-from dissensus.stats.scoring.metrics import IN_PROSE, TITLES, Scorer, value_range
+from dissensus.stats.scoring.metrics import IN_PROSE, Scorer, value_range, with_arrow
 from dissensus.stats.shares import shares_of
 from dissensus.stats.variance import Variance
 
@@ -30,7 +30,7 @@ FEWEST_TO_COMPARE = 10
 _BLANK = "(blank)"
 _MOST_IN_SUMMARY = 5
 _NAMES = IN_PROSE | {"bias": "bias", "miss_rate": "miss rate"}
-_TITLES = TITLES | {"bias": "Bias", "miss_rate": "Miss rate"}
+_TITLES = {"bias": "Bias", "miss_rate": "Miss rate"}
 _FORMS: dict[str, Callable[[float], str]] = {"bias": partial(written, signed=True), "miss_rate": percent}
 
 
@@ -135,15 +135,19 @@ class ByGroup:
         yield OnPage(lambda: findings[_MOST_IN_SUMMARY:])
         if len(findings) > _MOST_IN_SUMMARY:
             yield Note(f"In all there are {len(findings):,} such findings, which the page and the JSON list.")
-        headers = ["Group", "Items"]
-        cells: list[list[Any]] = [self.names, [f"{count:,}" for count in self.items]]
-        for measure, estimates in self.scores.items():
-            headers.append(_TITLES[measure])
-            cells.append([Cell.of(each, _FORMS.get(measure, written)) for each in estimates])
-            if measure in self.baseline:
-                headers.append("Constant's")
-                cells.append(["" if each is None else written(each) for each in self.baseline[measure]])
-        yield Table(headers, list(zip(*cells, strict=True)))
+        errors = [name for name in ("miss_rate", "bias") if name in self.scores]
+        rows: list[list[str | Cell]] = [
+            [name, f"{self.items[at]:,}", *(self._cell(measure, at) for measure in errors)]
+            for at, name in enumerate(self.names)
+        ]
+        yield Table(["Group", "Items", *(_TITLES[name] for name in errors)], rows)
+        if self.baseline:
+            columns: list[Sequence[str | Cell]] = [self.names]
+            for metric, constants in self.baseline.items():
+                columns.append([self._cell(metric, at) for at in range(len(self.names))])
+                columns.append(["" if each is None else written(each) for each in constants])
+            headers = [header for metric in self.baseline for header in (with_arrow(metric), "Constant")]
+            yield Table(["Group", *headers], list(zip(*columns, strict=True)))
         yield Note(
             "A group may score worse because its raters disagree more, which the constant's score then shows "
             "too. "
@@ -168,6 +172,9 @@ class ByGroup:
             baseline={name: [each[at] for at in order] for name, each in self.baseline.items()},
             gaps=gaps,
         )
+
+    def _cell(self, measure: str, group: int) -> Cell:
+        return Cell.of(self.scores[measure][group], _FORMS.get(measure, written))
 
     def _findings(self) -> Iterator[Finding]:
         """For each measure and group, those that it is clearly above. The miss rate comes first."""

@@ -169,6 +169,10 @@ class Landmarks:
             : len(points)
         ]
 
+    def nearest(self, vectors: Vectors) -> Floats:
+        """The cosine to the nearest landmark."""
+        return (_points(vectors, self.centre, self.spread) @ self.points.T).max(axis=1)
+
     @cached_property
     def _precise_points(self) -> Floats:
         """Double precision, so that the order of summing, which varies with the batch, leaves no trace."""

@@ -22,6 +22,7 @@ from dissensus.models.default.diagnostics import input_worth, leaking_inputs
 from dissensus.models.default.familiarity import Familiarity
 from dissensus.models.default.groups import GroupEffects
 from dissensus.models.default.heads import Combiner, fit_heads, heads_from_arrays, heads_to_arrays
+from dissensus.models.default.kernels import vectors_of
 from dissensus.models.default.raters import RaterEffects
 from dissensus.models.default.targets import FOLDS, Targets
 from dissensus.models.default.texts import TextColumns, Texts
@@ -123,7 +124,9 @@ class MixtureMethod(Method[MixtureSettings]):
         # A distilled model's n-grams are also those of texts that nobody rated.
         if self.texts is None or self.distilled:
             return super().recognises(items)
-        return self.texts.first.spells_out(items.frame)
+        return self.texts.first.recognises(
+            items.frame, lambda rows: vectors_of(self._embed(items.take(rows)).embedded[0])
+        )
 
     def knows_raters(self, raters: Sequence[str]) -> Bools:
         return super().knows_raters(raters) if self.raters is None else self.raters.knows(raters)

@@ -1,6 +1,6 @@
 """Stage one: a few scores for each text, from ridge regressions on its n-grams and its embeddings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from pathlib import Path
@@ -39,7 +39,7 @@ from dissensus.stats.ridge import CrossFit
 from dissensus.stats.variance import codes
 
 _FIELDS = tuple(FIELD_WEIGHTS)
-_RARE_IN_A_COPY = 3
+_RARE_IN_A_COPY, _COSINE_OF_A_COPY = 3, 0.99
 # Standard deviations. A text unlike any in training must not push the mixture to absurd certainty.
 _LARGEST_SCORE = 6.0
 # In log characters. Among texts of nearly one length, a character more must not count as a great difference.
@@ -74,17 +74,19 @@ class TextScorer:
             scores += self.landmarks.quickly(vectors) if quickly else self.landmarks(vectors)
         return standardised(_with_length(scores, items), self.centre, self.spread), novelty["text"]
 
-    def spells_out(self, items: pl.DataFrame) -> Bools:
-        """The items whose n-grams are all known, and include several that just one training text had."""
-        found = np.ones(items.height, bool)
+    def recognises(self, items: pl.DataFrame, embed: Callable[[Bools], Vectors]) -> Bools:
+        """Copies of training texts. All their n-grams are known, and some are rare or they are landmarks."""
+        spelt = np.ones(items.height, bool)
         for field, (vocabulary, _) in zip(_FIELDS, self.ngrams, strict=False):
             _, (held, known) = vocabulary.project(items[field].to_list(), vocabulary.idf)
-            found &= (held == known).all(axis=1)
+            spelt &= (held == known).all(axis=1)
         vocabulary = self.ngrams[0][0]
-        rarest = vocabulary.families[:, 1] & (vocabulary.idf == vocabulary.idf.max(initial=0))
-        return found & (
-            vocabulary.transform(items["text"].to_list()).astype(bool) @ rarest.astype(int) >= _RARE_IN_A_COPY
-        )
+        in_one_text = vocabulary.families[:, 1] & (vocabulary.idf == vocabulary.idf.max(initial=0))
+        rare = vocabulary.transform(items["text"].to_list()).astype(bool) @ in_one_text.astype(int)
+        found = spelt & (rare >= _RARE_IN_A_COPY)
+        if self.landmarks is not None and (unsure := spelt & ~found).any():
+            found[unsure] = self.landmarks.nearest(embed(unsure)) > _COSINE_OF_A_COPY
+        return found
 
     def to_arrays(self) -> Arrays:
         arrays: Arrays = {"centre": self.centre, "spread": self.spread}
