@@ -123,7 +123,7 @@ def validation_losses(model):
     """By the ending of each row's name. The default trains on the validation items, so it has none."""
     method = model.method
     if not isinstance(method, SubModels):
-        return {"": None if method.cross_fits else model.held_out.scores["cross_entropy"].value}
+        return {"": None if method.name == "mixture" else model.held_out.scores["cross_entropy"].value}
     return {
         f", {panel.RULES[rule]}, top {top}" + " (chosen)" * (rule == method.rule): method.curves[rule][
             top - 1

@@ -180,7 +180,8 @@ def without_copies(part: Ratings, name: str, earlier: Sequence[Ratings]) -> Rati
     )
     if copied.all():
         raise DissensusError(
-            f"Every {name} item repeats one that the model learns from. Give it other items."
+            f"Every {name} item repeats one that the model learns from. Give it other items"
+            + ("." if schema.has_text else ", with ids of their own.")
         )
     if copied.any():
         warn(
