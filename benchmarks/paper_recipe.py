@@ -18,9 +18,9 @@ JUDGED_BY = {
     "variance": "variance_mse",
 }
 # In the order of JUDGED_BY: one run each of an MLP (512, 256) on MiniLM-L6 embeddings.
+# ConvAbuse is not here, since `compare` leaves out the fifth of its test items that repeat earlier ones.
 REFERENCE = {
     "sbic": (0.681, 0.689, 0.718, 0.197),
-    "convabuse": (0.538, 0.551, 0.706, 0.446),
     "popquorn": (1.207, 1.204, 1.206, 0.585),
     "csc": (1.523, 1.520, 1.569, 2.058),
     "amazon": (1.598, 1.650, 1.901, 0.196),
