@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Self
 
-from dissensus.core.keywords import with_keywords
-from dissensus.core.messages import names_flags, option
+from dissensus.core.messages import option
 
 _EXTRAS = {
     "torch": ("torch", "transformers", "sentence_transformers", "peft"),
@@ -23,9 +22,6 @@ _EXTRAS = {
 
 class DissensusError(ValueError):
     """Something that the user can put right. The message names the cause and the remedy."""
-
-    def __str__(self) -> str:
-        return _worded(super().__str__())
 
 
 class DissensusWarning(UserWarning):
@@ -47,7 +43,7 @@ class Caveat:
     subject: str = ""
 
     def __str__(self) -> str:
-        return _worded(f"{self.what} {self.particulars}".strip())
+        return f"{self.what} {self.particulars}".strip()
 
     def redacted(self) -> Self:
         return replace(self, particulars="")
@@ -86,10 +82,6 @@ def unheard() -> Iterator[None]:
             yield
     finally:
         _collectors.reset(token)
-
-
-def _worded(message: str) -> str:
-    return message if names_flags() else with_keywords(message)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from dissensus.core.errors import DissensusError
 from dissensus.core.outputs import check_file, write_text
@@ -13,9 +13,11 @@ from dissensus.render import terminal
 if TYPE_CHECKING:
     import polars as pl
 
+    from dissensus.core.criteria import Criteria
     from dissensus.render.result import Shown
 
-S = TypeVar("S", bound="Shown")
+# `reported` makes a job's criteria `Results`, which its signature cannot say.
+S = TypeVar("S", bound="Shown | Criteria[Any]")
 _PAGES = (".html", ".htm")
 
 
@@ -69,7 +71,7 @@ def deliver(
     if len({path.resolve() for path, _ in wanted}) < len(wanted):
         raise DissensusError("Two outputs name the same file. Give each its own.")
     with nullcontext() if as_json else terminal.holding_warnings():
-        result = run()
+        result = cast("Shown", run())
         result = result.redacted() if redact else result
         for path, output in wanted:
             output.write(result, path)
@@ -81,4 +83,4 @@ def deliver(
         terminal.note(f"Wrote {', '.join(str(path) for path, _ in wanted)}")
     elif hint and not as_json:
         terminal.note(hint)
-    return result
+    return cast(S, result)

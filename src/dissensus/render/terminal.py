@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from time import monotonic
-from typing import Any
+from typing import Any, Literal
 
 from rich import box
 from rich.console import Console
@@ -26,6 +26,7 @@ from dissensus.render.text import MOST_ROWS
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _SECONDS_BETWEEN_LOG_LINES = 30
+_WIDEST_INTERVAL = 20
 
 _stdout = Console(markup=False, highlight=False, emoji=False)
 _stderr = Console(stderr=True, markup=False, highlight=False, emoji=False)
@@ -74,11 +75,15 @@ def _fitted(table: Table, rows: Sequence[Sequence[str | Cell]]) -> Sequence[Sequ
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
     """The first `left` columns hold words, and the others figures."""
-    table = RichTable(box=box.SIMPLE_HEAD, pad_edge=False)
+    table, cells = RichTable(box=box.SIMPLE_HEAD, pad_edge=False), [list(map(plain, row)) for row in rows]
     for position, header in enumerate(headers):
-        table.add_column(plain(header), justify="left" if position < left else "right", overflow="fold")
-    for row in rows:
-        table.add_row(*map(plain, row))
+        figures = [] if position < left else [line for row in cells for line in row[position].splitlines()]
+        # Words wrap before a figure or an interval does.
+        least = min(max(map(len, figures), default=0), _WIDEST_INTERVAL) or None
+        justify: Literal["left", "right"] = "left" if position < left else "right"
+        table.add_column(plain(header), justify=justify, overflow="fold", min_width=least)
+    for row in cells:
+        table.add_row(*row)
     # A pipe has no width to fit.
     (_stdout if _stdout.is_terminal else Console(width=240, markup=False, emoji=False)).print(table)
 
