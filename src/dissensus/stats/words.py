@@ -13,7 +13,7 @@ from dissensus.stats.shares import mean_step, shares_of, unbiased_variance
 
 FEWEST_TEXTS = 20
 
-_MOST_CHARACTERS = 3_000_000
+_MOST_CHARACTERS = 2_000_000
 _MOST_WORDS = 20
 _FALSE_DISCOVERIES = 0.05
 # With texts enough, even "the" is beyond chance.
@@ -23,11 +23,11 @@ _SAME_TEXTS = 0.7
 # Chinese is written without spaces, so its words are found as characters and their pairs.
 _WORD = r"\p{Han}|[\p{L}\p{M}\p{N}--\p{Han}]+(?:'\p{L}+)?"
 # They mark long texts, or a tone, and no guideline could act on them. Beside another word they may.
-_FUNCTION_WORD = (
-    "(?:a|about|all|also|am|an|and|any|are|as|at|be|been|but|by|can|could|did|do|does|don't|for|from|get|got|had"
-    "|has|have|he|her|him|his|how|i|i'm|if|in|is|it|it's|its|just|like|me|more|my|no|not|of|on|one|or|our|out|she"
-    "|so|some|than|that|the|their|them|then|there|these|they|this|those|to|up|us|was|we|were|what|when|which|who"
-    "|why|will|with|would|you|you're|your)"
+_FUNCTION_WORDS = frozenset(
+    """a about all also am an and any are as at be been but by can could did do does don't for from get got
+    had has have he her him his how i i'm if in is it it's its just like me more my no not of on one or our
+    out she so some than that the their them then there these they this those to up us was we were what when
+    which who why will with would you you're your""".split()  # noqa: SIM905
 )
 
 
@@ -52,7 +52,7 @@ class ContestedWord:
 
 
 def contested_words(ratings: Ratings, clusters: Ints | None, seed: int) -> list[ContestedWord]:
-    """Those with the surest large gap come first. Copies of a text count once, and a long study is sampled."""
+    """The surest large gaps come first. Copies of a text count once, and a long study is sampled."""
     texts = _texts(ratings, seed)
     if texts.height < 2 * FEWEST_TEXTS:
         return []
@@ -74,13 +74,15 @@ def contested_words(ratings: Ratings, clusters: Ints | None, seed: int) -> list[
     chosen: list[ContestedWord] = []
     covered: list[Ints] = []
     at_least = within - elsewhere - 3 * values.std() / np.sqrt(words.texts)
-    for word in found[np.argsort(-at_least[found].round(9), kind="stable")]:
+    for word in sorted(
+        found, key=lambda at: (-round(at_least[at], 9), " " in words.names[at], words.names[at])
+    ):
         own = words.text[words.word == word]
         if all(np.isin(own, each).mean() < _SAME_TEXTS for each in covered):
             covered.append(own)
             examples = rows[own[np.argsort(-values[own] * np.sqrt(sizes[own]), kind="stable")[:3]]]
             figures = float(within[word]), float(elsewhere[word]), float(p_values[word]), bool(middle[word])
-            chosen.append(ContestedWord(words.names[int(word)], len(own), *figures, tuple(examples.tolist())))
+            chosen.append(ContestedWord(words.names[word], len(own), *figures, tuple(examples.tolist())))
         if len(chosen) == _MOST_WORDS:
             break
     return chosen
@@ -88,9 +90,10 @@ def contested_words(ratings: Ratings, clusters: Ints | None, seed: int) -> list[
 
 def _texts(ratings: Ratings, seed: int) -> pl.DataFrame:
     """The `row` and the `text` of each item that has two ratings, once for each wording."""
-    texts = ratings.items.select("text").with_row_index("row").filter(ratings.counts.sum(axis=1) > 1)
-    if (size := texts["text"].str.len_bytes().cast(pl.Int64).sum()) > _MOST_CHARACTERS:
-        texts = texts.filter(np.random.default_rng(seed).random(texts.height) < _MOST_CHARACTERS / size)
+    rows = np.flatnonzero(np.bincount(ratings.item_index) > 1)
+    if (size := ratings.items["text"].str.len_bytes().to_numpy()[rows].sum()) > _MOST_CHARACTERS:
+        rows = rows[np.random.default_rng(seed).random(len(rows)) < _MOST_CHARACTERS / size]
+    texts = pl.DataFrame({"row": rows, "text": ratings.items["text"].gather(rows)})
     text = pl.col("text").str.to_lowercase().str.replace_all("\u2019", "'", literal=True).str.strip_chars()
     return texts.with_columns(text).filter(pl.col("text") != "").unique("text", keep="first").sort("row")
 
@@ -99,22 +102,29 @@ class _Words:
     """The words that enough texts hold and enough lack, and a pair of `word` and `text` for each meeting."""
 
     def __init__(self, texts: pl.Series, clusters: Ints | None) -> None:
-        single = texts.str.extract_all(_WORD).to_frame("word").with_row_index("text").explode("word")
-        pairs = single.with_columns(pl.col("word") + " " + pl.col("word").shift(-1)).filter(
-            pl.col("text") == pl.col("text").shift(-1)
-        )
-        held = pl.concat([single, pairs]).drop_nulls().unique()
-        held = held.filter(pl.len().over("word").is_between(FEWEST_TEXTS, len(texts) - FEWEST_TEXTS))
-        held = held.filter(~pl.col("word").str.contains(f"^{_FUNCTION_WORD}(?: {_FUNCTION_WORD})?$"))
-        # Of a word and a pair that hold the same texts, the word comes first.
-        order = pl.col("word").str.contains(" ", literal=True), "word"
-        self.names = held.select("word").unique().sort(order)["word"]
-        held = held.join(self.names.to_frame().with_row_index("number"), on="word").sort("number", "text")
-        self.word, self.text = (held[name].to_numpy().astype(np.intp) for name in ("number", "text"))
-        self.texts, self.clusters = np.bincount(self.word), clusters
+        found = texts.str.extract_all(_WORD)
+        single, text = found.explode().drop_nulls(), np.repeat(np.arange(len(texts)), found.list.len())
+        spelling = single.unique(maintain_order=True)
+        # A pair's number has a digit for each word.
+        first, base = single.cast(pl.Enum(spelling)).to_physical().cast(pl.Int64).to_numpy(), len(spelling)
+        is_common = np.bincount(first, minlength=base)[first] >= FEWEST_TEXTS
+        is_pair = is_common[:-1] & is_common[1:] & (text[:-1] == text[1:])
+        number = np.r_[first[is_common], ((first[:-1] + 1) * base + first[1:])[is_pair]]
+        held = np.sort(number * len(texts) + np.r_[text[is_common], text[1:][is_pair]])
+        number, text = np.divmod(held[np.diff(held, prepend=-1) > 0], len(texts))
+        starts = np.flatnonzero(np.diff(number, prepend=-1))
+        sizes, self.names = np.diff(starts, append=len(number)), list[str]()
+        kept = (sizes >= FEWEST_TEXTS) & (sizes <= len(texts) - FEWEST_TEXTS)
+        for at in np.flatnonzero(kept):
+            before, last = divmod(int(number[starts[at]]), base)
+            parts = [spelling[before - 1], spelling[last]] if before else [spelling[last]]
+            kept[at] = not _FUNCTION_WORDS.issuperset(parts)
+            self.names += [" ".join(parts)] * int(kept[at])
+        self.texts, self.text, self.clusters = sizes[kept], text[np.repeat(kept, sizes)], clusters
+        self.word = np.repeat(np.arange(len(self.names)), self.texts)
 
     def total(self, values: Floats) -> Floats:
-        return np.bincount(self.word, values[self.text]).astype(float)
+        return np.bincount(self.word, values[self.text], len(self.names)).astype(float)
 
     def p_higher(self, values: Floats) -> Floats:
         """Against texts drawn at random. Their sum is skewed, so it goes by a gamma of the same moments."""

@@ -120,7 +120,8 @@ class Measures:
         That share is over a half. Among equals the choice is random, since a file's first rows are alike.
         """
         counts, sizes = self.ratings.counts, self.items["n"].to_numpy()
-        votes = np.add.reduceat(counts, [each.start for each in self.stretches.values()], axis=1)
+        starts = [each.start for each in self.stretches.values()]
+        votes = counts if len(starts) == counts.shape[1] else np.add.reduceat(counts, starts, axis=1)
         level, share = votes.argmax(axis=1), votes.max(axis=1) / sizes
         rows = np.random.default_rng(0).permutation(np.flatnonzero((share > 0.5) & (sizes > 1)))
         spread = self.items[self.spread].to_numpy()[rows].round(9)

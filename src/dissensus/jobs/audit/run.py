@@ -1,12 +1,14 @@
 """Where raters disagree, and how much of it is real. No model and no network."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Floats, Ints
+from dissensus.core.cores import thread_count
 from dissensus.core.criteria import Criteria
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.messages import option
@@ -84,24 +86,33 @@ def _audit(ratings: Ratings, groups: Sequence[str], gold: Ints | None, room: flo
     if not len(ratings):
         checks = f"{option('rating')}, {option('missing')} and {option('min_ratings')}"
         raise DissensusError(f"There are no ratings to audit. Check {checks}.")
-    scale, patterns, clusters = ratings.scale, Patterns.of(ratings.counts), _clusters(ratings)
-    about_raters = audit_raters(ratings, patterns, groups or list(ratings.people.attributes), gold)
+    scale, patterns = ratings.scale, Patterns.of(ratings.counts)
+    estimates, ceiling, groups = None, NO_CEILING, groups or list(ratings.people.attributes)
+    # The raters' figures give no caveat and no progress, so they can be worked out beside the items'.
+    with ThreadPoolExecutor(1) as beside:
+        about_raters = beside.submit(audit_raters, ratings, patterns, groups, gold)
+        if thread_count() == 1:
+            about_raters.result()
+        words = contested_words(ratings, _clusters(ratings), _SEED)
+        if (patterns.sizes > 1).any():
+            prior, measures = (
+                fit_population(patterns.counts, scale, patterns.frequency),
+                items.measures_of(scale),
+            )
+            estimates = items.estimate_items(prior, patterns.counts, scale, measures, seed=_SEED)
+            ceiling = ceiling_of(patterns, prior, scale, _SEED)
+        table = _item_table(ratings, patterns, estimates)
+        splits = None if estimates is None else count_splits(scale, patterns, estimates)
 
-    estimates, ceiling = None, NO_CEILING
-    if (patterns.sizes > 1).any():
-        prior = fit_population(patterns.counts, scale, patterns.frequency)
-        estimates = items.estimate_items(prior, patterns.counts, scale, items.measures_of(scale), seed=_SEED)
-        ceiling = ceiling_of(patterns, prior, scale, _SEED)
-
-    _warn_of_design(patterns, about_raters["raters"])
+    _warn_of_design(patterns, about_raters.result()["raters"])
     return Audit(
-        ratings=ratings,
-        items=_item_table(ratings, patterns, estimates),
-        splits=None if estimates is None else count_splits(scale, patterns, estimates),
+        ratings,
+        items=table,
+        splits=splits,
         ceiling=ceiling,
-        words=tuple(contested_words(ratings, clusters, _SEED)),
+        words=tuple(words),
         room=room,
-        **about_raters,
+        **about_raters.result(),
     )
 
 

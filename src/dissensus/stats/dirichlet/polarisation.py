@@ -9,7 +9,6 @@ Neyman's chi-square that unpolarised items could give. That m0 is nearest is jus
 """
 
 import numpy as np
-from scipy.optimize import nnls
 from scipy.special import gammaln
 
 from dissensus.core.arrays import Bools, Floats, Ints
@@ -38,6 +37,8 @@ def split_beyond_luck(counts: Ints, frequency: Ints, scale: Scale) -> bool:
 
 def fewest_real_splits(counts: Ints, frequency: Ints, scale: Scale, least: float = POLARISED) -> int:
     """A 95% lower bound on the items whose true shares are two camps, with at `least` this opposition."""
+    from scipy.optimize import nnls
+
     paired = counts.sum(axis=1) > 1
     low, high = (camp.astype(int) for camp in camp_totals(counts[paired].astype(float), scale))
     if not (np.minimum(low, high) > 0).any():

@@ -58,13 +58,16 @@ def changes(co: CoRatings, order: Floats | None, offsets: Floats | None, heeded:
         offsets: None on a nominal scale.
     """
     rows = np.flatnonzero((heeded & (co.shared >= 2 * SHORTEST))[co.rater])
-    rows = rows[np.argsort(co.row[rows], kind="stable")]
+    if (co.row[1:] < co.row[:-1]).any():
+        rows = rows[np.argsort(co.row[rows], kind="stable")]
     if order is not None:
         rows = rows[~np.isnan(order[rows])]
         rows = rows[np.argsort(order[rows], kind="stable")]
     if not len(rows):
         return []
-    work = _Work(co, rows[np.argsort(co.rater[rows].astype(np.min_scalar_type(co.raters)), kind="stable")])
+    rater = co.rater.astype(np.min_scalar_type(co.raters))[rows]
+    sizes = np.bincount(rater)
+    work = _Work(co, rows[np.argsort(rater, kind="stable")], sizes[sizes > 0])
     found = [*work.runs(), *work.lapses()]
     if order is not None and offsets is not None:
         found += work.shifts(offsets)
@@ -73,32 +76,37 @@ def changes(co: CoRatings, order: Floats | None, offsets: Floats | None, heeded:
 
 @dataclass(frozen=True, eq=False)
 class _Work:
-    """`rows` are those of `co`, a rater at a time and each one's in order."""
+    """`rows` are those of `co`, a rater at a time and each one's in order. `sizes` counts each one's."""
 
     co: CoRatings
     rows: Ints
+    sizes: Ints
 
     @cached_property
     def starts(self) -> Ints:
-        return np.flatnonzero(np.diff(self.co.rater[self.rows], prepend=-1))
+        return self.sizes.cumsum() - self.sizes
 
     @cached_property
-    def sizes(self) -> Ints:
-        return np.diff(self.starts, append=len(self.rows))
+    def shown(self) -> Ints:
+        return self.co.shown.astype(np.int8)[self.rows]
+
+    @cached_property
+    def begins(self) -> Bools:
+        """Where a run of one answer does."""
+        begins = np.r_[True, self.shown[1:] != self.shown[:-1]]
+        begins[self.starts] = True
+        return begins
 
     @cached_property
     def is_judged(self) -> Bools:
         """For each rater. In a file that is sorted by rating, everyone would seem to change."""
-        turns = np.add.reduceat(np.diff(self.co.shown[self.rows], prepend=-1) != 0, self.starts)
+        turns = np.add.reduceat(self.begins, self.starts, dtype=int)
         used = np.count_nonzero(self.co.answers[self.co.rater[self.rows[self.starts]]], axis=1)
         return (turns > used + 1) & (self.sizes >= 2 * SHORTEST)
 
     def runs(self) -> Iterator[Change]:
         """One answer for too long, even for one who left it half as often as before, or as the others did."""
-        co, shown = self.co, self.co.shown[self.rows]
-        begins = np.diff(shown, prepend=-1) != 0
-        begins[self.starts] = True
-        bounds = np.append(np.flatnonzero(begins), len(shown))
+        co, shown, bounds = self.co, self.shown, np.flatnonzero(np.r_[self.begins, True])
         long = np.flatnonzero(np.diff(bounds) >= SHORTEST)
         for start, end in sorted(zip(bounds[long], bounds[long + 1], strict=True), key=lambda x: x[0] - x[1]):
             who = np.searchsorted(self.starts, start, side="right") - 1
@@ -106,7 +114,7 @@ class _Work:
             if len(earlier) < SHORTEST or not self.is_judged[who]:
                 continue
             own, theirs = np.mean(co.shown[earlier] != shown[start]), 1 - co.others_alike[run].mean()
-            theirs_before = 1 - co.others_on(earlier, shown[start]).mean()
+            theirs_before = 1 - co.others_on(earlier, int(shown[start])).mean()
             # One who leaves the level less often than others do may stop altogether on milder items.
             leaving = min(own, theirs) * min(1, own / max(theirs_before, 1e-9), theirs / max(own, 1e-9))
             if (1 - leaving / 2) ** len(run) <= _ALARMS / len(self.starts):
@@ -117,10 +125,12 @@ class _Work:
 
         The fit of two answers is their pointwise mutual information, as this study's pairs show it.
         """
-        co, bins, evidence = self.co, *_evidence(self.co)
-        counts = co.counts @ np.eye(len(evidence))[bins]
-        to_level, own = counts @ evidence, bins[co.step]
-        fit = (to_level[co.item, own] - evidence[own, own]) / co.others
+        co = self.co
+        bins = np.arange(co.levels) * min(co.levels, _MOST_BINS) // co.levels
+        counts, own = co.counts.astype(float) @ np.eye(bins[-1] + 1)[bins], bins[co.step]
+        evidence = _evidence(counts, co.sizes)
+        by_level = (counts @ evidence - np.diag(evidence)) / np.maximum(co.sizes - 1, 1)[:, None]
+        fit = by_level.take(co.item * len(evidence) + own)
 
         def related(rows: Ints) -> tuple[float, float, float]:
             """Beyond what unrelated answers give: the rater's fit, that among co-raters, and its error."""
@@ -166,13 +176,24 @@ class _Work:
         centred = values - np.repeat(np.add.reduceat(values, starts) / sizes, sizes)
         squares = np.add.reduceat(centred**2, starts)
         spread = np.sqrt((squares + SHORTEST * squares.sum() / len(values)) / (sizes + SHORTEST)) + 1e-9
-        before, total = np.arange(1, len(values) + 1) - np.repeat(starts, sizes), np.repeat(sizes, sizes)
-        inside = (before >= SHORTEST) & (total - before >= SHORTEST)
         # Each rater's centred values sum to zero, so one running sum serves them all.
-        score = inside * centred.cumsum() / np.sqrt(np.maximum(before * (total - before), 1) / total)
+        score = centred.cumsum(out=centred)
+        score *= self._weights
         best = np.maximum.reduceat(score, starts)
         peaks = np.flatnonzero(score == np.repeat(best, sizes))
         return best / spread * self.is_judged, peaks[np.searchsorted(peaks, starts)] + 1
+
+    @cached_property
+    def _weights(self) -> Floats:
+        """One over the running sum's standard deviation, or 0 too near an end."""
+
+        def of(size: int) -> Floats:
+            before = np.arange(1, size + 1)
+            shorter = np.minimum(before, size - before)
+            return (shorter >= SHORTEST) * np.sqrt(size / np.maximum(before * (size - before), 1))
+
+        by_size = {size: of(size) for size in set(self.sizes.tolist())}
+        return np.concatenate([by_size[size] for size in self.sizes.tolist()])
 
     def _clear(self, alarms: float) -> float:
         return float(-ndtri(alarms / len(self.starts) / _POINTS))
@@ -191,11 +212,9 @@ class _Work:
         return bool(np.bincount(partners[partners != co.rater[rows[0]]], minlength=1).max() < len(rows) / 2)
 
 
-def _evidence(co: CoRatings) -> tuple[Ints, Floats]:
-    """Each level's bin, and bins by bins: the log of how much more often than by chance they meet."""
-    bins = np.arange(co.levels) * min(co.levels, _MOST_BINS) // co.levels
-    counts = (co.counts @ np.eye(bins[-1] + 1)[bins])[co.sizes > 1]
-    weighed = counts / (co.sizes[co.sizes > 1, None] - 1)
-    together, totals = weighed.T @ counts - np.diag(weighed.sum(axis=0)), counts.sum(axis=0)
+def _evidence(counts: Floats, sizes: Ints) -> Floats:
+    """Levels by levels: the log of how much more often than by chance two raters of an item choose them."""
+    weights = (sizes > 1) / np.maximum(sizes - 1, 1)
+    together, totals = (counts.T * weights) @ counts - np.diag(weights @ counts), (sizes > 1) @ counts
     by_chance = np.outer(totals, totals) / totals.sum()
-    return bins, np.log((together + 2) / (by_chance + 2)).clip(-_MOST_EVIDENCE, _MOST_EVIDENCE)
+    return np.log((together + 2) / (by_chance + 2)).clip(-_MOST_EVIDENCE, _MOST_EVIDENCE)

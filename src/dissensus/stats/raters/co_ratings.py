@@ -45,7 +45,8 @@ class CoRatings:
         item = ratings.item_index.astype(np.intp)
         others = np.bincount(item)[item] - 1
         row = np.flatnonzero((ratings.rater_index >= 0) & (others > 0))
-        row = row[np.argsort(item[row], kind="stable")]
+        if (item[1:] < item[:-1]).any():
+            row = row[np.argsort(item[row], kind="stable")]
         rater, step = (values[row].astype(np.intp) for values in (ratings.rater_index, ratings.steps))
         swapped = ratings.table["swapped"].to_numpy()[row] if "swapped" in ratings.table.columns else None
         return cls(
@@ -96,8 +97,7 @@ class CoRatings:
     @cached_property
     def is_rare(self) -> bool:
         """Whether nearly all ratings are one level, and too few items have any other to judge by."""
-        counts = self.counts[self.sizes > 1]
-        return is_rare(counts, np.ones(len(counts), int))
+        return is_rare(self.counts, (self.sizes > 1).astype(int))
 
     @cached_property
     def correlation(self) -> Floats:

@@ -27,9 +27,11 @@ def meetings(item: Ints, most: int = 0, rng: np.random.Generator | None = None) 
         # A panel that would fill the sample by itself meets only its nearest rows.
         later = np.minimum(later, np.maximum(1, most // 100 // sizes[item]))
         later *= (rng.random(len(sizes)) < most / later.sum())[item]
-    first = np.repeat(np.arange(len(item)), later)
-    ahead = np.repeat(np.arange(1, len(item) + 1) - (later.cumsum() - later), later)
-    return first, ahead + np.arange(len(first))
+    # Narrow integers halve the memory of the audit's largest arrays.
+    rows = np.arange(len(item), dtype=np.int32)
+    second = np.repeat((rows + 1 + later - later.cumsum()).astype(np.int32), later)
+    second += np.arange(len(second), dtype=np.int32)
+    return np.repeat(rows, later), second
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +54,12 @@ class Pairs:
     @classmethod
     def of(cls, co: CoRatings, seed: int) -> Self | None:
         """A pair takes `FEWEST_SHARED` items or, in a smaller study, half of them."""
+        fewest = int(np.clip(np.count_nonzero(np.bincount(co.item)) // 2, 2, FEWEST_SHARED))
         # A stream of its own: simulated items are often drawn from the plain seed's.
         first, second = meetings(co.item, _MOST_MEETINGS, np.random.default_rng(seed).spawn(1)[0])
         rater = co.rater.astype(np.min_scalar_type(co.raters**2))
         one, other = rater[first], rater[second]
         key = np.minimum(one, other) * co.raters + np.maximum(one, other)
-        fewest = int(np.clip(np.count_nonzero(np.bincount(co.item)) // 2, 2, FEWEST_SHARED))
         in_order = np.sort(key)
         keys = np.unique(in_order[fewest - 1 :][in_order[fewest - 1 :] == in_order[: 1 - fewest]])
         if not len(keys):
