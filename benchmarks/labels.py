@@ -4,8 +4,8 @@
 
 The majority of each item's other ratings judges, and items where those tie are left out. Train and validation
 items only. It fails unless `label` has the vote's F1 and no more wrong labels, each within two standard
-errors, and the recall that it expects is within five points of the real one. Where fewer than ten raters
-judge, that is the recall which it expects against five.
+errors, and its posterior foresees the recall within five points. A small panel errs too, and finds a lower
+recall than the whole pool would, so the check is of the recall expected against panels like those that judge.
 """
 
 import argparse
@@ -18,23 +18,47 @@ import pandas as pd
 import polars as pl
 from crowdkit.aggregation import DawidSkene
 from measure import print_table
+from scipy import stats
 
 import dissensus
+from dissensus.jobs.prior import open_inputs, weigh
+from dissensus.stats.dirichlet.posterior import update
+from dissensus.stats.spending.labels import Expected
 
 CUTS = {"popquorn": 3, "dices": 2, "amazon": 2}
 SEEN = 3
 
 
+def panel_says_yes(study, model, step: int, sizes: np.ndarray) -> np.ndarray:
+    """Under each item's posterior: that most of so many new raters say yes, given that they do not tie."""
+    (evidence,) = weigh(*open_inputs(study, model, None, {}), None, 0, False).values()
+    belief, above = update(evidence.prior, evidence.counts), np.arange(len(study.scale)) >= step
+    # scipy's own sums over the outcomes are far slower.
+    high = np.arange(sizes.max() + 1)[:, None, None]
+    chances = (
+        belief.weights * stats.betabinom.pmf(high, sizes, belief.totals(above), belief.totals(~above))
+    ).sum(axis=2)
+    yes, no = ((chances * side[..., 0]).sum(axis=0) for side in (2 * high > sizes, 2 * high < sizes))
+    return yes / (yes + no)
+
+
 def labels(rows: pl.DataFrame, scale, cut: int, seed: int, encoder: str | None):
-    """A row an item with the truth and each method's label; and what `estimate` expects."""
+    """A row an item with the truth and each method's label, and the chances that the truth is yes."""
     rows = rows.with_columns(
         shown=pl.int_range(pl.len()).shuffle(seed).rank().over("item") <= SEEN,
         yes=pl.col("rating").cast(float) >= cut,
     )
     shown, yes = rows.filter("shown"), pl.col("yes").mean()
-    estimates = dissensus.estimate(shown.drop("shown", "yes"), scale=scale, cut=cut, encoder=encoder)
+    study = dissensus.read(shown.drop("shown", "yes"), scale=scale)
+    model = dissensus.train(study, encoder=encoder)
+    estimates = dissensus.estimate(study, model=model, cut=cut)
+    others = rows.group_by("item").agg(others=(~pl.col("shown")).sum())
+    sizes = study.items.join(others, on="item", maintain_order="left")["others"].to_numpy().astype(int)
     table = estimates.to_polars().select(
-        "item", half=pl.col("p_majority") > 0.5, label=pl.col("label") == "yes"
+        "item",
+        half=pl.col("p_majority") > 0.5,
+        label=pl.col("label") == "yes",
+        by_panel=panel_says_yes(study, model, scale.index(cut), sizes[:, None]),
     )
     table = table.join(shown.group_by("item").agg(vote=yes > 0.5), on="item").with_columns(constant=False)
     # Without ids, the raters are one.
@@ -86,22 +110,18 @@ def main() -> int:
             key: scores(items["truth"].to_numpy(), items[key].to_numpy(), weights[:, of_item])
             for key in titles
         }
-        pool, five = (
-            np.mean(
-                [[each.to_dict()[judge][key] for key in ("precision", "recall")] for _, each in draws], axis=0
-            )
-            for judge in ("expected", "expected_by_five")
-        )
-        others = ratings.panel_size - SEEN
+        pool = np.mean([[each.by_pool.precision, each.by_pool.recall] for _, each in draws], axis=0)
+        by_panel = Expected.of(items["label"].to_numpy(), items["by_panel"].to_numpy())
+        panel, others = (by_panel.precision, by_panel.recall), ratings.panel_size - SEEN
         cells = ("{:.1%}, {:.0%}, {:.0%}, {:.2f}".format(*each[:, 0]) for each in found.values())
         table.append(
-            (f"`{name}`, {CUTS[name]}", others, *cells, *("{:.0%}, {:.0%}".format(*x) for x in (pool, five)))
+            (f"`{name}`, {CUTS[name]}", others, *cells, *("{:.0%}, {:.0%}".format(*x) for x in (pool, panel)))
         )
         wrong, _, _, f1 = found["label"] - found["vote"]
         missed |= wrong[0] > 2 * wrong[1:].std() or -f1[0] > 2 * f1[1:].std()
-        missed |= abs((five if others < 10 else pool)[1] - found["label"][2, 0]) > 0.05
+        missed |= abs(by_panel.recall - found["label"][2, 0]) > 0.05
     print("Each cell is wrong labels, precision, recall and F1; the last two, precision and recall.\n")
-    print_table(("Data, cut", "Others", *titles.values(), "Expected by the pool", "By five"), table)
+    print_table(("Data, cut", "Others", *titles.values(), "Expected by the pool", "By such panels"), table)
     return bool(missed)
 
 

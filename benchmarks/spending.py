@@ -17,7 +17,7 @@ MATCHES_FIVE = {"amazon": 3, "dices": 1}
 def errors_of(replay):
     return {
         policy: {point.ratings: point.error.value for point in curve}
-        for policy, curve in replay.found.curves.items()
+        for policy, curve in replay.findings.curves.items()
     }
 
 

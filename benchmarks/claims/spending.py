@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 import dissensus
-from claims import GRID, Design, coverage, false_alarm, power, trial
+from claims import GRID, Design, coverage, false_alarm, power, shared, trial
 from claims.world import simulate
 from dissensus.stats.spending.savings import summarise
 
@@ -36,9 +36,20 @@ def replay(design, rng):
         below = simulate(many, rng, noise=rng.choice([0.03, 0.3], many.items), item_spread=0.3).shares.cumsum(
             1
         )
-        error = next(point.error for point in found.found.curves["raw"] if point.ratings == 5)
+        error = next(point.error for point in found.findings.curves["raw"] if point.ratings == 5)
         truth = (below * (1 - below)).sum(axis=1).mean() / 5
         yield coverage("replay: a policy's error (other items)", error.low <= truth <= error.high, 0.95)
+
+
+@trial(runs=20, real=True, designs=[Design(9, 20, "real", 300)])
+def shuffled_reviews(design, rng):
+    """Real ratings, dealt out again at random, so that no item differs from another."""
+    ratings = dissensus.read(shared() / "splits/amazon/train.csv")
+    rows = ratings.take(rng.permutation(len(ratings))[: design.items]).to_polars()
+    rows = rows.select("item", pl.col("rating").shuffle(int(rng.integers(2**31))))
+    found = dissensus.replay(rows, scale=ratings.scale, cut=rng.choice([None, 1]), rounds=2)
+    yield false_alarm("replay: a saving, on shuffled reviews", _says(found, "a saving of"))
+    yield false_alarm("replay: planning is better, on shuffled reviews", _says(found, "better at"))
 
 
 @trial(runs=300, quick=3, designs=[Design(2, 15, "clustered", items) for items in (100, 200, 400)])
@@ -59,7 +70,7 @@ def judges_save(design, rng):
         score = signal * world.positions + rng.normal(0, 0.08, design.items)
         verdicts = pl.DataFrame({"item": np.arange(design.items), "judge": "a", "score": score})
         found = dissensus.replay(world.frame, scale=world.scale, verdicts=verdicts, rounds=1)
-        yield outcome("replay: judges save ratings", found.found.inputs_save.low > 0)
+        yield outcome("replay: judges save ratings", found.findings.inputs_save.low > 0)
 
 
 def labelled(world, cut, estimated):

@@ -125,7 +125,7 @@ def test_a_cluster_is_never_both_learnt_from_and_replayed():
     leaky, whole = (
         dissensus.replay(rows, encoder="none", rounds=1, **x) for x in ({}, {"cluster": "passage"})
     )
-    leaked, honest = (each.found.curves["constant"][0].over_even for each in (leaky, whole))
+    leaked, honest = (each.findings.curves["constant"][0].over_even for each in (leaky, whole))
     assert leaked.low > 0.05 > honest.value and (whole.setup.items, whole.setup.clusters) == (100, 20)
 
     with pytest.warns(DissensusWarning, match="2 training items are also replayed, or share a cluster"):
@@ -155,7 +155,7 @@ def test_nominal_ratings_without_texts_replay_with_a_warning():
     counts = [[9, 1, 0], [0, 1, 9]] * 25
     ratings = ratings_from_counts(counts, [""] * 50, Scale(("a", "b", "c"), ordered=False))
     with pytest.warns(DissensusWarning, match="No text is used"):
-        curves = dissensus.replay(ratings, rounds=1).found.curves
+        curves = dissensus.replay(ratings, rounds=1).findings.curves
     assert curves["even"][2].ratings == curves["raw"][0].ratings == 1
     assert curves["even"][2].error.value < curves["even"][0].error.value
 

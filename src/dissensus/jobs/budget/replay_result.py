@@ -61,7 +61,7 @@ class Replay(Result):
     goal: Goal
     setup: Setup
     model: str
-    found: Findings
+    findings: Findings
 
     @property
     def answer(self) -> str:
@@ -70,12 +70,12 @@ class Replay(Result):
     def conclusions(self) -> list[str]:
         """What estimating saves, what the inputs do, and whether planning adds."""
         lines = [*self._of_savings(), *self._of_recall(), *self._of_inputs()]
-        if not self.found.ratings_help:
+        if not self.findings.ratings_help:
             return [
                 *lines,
                 "Buying ratings does not clearly lower the error here, so planning is not judged.",
             ]
-        return lines + [self._against_even(policy) for policy in PLANS if policy in self.found.curves]
+        return lines + [self._against_even(policy) for policy in PLANS if policy in self.findings.curves]
 
     def facts(self) -> Mapping[str, str]:
         read = [self.model] * bool(self.model) + [f"the {self._inputs}"] * bool(self._inputs)
@@ -110,10 +110,10 @@ class Replay(Result):
         return self._by_budget(lambda point: form(point.error.value))
 
     def recall_table(self) -> Table:
-        return self._by_budget(lambda point: percent(point.recall and point.recall.value))
+        return self._by_budget(lambda point: percent(point.recall.value if point.recall else None))
 
     def saving_table(self) -> Table:
-        reference, with_recall = self.found.reference, self.found.reference.recall is not None
+        reference, with_recall = self.findings.reference, self.findings.reference.recall is not None
         rows = [
             [
                 self._title(policy),
@@ -123,7 +123,7 @@ class Replay(Result):
                 _matched(each.saving_with_training, percent),
                 "never" if each.break_even_items is None else f"{each.break_even_items:,} items",
             ]
-            for policy, each in self.found.savings.items()
+            for policy, each in self.findings.savings.items()
         ]
         vote = [
             "Vote, until settled",
@@ -153,13 +153,13 @@ class Replay(Result):
                 "high": point.error.high,
             }
             | ({"recall": point.recall.value} if point.recall else {})
-            for policy, curve in self.found.curves.items()
+            for policy, curve in self.findings.curves.items()
             for point in curve
         ]
         return pl.DataFrame(rows)
 
     def figures(self) -> dict[str, Any]:
-        found = self.found
+        found = self.findings
         return {
             "setup": asdict(self.setup),
             "curves": {policy: list(map(_as_dict, curve)) for policy, curve in found.curves.items()},
@@ -182,7 +182,7 @@ class Replay(Result):
 
     @property
     def _has_savings(self) -> bool:
-        return not math.isnan(self.found.savings["even"].ratings.value)
+        return not math.isnan(self.findings.savings["even"].ratings.value)
 
     def _title(self, policy: str) -> str:
         return {
@@ -194,9 +194,9 @@ class Replay(Result):
         }[policy]
 
     def _by_budget(self, figure: Callable[[Point], str]) -> Table:
-        (_, (constant,)), *curves = self.found.curves.items()
+        (_, (constant,)), *curves = self.findings.curves.items()
         cells = [{point.ratings: figure(point) for point in curve} for _, curve in curves]
-        spent = [point.ratings for point in self.found.curves["even"]]
+        spent = [point.ratings for point in self.findings.curves["even"]]
         return Table(
             ["Ratings", *(self._title(policy) for policy, _ in curves)],
             [[f"{n:g} an item", *(by.get(n, "") for by in cells)] for n in spent],
@@ -204,21 +204,21 @@ class Replay(Result):
         )
 
     def _saves(self, policy: str) -> bool:
-        return self.found.savings[policy].saving.low > 0
+        return self.findings.savings[policy].saving.low > 0
 
     @property
     def _leading(self) -> str:
         """Even spending or, if it saves more, the plan with the most rounds."""
-        savings, plan = self.found.savings, list(self.found.savings)[-1]
+        savings, plan = self.findings.savings, list(self.findings.savings)[-1]
         is_ahead = self._saves(plan) and savings[plan].saving.value > savings["even"].saving.value
-        return plan if self.found.ratings_help and is_ahead else "even"
+        return plan if self.findings.ratings_help and is_ahead else "even"
 
     def _subject(self, policy: str) -> str:
         rounds = "one round" if policy == "one_round" else f"{self.setup.rounds} rounds"
         return "estimating with even spending" if policy == "even" else f"planning in {rounds}"
 
     def _of_savings(self) -> Iterator[str]:
-        curves, reference = self.found.curves, self._reference
+        curves, reference = self.findings.curves, self._reference
         if not self._has_savings:
             yield (
                 "No saving can be given: on these items the constant, one answer for all, is not clearly "
@@ -228,27 +228,32 @@ class Replay(Result):
                 yield "The model beats that constant before any rating is bought."
             return
         if self.setup.cut is not None:
-            reference += f" that stops once it is settled ({_tenths(self.found.reference.ratings)} an item)"
-        for policy in dict.fromkeys((self._leading, "even")):
-            subject, found = self._subject(policy).capitalize(), self.found.savings[policy]
-            yield (
-                f"{subject} matches {reference} at {_tenths(found.ratings.value)} ratings an item: a "
-                f"saving of {with_span(found.saving, percent)}, before training."
-                if self._saves(policy)
-                else f"{subject} shows no clear saving against {reference}."
+            reference += (
+                f" that stops once it is settled ({_tenths(self.findings.reference.ratings)} an item)"
             )
+        for policy in dict.fromkeys((self._leading, "even")):
+            subject, found = self._subject(policy).capitalize(), self.findings.savings[policy]
+            if self._saves(policy):
+                yield (
+                    f"{subject} matches {reference} at {_tenths(found.ratings.value)} ratings an item: a "
+                    f"saving of {with_span(found.saving, percent)}, before training."
+                )
+            elif found.saving.high < 0:
+                yield f"{subject} saves nothing: it takes more ratings to match {reference}."
+            else:
+                yield f"{subject} shows no clear saving against {reference}."
             reference = "it"
-        as_good = (p.ratings for p in curves["raw"] if p.error.value <= self.found.reference.error.value)
+        as_good = (p.ratings for p in curves["raw"] if p.error.value <= self.findings.reference.error.value)
         if self._saves(self._leading) and (fewest := min(as_good)) < self.setup.panel:
             yield f"Savings flatter here: with no model, a panel of {fewest:g} was already as good."
 
     def _of_recall(self) -> Iterator[str]:
         """Few wrong decisions can hide many misses."""
-        policy, vote = self._leading, self.found.reference.recall
-        spent, ours = self.found.savings[policy].ratings.value, self.found.savings[policy].recall
+        policy, vote = self._leading, self.findings.reference.recall
+        spent, ours = self.findings.savings[policy].ratings.value, self.findings.savings[policy].recall
         if not self._saves(policy):
             spent = self.setup.panel
-            ours = next(point.recall for point in self.found.curves[policy] if point.ratings == spent)
+            ours = next(point.recall for point in self.findings.curves[policy] if point.ratings == spent)
         if vote and ours:
             remedy = f" To find more, raise {option('miss_cost')}." * (ours.high < vote.value)
             yield (
@@ -258,7 +263,7 @@ class Replay(Result):
             )
 
     def _of_inputs(self) -> Iterator[str]:
-        saved, panel, inputs = self.found.inputs_save, self.setup.panel, self._inputs
+        saved, panel, inputs = self.findings.inputs_save, self.setup.panel, self._inputs
         if saved is None:
             return
         if math.isnan(saved.value):
@@ -274,10 +279,12 @@ class Replay(Result):
             )
 
     def _against_even(self, policy: str) -> str:
-        even = self.found.curves["even"]
+        even = self.findings.curves["even"]
         least = _LEAST_DIFFERENCE * abs(even[0].error.value - even[-1].error.value)
         spans: dict[str, list[str]] = {}
-        for word, run in groupby(self.found.curves[policy], lambda point: _compared(point.over_even, least)):
+        for word, run in groupby(
+            self.findings.curves[policy], lambda point: _compared(point.over_even, least)
+        ):
             first, *others = (f"{point.ratings:g}" for point in run)
             if word:
                 spans.setdefault(word, []).append(f"{first} to {others[-1]}" if others else first)
@@ -288,7 +295,7 @@ class Replay(Result):
     def _details(self) -> Iterator[Block]:
         setup = self.setup
         yield Note("With no ratings, the estimate is the model's alone.")
-        if self.found.reference.recall:
+        if self.findings.reference.recall:
             yield Folded("Recall, by ratings spent", [self.recall_table()])
         yield Heading("How this was measured")
         leans = " So did the raters' leans, which every estimate allows for." * setup.rater_leans
@@ -321,8 +328,8 @@ class Replay(Result):
         (errors_figure, errors), (gaps_figure, gaps) = new_axes(), new_axes()
         unit = 100 if self.goal.counts_mistakes else 1
         # The constant's error can be twenty times the others', which would flatten them.
-        for policy in (each for each in self.found.curves if each != "constant"):
-            curve, (colour, marker) = self.found.curves[policy], _STYLES[policy]
+        for policy in (each for each in self.findings.curves if each != "constant"):
+            curve, (colour, marker) = self.findings.curves[policy], _STYLES[policy]
             line: dict[str, Any] = {
                 "color": COLOURS[colour],
                 "marker": marker,
@@ -336,7 +343,7 @@ class Replay(Result):
                 gaps.plot(spent, [unit * gap.value for gap in over], **line)
                 low, high = [unit * gap.low for gap in over], [unit * gap.high for gap in over]
                 gaps.fill_between(spent, low, high, color=COLOURS[colour], alpha=0.15, linewidth=0)
-        errors.axhline(unit * self.found.reference.error.value, color=COLOURS[6], linestyle=":")
+        errors.axhline(unit * self.findings.reference.error.value, color=COLOURS[6], linestyle=":")
         errors.set_ylim(bottom=min(0, errors.get_ylim()[0]))
         errors.set_ylabel(self.goal.measure.capitalize() + " (%)" * (unit > 1))
         gaps.axhline(0, color=COLOURS[0])
