@@ -251,6 +251,14 @@ def test_a_thin_tail_or_an_empty_middle_is_no_stray(uses):
     assert read(tallied(uses)).table.height == sum(uses.values())
 
 
+@pytest.mark.parametrize(
+    ("code", "flags"), [(-1, ""), (-1, "--round-to 10 --scale 0..100"), (999, "--round-to 10")]
+)
+def test_a_sliders_code_for_no_answer(follow, save, code, flags):
+    path = save(tallied(dict.fromkeys(range(101), 3) | {code: 6}).write_csv())
+    assert follow(path, flags, "a code for no answer").height == 303
+
+
 def test_uneven_levels(follow):
     assert follow(CASES / "gap.csv", "--layout wide", "not evenly spaced").height == 10
     with pytest.warns(DissensusWarning, match=r"each gap counts as one step.*--scale 1\.\.10"):

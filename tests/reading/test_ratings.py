@@ -138,8 +138,10 @@ def test_files_that_share_ids_are_pooled_unless_the_ratings_belie_it():
         return pl.DataFrame({"item": np.repeat(np.arange(80), 3), "rating": ratings.ravel()})
 
     assert "80 items are in more than one file" in read([batch(truth), batch(truth)]).receipt.notes[-1]
-    with pytest.raises(DissensusError, match="seem to be of other items in each"):
-        read([batch(truth), batch(other)])
+    for source in ([batch(truth), batch(other)], pl.concat([batch(truth), batch(other)])):
+        with pytest.raises(DissensusError, match=r"seem to be of other items there.*--format plain"):
+            read(source)
+        assert len(read(source, format="plain")) == 80
     named = [batch(truth).with_columns(batch=1), batch(other).with_columns(batch=2)]
     assert len(read(named, item=["item", "batch"])) == 160
 

@@ -14,7 +14,7 @@ from dissensus.reading.request import Request
 
 
 @dataclass(frozen=True)
-class Answers:
+class RatingColumns:
     """The columns of ratings, and the `names` (questions or globs) to remember them by."""
 
     columns: Sequence[str] = ()
@@ -24,7 +24,9 @@ class Answers:
     question: Question = field(default_factory=lambda: Question(""))
 
 
-def criteria_columns(export: Export, request: Request, flags: Columns, free: list[str]) -> dict[str, Answers]:
+def criteria_columns(
+    export: Export, request: Request, flags: Columns, free: list[str]
+) -> dict[str, RatingColumns]:
     """The questions or columns that `--criteria` or a model names, each as its own criterion."""
     layout = flags.layout or export.columns.layout
     origin: Origin = "flag" if request.criteria else "model"
@@ -33,13 +35,13 @@ def criteria_columns(export: Export, request: Request, flags: Columns, free: lis
     for pattern in request.wanted_criteria:
         for name in matching(pattern, questions):
             question = questions[name]
-            found[name] = Answers(matching(question.column, free), (name,), layout, origin, question)
+            found[name] = RatingColumns(matching(question.column, free), (name,), layout, origin, question)
         for name in () if matching(pattern, questions) else matching(pattern, free):
-            found[name] = Answers([export.table.require(name)], (name,), layout, origin)
+            found[name] = RatingColumns([export.table.require(name)], (name,), layout, origin)
     return {name: _with_order(answers, export.table, request) for name, answers in found.items()}
 
 
-def rating_columns(export: Export, request: Request, flags: Columns, free: list[str]) -> Answers:
+def rating_columns(export: Export, request: Request, flags: Columns, free: list[str]) -> RatingColumns:
     """The ratings of a table that has one question, or a column that says which."""
     if export.questions:
         return _question(export, request, flags, free)
@@ -82,30 +84,30 @@ def no_ratings(table: Table, taken: Container[str]) -> DissensusError:
     )
 
 
-def _plain_columns(table: Table, request: Request, flags: Columns, free: list[str]) -> Answers:
+def _plain_columns(table: Table, request: Request, flags: Columns, free: list[str]) -> RatingColumns:
     remembered = request.remembered
     if flags.rating:
-        return Answers(
+        return RatingColumns(
             matches(table, flags.rating, free, option("rating")), flags.rating, flags.layout, "flag"
         )
     if table.is_matrix:
-        return Answers(free, ("*",), flags.layout or "wide", "format")
+        return RatingColumns(free, ("*",), flags.layout or "wide", "format")
     standard = present(table, ["rating", "ratings"])
     recalled = list(dict.fromkeys(name for each in remembered.rating for name in matching(each, free)))
     # A glob such as `r*` must not swallow the standard columns of a plain file.
     was_plain = not remembered.format and remembered.layout != "respondents"
     if recalled and was_plain and (not standard or table.has(*remembered.rating)):
         layout = remembered.layout if remembered.layout not in ("long", "list") else None
-        return Answers(recalled, remembered.rating, flags.layout or layout, "model")
+        return RatingColumns(recalled, remembered.rating, flags.layout or layout, "model")
     if len(standard) > 1:
         standard = choose("column of ratings", "rating", standard, (), table.name)
     if not standard and recalled and len(remembered.rating) == 1 and table.has(*remembered.rating):
-        return Answers(recalled, tuple(recalled), flags.layout, "model")
+        return RatingColumns(recalled, tuple(recalled), flags.layout, "model")
     found = standard or _unnamed(table, request, flags.layout, free)
-    return Answers(found, tuple(found), flags.layout)
+    return RatingColumns(found, tuple(found), flags.layout)
 
 
-def _with_order(answers: Answers, table: Table, request: Request) -> Answers:
+def _with_order(answers: RatingColumns, table: Table, request: Request) -> RatingColumns:
     """An ordered Categorical says what the scale is."""
     orders = {table.orders.get(name, ()) for name in answers.columns}
     if len(orders) != 1 or answers.question.scale:
@@ -118,19 +120,19 @@ def _questions(export: Export, free: list[str]) -> dict[str, Question]:
     return {name: each for name, each in export.questions.items() if matching(each.column, free)}
 
 
-def _question(export: Export, request: Request, flags: Columns, free: list[str]) -> Answers:
+def _question(export: Export, request: Request, flags: Columns, free: list[str]) -> RatingColumns:
     table, layout = export.table, flags.layout or export.columns.layout
     questions = _questions(export, free)
     by_column = {each.column: name for name, each in questions.items()}
     asked = tuple(name if matching(name, questions) else by_column.get(name, name) for name in flags.rating)
     origin: Origin = "flag" if asked else "format"
     if asked and all(table.has(name) and not matching(name, questions) for name in asked):
-        return Answers(present(table, asked), asked, layout, origin)
+        return RatingColumns(present(table, asked), asked, layout, origin)
     if not asked and any(matching(name, questions) for name in request.remembered.rating[:1]):
         asked, origin = request.remembered.rating[:1], "model"
     names = choose("question", "rating", questions, asked, table.name) if asked else _answered(export, free)
     if not names:
-        return Answers()
+        return RatingColumns()
     if len(names) > 1:
         problem = (
             f"{option('rating')} matches the questions"
@@ -142,7 +144,7 @@ def _question(export: Export, request: Request, flags: Columns, free: list[str])
             f"with {option(criteria=','.join(names[:4]))}."
         )
     question = questions[names[0]]
-    return Answers(matching(question.column, free), (names[0],), layout, origin, question)
+    return RatingColumns(matching(question.column, free), (names[0],), layout, origin, question)
 
 
 def _answered(export: Export, free: list[str]) -> list[str]:
@@ -156,7 +158,7 @@ def _answered(export: Export, free: list[str]) -> list[str]:
 
 
 def _unnamed(table: Table, request: Request, layout: str | None, free: list[str]) -> list[str]:
-    """Columns that are named after the levels, or all that are left when --layout says what they are."""
+    """Columns that are named after the levels, or all that are left when `--layout` says what they are."""
     scale = request.known_scale
     if scale and layout in (None, "counts", "one-hot"):
         levels = [name for name in free if scale.find(name) is not None]

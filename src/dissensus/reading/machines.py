@@ -10,7 +10,7 @@ from dissensus.core.arrays import Bools, Ints
 from dissensus.core.errors import DissensusError
 from dissensus.core.messages import listed, option
 from dissensus.core.scale import Scale
-from dissensus.reading.answers import Answers
+from dissensus.reading.answers import RatingColumns
 from dissensus.reading.assembly.criteria import FileSheets
 from dissensus.reading.assembly.identity import Identity, Rows
 from dissensus.reading.assembly.multiple import answer_on, ticked_in
@@ -89,7 +89,7 @@ def _as_list(log: Sheet) -> Sheet:
         log,
         roles=replace(log.roles, criterion=None),
         votes=replace(log.votes, blanks_count=False),
-        answers=Answers(),
+        answers=RatingColumns(),
         columns=replace(log.columns, criterion=None, rating=()),
         criterion="",
     )

@@ -28,7 +28,7 @@ from dissensus.reading.formats.registry import check_format
 from dissensus.reading.machines import judges_of
 from dissensus.reading.plausibility.columns import check_columns
 from dissensus.reading.plausibility.items import check_items
-from dissensus.reading.plausibility.levels import check_levels
+from dissensus.reading.plausibility.levels import check_codes, check_levels
 from dissensus.reading.receipt import receipt_lines
 from dissensus.reading.request import STANDARD_NAMES, Like, Request, chosen_criteria
 from dissensus.reading.reuse import reuse
@@ -179,6 +179,7 @@ def _read(source: Source, request: Request, purpose: Purpose, keep_unrated: bool
     def steps(own: list[Sheet]) -> Steps:
         asked = request.about(own[0].criterion)
         check_columns(own, asked)
+        check_codes(own, asked)
         return find_steps(own, asked)
 
     levels = sheets.map(steps)
@@ -197,7 +198,7 @@ def _read(source: Source, request: Request, purpose: Purpose, keep_unrated: bool
                 each.scale for each in identity.items.verdicts if each.criterion in ("", asked.criterion)
             )
             found = replace(found, scale=next(filter(None, theirs), found.scale))
-        ratings = assemble(own, identity, found)
+        ratings = assemble(own, identity, found, asked)
         ratings = replace(ratings, receipt=replace(ratings.receipt, verdicts=tally))
         check_items(ratings, own, asked)
         check_levels(ratings, own, asked)

@@ -11,7 +11,7 @@ from dissensus.core.errors import DissensusError
 from dissensus.core.messages import listed, option
 from dissensus.core.schema import Columns, Origin
 from dissensus.reading.answers import (
-    Answers,
+    RatingColumns,
     criteria_columns,
     matches,
     no_ratings,
@@ -28,6 +28,8 @@ from dissensus.reading.request import Request
 # of ratings; who goes with which item; or only what a model reads.
 Purpose = Literal["ratings", "items", "list", "raters", "inputs"]
 
+_OF_ITEMS = ("item", "text", "context", "cluster")
+_OF_RATINGS = ("rater", "raters", "rating", "ratings")
 # What `sample` writes beside the items.
 _DRAWN = ("chance", "round", "listed")
 
@@ -62,7 +64,7 @@ class Roles:
     raters: tuple[str, ...] = ()
     criterion: str | None = None
     attributes: Mapping[str, str] = field(default_factory=dict)
-    answers: Mapping[str, Answers] = field(default_factory=lambda: {"": Answers()})
+    answers: Mapping[str, RatingColumns] = field(default_factory=lambda: {"": RatingColumns()})
 
     @property
     def naming(self) -> tuple[str, ...]:
@@ -132,30 +134,12 @@ def lists_items(export: Export, request: Request) -> bool:
     table, flags, remembered = export.table, request.flags, request.remembered
     if export.columns.format or export.turned_from or table.is_matrix:
         return False
-    names = [
-        *request.questions,
-        *remembered.rating,
-        flags.rater,
-        remembered.rater,
-        "rating",
-        "ratings",
-        "rater",
-        "raters",
-    ]
-    names += [WINNER] * bool(request.pair or pair_columns(table, request))
-    known = {
-        *flags.item,
-        *flags.text,
-        *request.carried,
-        *request.feature_names,
-        "item",
-        "text",
-        "context",
-        "cluster",
-    }
-    taken = {name for pattern in known for name in matching(pattern, table.columns)}
+    signs = [*request.questions, *remembered.rating, flags.rater, remembered.rater, *_OF_RATINGS]
+    signs += [WINNER] * bool(request.pair or pair_columns(table, request))
+    others = [*flags.item, *flags.text, *request.carried, *request.feature_names, *_OF_ITEMS]
+    taken = {name for pattern in others for name in matching(pattern, table.columns)}
     free = [name for name in table.columns if name not in taken]
-    if any(matching(name, free) for name in filter(None, names)):
+    if any(matching(name, free) for name in filter(None, signs)):
         return False
     scale = request.known_scale
     if scale and sum(scale.find(name) is not None for name in free) > 1:
@@ -329,7 +313,7 @@ def _with_answers(
     return replace(roles, answers=answers)
 
 
-def _without_judges(answers: Answers, roles: Roles) -> Answers:
+def _without_judges(answers: RatingColumns, roles: Roles) -> RatingColumns:
     """Where a column is a rater, `--rating` may name the machines among them."""
     people = [name for name in answers.columns if name not in roles.judges]
     if len(people) in (0, len(answers.columns)):
@@ -357,7 +341,7 @@ def _remembered(export: Export, request: Request) -> Columns:
 
 
 def _named(table: Table, pattern: str, taken: Sequence[str]) -> list[str]:
-    others = (*taken, *present(table, ["rater", "raters", "rating", "ratings", "criterion"]))
+    others = (*taken, *present(table, [*_OF_RATINGS, "criterion"]))
     return matching(pattern, [name for name in table.columns if name not in others])
 
 

@@ -13,14 +13,14 @@ from dissensus.core.messages import COLUMN, listed, option
 from dissensus.core.scale import level_key
 from dissensus.core.schema import Columns, Origin
 from dissensus.reading import hints, layouts
-from dissensus.reading.answers import Answers
+from dissensus.reading.answers import RatingColumns
 from dissensus.reading.cells.strings import distinct, tidy
 from dissensus.reading.cells.times import TIME_COLUMNS
 from dissensus.reading.containers.table import Table, filled, matching
 from dissensus.reading.containers.vectors import as_numbers
 from dissensus.reading.entries import Entries
 from dissensus.reading.formats.export import Export, Question
-from dissensus.reading.layouts.votes import AMBIGUOUS, VOID, Coded, Votes
+from dissensus.reading.layouts.votes import AMBIGUOUS, VOID, Coded, RatingCells
 from dissensus.reading.request import Request
 from dissensus.reading.roles import Roles
 
@@ -39,8 +39,8 @@ class Sheet:
     export: Export
     roles: Roles
     entries: Entries
-    votes: Votes
-    answers: Answers
+    votes: RatingCells
+    answers: RatingColumns
     columns: Columns
     criterion: str = ""
     attributes: Mapping[str, pl.Series] = field(default_factory=dict)
@@ -198,7 +198,9 @@ def _read_sheet(export: Export, request: Request, roles: Roles, entries: Entries
     return Sheet(export, roles, entries, votes, answers, columns, request.criterion, attributes, notes=notes)
 
 
-def _votes(export: Export, request: Request, answers: Answers, raters: tuple[str, ...]) -> tuple[str, Votes]:
+def _votes(
+    export: Export, request: Request, answers: RatingColumns, raters: tuple[str, ...]
+) -> tuple[str, RatingCells]:
     table, columns = export.table, answers.columns
     scale = request.scale if request.multiple else request.known_scale
     if not columns:
@@ -221,7 +223,7 @@ def _keeping(coded: Coded, wanted: Bools) -> Coded:
     return Coded(codes, coded.names.gather(used))
 
 
-def _voided(votes: Votes, void: pl.Series) -> Votes:
+def _voided(votes: RatingCells, void: pl.Series) -> RatingCells:
     codes, reasons = distinct(void)
     is_void = reasons.is_not_null().to_numpy()[codes][votes.rows]
     labels = Coded(
@@ -241,7 +243,7 @@ def _no_items(table: Table, unused: list[str]) -> DissensusError:
     )
 
 
-def _unused_hints(table: Table, columns: Columns, votes: Votes, unused: list[str]) -> Iterator[str]:
+def _unused_hints(table: Table, columns: Columns, votes: RatingCells, unused: list[str]) -> Iterator[str]:
     """Columns that were not used, though they look as if they should be."""
     if not columns.text and (likely := hints.texts(table, unused)):
         yield f"There is no text. To use a column as the text, pass {hints.either('text', likely)}."

@@ -13,16 +13,17 @@ from dissensus.core.items import Items
 from dissensus.core.messages import counted, listed, option
 from dissensus.core.ratings import Raters, Ratings, Receipt
 from dissensus.core.scale import Scale
-from dissensus.reading.assembly.identity import Identity, Rows
+from dissensus.reading.assembly.identity import Identity, Rows, end_to_end
 from dissensus.reading.assembly.levels import Steps
 from dissensus.reading.assembly.people import find_attribute, find_raters
 from dissensus.reading.assembly.repeats import FEW, copied_rows, find_repeats, pooling_notes
 from dissensus.reading.cells.strings import distinct, loosely
-from dissensus.reading.request import criterion_key
+from dissensus.reading.formats.registry import PLAIN
+from dissensus.reading.request import Request, criterion_key
 from dissensus.reading.sheet import Sheet
 
 
-def assemble(sheets: Sequence[Sheet], identity: Identity, levels: Steps) -> Ratings:
+def assemble(sheets: Sequence[Sheet], identity: Identity, levels: Steps, request: Request) -> Ratings:
     """`sheets` has one criterion's from each file."""
     _check_one_question(sheets)
     rows = Rows(sheets)
@@ -30,7 +31,7 @@ def assemble(sheets: Sequence[Sheet], identity: Identity, levels: Steps) -> Rati
     rater, names = find_raters(sheets)
     dropped = sum((Counter(sheet.table.dropped) for sheet in sheets), Counter[str]()) + levels.dropped
 
-    row = rows.of_votes()
+    row, sizes = rows.of_votes(), [len(sheet.votes.rows) for sheet in sheets]
     item, step = codes[row], np.concatenate(levels.steps)
     counts = step >= 0
     if (identity.codes < 0).any():
@@ -48,19 +49,19 @@ def assemble(sheets: Sequence[Sheet], identity: Identity, levels: Steps) -> Rati
         turned = pl.when("swapped").then(len(levels.scale) - 1 - pl.col("step")).otherwise("step")
         votes = votes.with_columns(swapped=identity.swapped[row]).with_columns(step=turned)
     for name, read in {"seconds": Sheet.seconds, "time": Sheet.times}.items():
-        if (values := _by_vote(sheets, list(map(read, sheets)))) is not None:
+        if (values := end_to_end(list(map(read, sheets)), sizes)) is not None:
             votes = votes.with_columns(values.alias(name))
     votes = votes if counts.all() else votes.filter(counts)
 
-    pooling = pooling_notes(votes, rows)
     repeats = find_repeats(votes, rows)
     earlier = votes[repeats.earlier].select("item", "rater", "step")
     if len(repeats.replaced):
         votes = votes[np.delete(np.arange(votes.height), repeats.replaced)]
+    pooling = pooling_notes(votes, rows, trusts_ids=request.flags.format == PLAIN)
 
     attributes = {
         name: find_attribute(
-            rater, _by_vote(sheets, [one.attributes.get(name) for one in sheets]), names, name
+            rater, end_to_end([one.attributes.get(name) for one in sheets], sizes), names, name
         )
         for name in {name: None for sheet in sheets for name in sheet.attributes}
     }
@@ -136,15 +137,6 @@ def _covered(sheets: Sequence[Sheet], identity: Identity) -> tuple[Items, Ints]:
     chosen = np.append(own, np.arange(identity.codes.max(initial=-1) + 1, len(identity.items)))
     is_all = np.array_equal(chosen, np.arange(len(identity.items)))
     return identity.items if is_all else identity.items.take(chosen), codes
-
-
-def _by_vote(sheets: Sequence[Sheet], found: Sequence[pl.Series | None]) -> pl.Series | None:
-    """Null for the votes of a file that lacks it, and None if all do."""
-    some = next((each for each in found if each is not None), None)
-    if some is None:
-        return None
-    pairs = zip(sheets, found, strict=True)
-    return pl.concat([some.clear(len(sheet.votes.rows)) if each is None else each for sheet, each in pairs])
 
 
 def _controls(sheet: Sheet, raters: pl.Series, scale: Scale) -> pl.DataFrame | None:

@@ -9,7 +9,7 @@ import polars as pl
 from dissensus.core.arrays import Ints
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.messages import counted, listed, option
-from dissensus.reading.answers import Answers
+from dissensus.reading.answers import RatingColumns
 from dissensus.reading.assembly.repeats import FEW
 from dissensus.reading.cells.strings import identify
 from dissensus.reading.containers.table import matching
@@ -193,7 +193,7 @@ def _shares(key: str, files: Sequence[FileSheets], columns: Sequence[_Column | N
             yield replace(
                 empty,
                 votes=replace(empty.votes, offered=()),
-                answers=Answers(),
+                answers=RatingColumns(),
                 columns=replace(first.columns, rating=()),
                 covered=np.zeros(len(first.table), dtype=bool),
             )

@@ -65,15 +65,18 @@ class Rows:
         return sheet.table.place(at)
 
     def column(self, role: str) -> pl.Series | None:
-        """One of the `Entries`. It is null for a file that lacks it, and None if all do."""
+        """One of the `Entries`."""
         found = [getattr(sheet.entries, role) for sheet in self.sheets]
-        some = next((each for each in found if each is not None), None)
-        if some is None:
-            return None
-        sized = zip(found, self.sheets, strict=True)
-        return pl.concat(
-            [some.clear(len(sheet.table)) if each is None else each for each, sheet in sized]
-        ).alias(some.name)
+        return end_to_end(found, [len(sheet.table) for sheet in self.sheets])
+
+
+def end_to_end(columns: Sequence[pl.Series | None], sizes: Sequence[int]) -> pl.Series | None:
+    """Null for a file that lacks the column, and None if all do."""
+    some = next((each for each in columns if each is not None), None)
+    if some is None:
+        return None
+    sized = zip(columns, sizes, strict=True)
+    return pl.concat([some.clear(size) if each is None else each for each, size in sized]).alias(some.name)
 
 
 def find_items(rows: Rows) -> Identity:

@@ -23,7 +23,7 @@ FEW = 1 / 20
 
 _STAMP = re.compile(r"(annotation|assignment|submission|response)id$")
 _SAMPLE_ROWS = 20_000
-_MOST_CRITERIA = 20
+_MOST_CRITERIA = _MOST_BATCHES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,34 +99,50 @@ def copied_rows(rows: Rows, codes: Ints) -> Bools:
     return copies
 
 
-def pooling_notes(votes: pl.DataFrame, rows: Rows) -> tuple[str, ...]:
+def pooling_notes(votes: pl.DataFrame, rows: Rows, *, trusts_ids: bool) -> tuple[str, ...]:
     """Of items with ratings in several files. With no text to confirm their ids, the ratings must."""
-    if len(rows.sheets) == 1:
-        return ()
-    shared = votes.select("item", "step", file=rows.file_of(votes["row"].to_numpy()))
-    shared = shared.filter(pl.col("file").min().over("item") < pl.col("file").max().over("item"))
-    if not (count := shared["item"].n_unique()):
-        return ()
+    row, item = votes["row"].to_numpy(), votes["item"].to_numpy()
+    if not trusts_ids and not all(sheet.roles.text for sheet in rows.sheets if sheet.answers.columns):
+        # A file that is sorted by item, but for a few fresh starts, may be several batches.
+        starts = np.flatnonzero(item[1:] < item[:-1]) + 1
+        is_by_item = len(starts) <= _MOST_BATCHES and (item[1:] == item[:-1]).any()
+        batches = np.union1d(row[starts] if is_by_item else [], rows.starts[1:-1])
+        if len(batches):
+            _require_the_same_items(_in_several(votes, np.searchsorted(batches, row, side="right")), rows)
+    count = _in_several(votes, rows.file_of(row))["item"].n_unique() if len(rows.sheets) > 1 else 0
+    return (f"{count:,} items are in more than one file, and their ratings were pooled.",) if count else ()
 
+
+def _in_several(votes: pl.DataFrame, batches: Ints) -> pl.DataFrame:
+    """The votes on items that are in more than one batch."""
+    found = votes.select("row", "item", "step", batch=batches)
+    return found.filter(pl.col("batch").min().over("item") < pl.col("batch").max().over("item"))
+
+
+def _require_the_same_items(shared: pl.DataFrame, rows: Rows) -> None:
     def pairs(*alike: str) -> int:
         sizes = shared.group_by(alike).len()["len"].cast(pl.Int64)
         return int((sizes * (sizes - 1)).sum())
 
-    has_texts = all(sheet.roles.text for sheet in rows.sheets if sheet.answers.columns)
-    if not has_texts and (within_pairs := pairs("item", "file")) >= 2 * count:
-        agreeing = pairs("item", "file", "step")
-        within = agreeing / within_pairs
-        across = (pairs("item", "step") - agreeing) / (pairs("item") - within_pairs)
-        chance = pairs("step") / shared.height**2
-        # The bound is three standard errors of a share, at the least.
-        if across - chance < (within - chance) / 4 and within - across > max(0.1, 1.5 / count**0.5):
-            raise DissensusError(
-                f"{count:,} ids are in more than one file, and seem to be of other items in each: two "
-                f"ratings of one id agree {within:.0%} of the time within a file, and {across:.0%} across "
-                "files. If ids start afresh, add a column that names the batch, and repeat "
-                f"{option('item')} for it. If they are the same items, put the ratings in one file."
-            )
-    return (f"{count:,} items are in more than one file, and their ratings were pooled.",)
+    count, within_pairs = shared["item"].n_unique(), pairs("item", "batch")
+    if not count or within_pairs < 2 * count:
+        return
+    agreeing = pairs("item", "batch", "step")
+    within = agreeing / within_pairs
+    across = (pairs("item", "step") - agreeing) / (pairs("item") - within_pairs)
+    chance = pairs("step") / shared.height**2
+    # The second bound is at least three standard errors of a share.
+    if across - chance < (within - chance) / 4 and within - across > max(0.1, 1.5 / count**0.5):
+        first, later = shared.filter(item=shared["item"][0]).unique(
+            "batch", keep="first", maintain_order=True
+        )["row"][:2]
+        raise DissensusError(
+            f"{count:,} ids come again in a later batch, and seem to be of other items there: see "
+            f"{rows.place(first)} and {rows.place(later)}. Two ratings of one id agree {within:.0%} of the "
+            f"time within a batch, and {across:.0%} across. If ids start afresh, add a column that names "
+            f"the batch, and repeat {option('item')} for it. If they are the same items, pass "
+            f"{option(format='plain')}."
+        )
 
 
 def _require_a_rule(replaced: pl.DataFrame, votes: pl.DataFrame, rows: Rows, *, is_timed: bool) -> None:

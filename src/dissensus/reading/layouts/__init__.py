@@ -1,4 +1,4 @@
-"""The arrangements of a table. Each turns its columns into `Votes`."""
+"""The arrangements of a table. Each turns its columns into `RatingCells`."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from dissensus.reading import hints
 from dissensus.reading.cells.strings import distinct
 from dissensus.reading.containers.table import Table, filled, name_key
 from dissensus.reading.layouts import by_level, lists
-from dissensus.reading.layouts.votes import Coded, Votes, one_each
+from dissensus.reading.layouts.votes import Coded, RatingCells, one_each
 
 _SLOT = re.compile(
     r"(rating|label|score|vote|annotation|judge?ment|answer|response|slot|column)s?[.#-]?(\d+|\(\d+\))?"
@@ -53,7 +53,7 @@ def read_votes(
     scale: Scale | None,
     *,
     multiple: bool = False,
-) -> Votes:
+) -> RatingCells:
     """With `multiple`, each answer stays as it is written, and a rater's blank is one too."""
     if layout in ("long", "list") and len(ratings) > 1:
         raise DissensusError(f"{option(layout=layout)} takes one column of ratings, not {listed(ratings)}.")
@@ -82,7 +82,7 @@ def read_votes(
     return votes if multiple else one_each(votes, table, scale)
 
 
-def attribute(layout: str, table: Table, votes: Votes, column: str) -> pl.Series:
+def attribute(layout: str, table: Table, votes: RatingCells, column: str) -> pl.Series:
     """For each vote, its rater's value in a column."""
     if layout == "list":
         return lists.beside(table, votes, column)
@@ -94,14 +94,14 @@ def attribute(layout: str, table: Table, votes: Votes, column: str) -> pl.Series
     )
 
 
-def read_long(labels: pl.Series, raters: pl.Series | None) -> Votes:
+def read_long(labels: pl.Series, raters: pl.Series | None) -> RatingCells:
     people = None if raters is None else Coded.of(raters)
-    return Votes(np.arange(len(labels), dtype=np.int32), Coded.of(labels), people, blanks_count=True)
+    return RatingCells(np.arange(len(labels), dtype=np.int32), Coded.of(labels), people, blanks_count=True)
 
 
 def _read_wide(
     table: Table, ratings: Sequence[str], raters: Sequence[str], *, anonymous: bool, with_blanks: bool
-) -> Votes:
+) -> RatingCells:
     if raters and len(raters) != len(ratings):
         raise DissensusError(
             f"The ratings in {listed(ratings)} need a rater column each, or none, and not {listed(raters)}. "
@@ -132,4 +132,4 @@ def _read_wide(
         notes.append(
             f"Each column is one person. If they are anonymous slots, pass {option(layout='slots')}."
         )
-    return Votes(rows, labels, people, slots, notes=tuple(notes))
+    return RatingCells(rows, labels, people, slots, notes=tuple(notes))

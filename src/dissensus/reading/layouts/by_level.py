@@ -13,7 +13,7 @@ from dissensus.core.scale import Scale, level_key
 from dissensus.reading import limits
 from dissensus.reading.cells.strings import distinct, shared_start
 from dissensus.reading.containers.table import Table
-from dissensus.reading.layouts.votes import Coded, Votes, several
+from dissensus.reading.layouts.votes import Coded, RatingCells, several
 
 _TICKED = {"1", "true", "yes", "y", "x", "on", "checked", "✓", "✔"}
 _UNTICKED = {"", "0", "false", "no", "n", "off", "unchecked", "nan", "null"}
@@ -39,7 +39,7 @@ def are_levels(columns: Sequence[str], scale: Scale) -> bool:
     return all(scale.find(name) is not None for name in level_names(columns, scale))
 
 
-def read_counts(table: Table, columns: Sequence[str], scale: Scale | None) -> Votes:
+def read_counts(table: Table, columns: Sequence[str], scale: Scale | None) -> RatingCells:
     counts = np.column_stack([_counts(table, name) for name in columns])
     if counts.sum() > limits.COUNTED_RATINGS:
         raise DissensusError(
@@ -50,14 +50,16 @@ def read_counts(table: Table, columns: Sequence[str], scale: Scale | None) -> Vo
     whole = counts.astype(np.int64)
     rows = np.repeat(np.arange(len(table), dtype=np.int32), whole.sum(axis=1))
     codes = np.repeat(np.tile(np.arange(len(columns), dtype=np.int32), len(table)), whole.ravel())
-    return Votes(rows, Coded(codes, pl.Series(levels, dtype=pl.String)), offered=levels, notes=notes)
+    return RatingCells(rows, Coded(codes, pl.Series(levels, dtype=pl.String)), offered=levels, notes=notes)
 
 
-def read_one_hot(table: Table, columns: Sequence[str], rater: str | None, scale: Scale | None) -> Votes:
+def read_one_hot(table: Table, columns: Sequence[str], rater: str | None, scale: Scale | None) -> RatingCells:
     levels, notes = _levels(columns, scale)
     people = Coded.of(table[rater]) if rater else None
     rows = np.arange(len(table), dtype=np.int32)
-    return Votes(rows, ticked(table, columns, levels), people, offered=levels, blanks_count=True, notes=notes)
+    return RatingCells(
+        rows, ticked(table, columns, levels), people, offered=levels, blanks_count=True, notes=notes
+    )
 
 
 def ticked(table: Table, columns: Sequence[str], levels: Sequence[str]) -> Coded:

@@ -11,7 +11,7 @@ from dissensus.core.messages import listed, option
 from dissensus.core.scale import Scale
 from dissensus.reading.cells.nested import decoded, split_lists
 from dissensus.reading.containers.table import Table, as_cell, as_frame, name_key
-from dissensus.reading.layouts.votes import FRACTION, Coded, Votes, one_answer, one_each
+from dissensus.reading.layouts.votes import FRACTION, Coded, RatingCells, one_answer, one_each
 
 _NUMBERS = r"^\s*[-+]?[0-9.]+(?:\s*[,;|]\s*[-+]?[0-9.]*){2}|^\s*[-+]?[0-9.]+(?:\s*[;|]\s*|, )[-+]?[0-9]"
 _INNER_LIST = r"""^\s*\[(?:[^"'\[]|"[^"]*"|'[^']*')*\["""
@@ -45,7 +45,9 @@ def holds_several(raters: pl.Series) -> bool:
     return bool(raters.head(2_000).str.contains(r"^\[|[,;|]|^[0-9]+ [0-9 ]+$").any())
 
 
-def read_lists(table: Table, column: str, rater: str | None, scale: Scale | None, *, multiple: bool) -> Votes:
+def read_lists(
+    table: Table, column: str, rater: str | None, scale: Scale | None, *, multiple: bool
+) -> RatingCells:
     cells, names = table[column], None
     sample = cells.gather_every(1 + len(cells) // 20_000)
     if sample.str.contains(_OBJECTS).any():
@@ -57,7 +59,7 @@ def read_lists(table: Table, column: str, rater: str | None, scale: Scale | None
     lengths = lists.list.len().fill_null(0).to_numpy().astype(np.int32)
     rows = np.repeat(np.arange(len(table), dtype=np.int32), lengths)
     slots = np.arange(len(rows), dtype=np.int32) - (np.cumsum(lengths, dtype=np.int32) - lengths)[rows]
-    votes = Votes(rows, Coded.of(_flat(lists)), slots=slots)
+    votes = RatingCells(rows, Coded.of(_flat(lists)), slots=slots)
     people = _flat(names) if names is not None else beside(table, votes, rater) if rater else None
     votes = votes if people is None else replace(votes, raters=Coded.of(people))
     return votes if names is None or multiple else one_each(votes, table, scale)
@@ -81,7 +83,7 @@ def spread(table: Table, column: str, scale: Scale | None) -> Table:
     return replace(table, frame=as_frame(records, table.name))
 
 
-def beside(table: Table, votes: Votes, column: str) -> pl.Series:
+def beside(table: Table, votes: RatingCells, column: str) -> pl.Series:
     """For each vote, its entry in a list of the same length in another column."""
     lists = split_lists(table[column])
     lengths = lists.list.len().fill_null(0).to_numpy()

@@ -38,7 +38,7 @@ class Coded:
 
 
 @dataclass(frozen=True, eq=False)
-class Votes:
+class RatingCells:
     """The cells that should each hold a rating, in the file's order.
 
     Attributes:
@@ -71,7 +71,7 @@ def one_answer(value: Any) -> str | None:
     return one_answer(value[0]) if value else None
 
 
-def one_each(votes: Votes, table: Table, scale: Scale | None) -> Votes:
+def one_each(votes: RatingCells, table: Table, scale: Scale | None) -> RatingCells:
     names = votes.labels.names
     if len(names) > 50 * MAX_LEVELS or not names.str.contains(r"^\s*\[|[,;|]").any():
         return votes

@@ -14,7 +14,7 @@ from dissensus.reading.containers.table import Table
 from dissensus.reading.formats.registry import PLAIN
 from dissensus.reading.layouts.by_level import level_names
 from dissensus.reading.layouts.lists import holds_several
-from dissensus.reading.plausibility.summaries import Panel, find_summaries, is_mapping, panel_of
+from dissensus.reading.plausibility.summaries import RaterMatrix, find_summaries, is_mapping, panel_of
 from dissensus.reading.request import Request
 from dissensus.reading.sheet import Sheet
 
@@ -107,7 +107,7 @@ def _answers_by_item(sheet: Sheet) -> None:
         )
 
 
-def _are_tallies(sheet: Sheet, panel: Panel) -> bool:
+def _are_tallies(sheet: Sheet, panel: RaterMatrix) -> bool:
     """Raters agree more than they offset each other, so rows of one sum are counts or shares of votes."""
     numbers = panel.numbers
     if np.isnan(numbers[panel.codes >= 0]).any() or (numbers < 0).any():
@@ -129,7 +129,7 @@ def _are_tallies(sheet: Sheet, panel: Panel) -> bool:
     return has_one_sum and (np.ptp(usual, axis=1) > 0).mean() > 0.5
 
 
-def _tallies(sheet: Sheet, panel: Panel, request: Request) -> DissensusError:
+def _tallies(sheet: Sheet, panel: RaterMatrix, request: Request) -> DissensusError:
     where, as_ratings = listed(sheet.columns.rating), option(layout=sheet.columns.layout)
     if np.nansum(panel.numbers % 1):
         return DissensusError(
@@ -147,7 +147,7 @@ def _tallies(sheet: Sheet, panel: Panel, request: Request) -> DissensusError:
     )
 
 
-def _no_raters(sheet: Sheet, panel: Panel, request: Request) -> None:
+def _no_raters(sheet: Sheet, panel: RaterMatrix, request: Request) -> None:
     """A column that the user named is a rater's, whatever it looks like."""
     named = [*request.flags.rating, *request.remembered.rating]
     causes = find_summaries(panel, named)

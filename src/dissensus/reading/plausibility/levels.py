@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import gcd
 
 import numpy as np
+import polars as pl
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.errors import DissensusError, warn
@@ -11,12 +12,36 @@ from dissensus.core.messages import counted, listed, option
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import MAX_LEVELS, Scale, as_number, level_key, spell
 from dissensus.reading.assembly.levels import respell
+from dissensus.reading.containers.vectors import as_numbers
 from dissensus.reading.layouts.votes import is_joined, parts_of
 from dissensus.reading.request import Request
 from dissensus.reading.sheet import Sheet, first_vote
 
 # The highest levels of the scales that people design, which start at 0 or 1.
 _USUAL_TOPS = (1, 2, 3, 4, 5, 7, 10, 100)
+_CODES = (-1, -9, -99, -999, 999, 9999)
+
+
+def check_codes(sheets: Sequence[Sheet], request: Request) -> None:
+    """A slider's -1 or 999, before rounding can hide it or it makes for too many levels."""
+    names = pl.concat([sheet.votes.labels.names for sheet in sheets])
+    scale = request.known_scale
+    if len(names) <= 21 or request.nominal or (scale and not request.round_to):
+        return
+    numbers = np.unique(as_numbers(names, has_decimal_commas=True)[0].fill_nan(None).drop_nulls())
+    outside = numbers[(numbers < 0) | (numbers > 100)]
+    if not np.isin(outside, _CODES).all() or len(numbers) <= 21 or (numbers.max() <= 1 and -1 in outside):
+        return
+    low, high = scale.values[[0, -1]] if scale else (0, 100)
+    if codes := [
+        spell(code) for code in outside if not low <= code <= high and not request.is_missing(spell(code))
+    ]:
+        _, place = first_vote(sheets, lambda label: spell(label) in codes)
+        raise DissensusError(
+            f"{place}: {listed(codes)} looks like a code for no answer, since no other rating is below 0 or "
+            f"above 100. If so, pass {option(missing=codes)}. If not, list the levels with "
+            f"{option('scale')}."
+        )
 
 
 def check_levels(ratings: Ratings, sheets: Sequence[Sheet], request: Request) -> None:

@@ -36,7 +36,7 @@ _MOST_COLUMNS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class RaterMatrix:
     """A column for each rater, key or slot.
 
     Attributes:
@@ -55,7 +55,7 @@ def is_mapping(sheet: Sheet) -> bool:
     return any(cell.startswith("{") for cell in cells if cell)
 
 
-def panel_of(sheet: Sheet) -> Panel | None:
+def panel_of(sheet: Sheet) -> RaterMatrix | None:
     votes = sheet.votes
     if not len(votes.rows) or votes.slots is None:
         return None
@@ -75,10 +75,10 @@ def panel_of(sheet: Sheet) -> Panel | None:
     codes = np.full((rows.max() + 1, len(names)), -1, dtype=np.int64)
     codes[rows, places] = np.array([position.get(key, -1) for key in keys])[spellings]
     values = np.array([*(as_number(label.replace(",", ".")) for label in labels), None], dtype=float)
-    return Panel(names, labels, codes, values[codes])
+    return RaterMatrix(names, labels, codes, values[codes])
 
 
-def find_summaries(panel: Panel, named: Container[str]) -> dict[str, str]:
+def find_summaries(panel: RaterMatrix, named: Container[str]) -> dict[str, str]:
     """Why each is thought to be none. A column that the user `named` is not doubted for its name."""
     causes = {
         name: "is named for a summary or for remarks"
@@ -122,7 +122,7 @@ def _squares(cells: list[float]) -> float:
     return sum((cell - mean) * (cell - mean) for cell in cells)
 
 
-def _of_words(panel: Panel, at: int, others: Sequence[int]) -> str | None:
+def _of_words(panel: RaterMatrix, at: int, others: Sequence[int]) -> str | None:
     rows = panel.codes[:, at] >= 0
     own, theirs = panel.codes[rows, at], panel.codes[:, others]
     words = np.unique(own[np.isnan(panel.numbers[rows, at])])
