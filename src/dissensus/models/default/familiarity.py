@@ -58,9 +58,8 @@ class Familiarity:
     def distrust(self, novelty: Novelty) -> Floats:
         """0 for a familiar text. For another, how far to move its prediction towards the constant's."""
         share, evidence = novelty
-        beyond = (share > self.most_share + 1e-9) | (
-            (share - self.usual) * evidence > self.most_excess + 1e-9
-        )
-        least = max(_LEAST_NOVELTY, self.usual)
-        rising = (share - least) / max(1 - least, 1e-9)
-        return np.where(beyond & (share > least), rising.clip(min=_LEAST_DISTRUST), 0.0)
+        by_length = self.usual + self.most_excess / np.maximum(evidence, 1e-9)
+        limit = np.maximum(np.minimum(self.most_share, by_length), _LEAST_NOVELTY) + 1e-9
+        # The model has shown its worth on texts up to the limit, so just beyond it the move is small.
+        beyond = (share - limit) / np.maximum(1 - limit, 1e-9)
+        return np.where(beyond > 0, beyond.clip(min=_LEAST_DISTRUST), 0.0)
