@@ -24,7 +24,7 @@ from dissensus.stats.variance import codes
 SampleArg: TypeAlias = "OneSource | Sequence[OneSource] | None"
 
 # The chance is only a bound, so random draws are stopped far less often than this.
-_TOO_UNLIKELY = 0.03
+_TOO_UNLIKELY = 0.05
 _MOST_COLUMNS_CHECKED = 150
 _GROWTH_THAT_MATTERS = 1.05
 # Files without the column `round` follow any that have it, in the order given.

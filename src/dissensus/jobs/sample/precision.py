@@ -7,7 +7,7 @@ from dissensus.core.arrays import Floats, Ints
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.messages import option
 from dissensus.core.ratings import Ratings
-from dissensus.jobs.sample.pilot import FEWEST_IN_A_PILOT, Pilot, values_of
+from dissensus.jobs.sample.pilot import Pilot, values_of
 from dissensus.jobs.sample.result import Needed
 from dissensus.stats.intervals import Bounds
 from dissensus.stats.sampling.foresight import items_for, spreads
@@ -47,7 +47,7 @@ def needed_for(
         ratings_are = "a share near a half" if is_share else "ratings spread evenly over the scale"
         shared = ", a quarter of whose variance a cluster has in common," * (per_cluster > 1)
         assumed = (
-            f"With under {FEWEST_IN_A_PILOT} rated items to go on, this assumes {ratings_are}{shared} and no "
+            f"With too few ratings to go on, this assumes {ratings_are}{shared} and no "
             f"help from judges. {_A_PILOT_FIRST}"
         )
         return Needed(margin, None, total(spread, 0 * spread, length / 2), assumed)
@@ -92,7 +92,7 @@ def _for_scores(margin: float, ratings: Ratings, pilot: Pilot | None, groups: In
     votes = (_ELO_MARGIN * by_group.max() / margin) ** 2 * len(by_group)
     if pilot is None:
         assumed = (
-            f"With under {FEWEST_IN_A_PILOT} votes to go on, this assumes close battles, no ties and no "
+            f"With too few votes to go on, this assumes close battles, no ties and no "
             f"help from judges. {_A_PILOT_FIRST}"
         )
         return Needed(margin, None, int(np.ceil(votes / 4)), assumed)

@@ -1,15 +1,16 @@
 """Which items people should rate next, so that `means` and `rank` can speak for all of them."""
 
 import math
+from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Unpack
+from typing import Self, Unpack
 
 import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.criteria import Criteria
-from dissensus.core.cuts import cuts_for
+from dissensus.core.cuts import Cut, cuts_for
 from dissensus.core.errors import DissensusError, check_seed, unheard, warn
 from dissensus.core.items import Items
 from dissensus.core.messages import Metavar, counted, option
@@ -67,55 +68,78 @@ def sample(
     widest = max(study.values(), key=len)
     units, groups = widest.units, groups_of(widest.units)[1]
     clusters, together = clusters_of(units)
-    cuts = (
-        cuts_for({name: each.scale for name, each in study.items() if len(each.scale) > 1}, cut)
-        if len(widest.scale) > 1
-        else {}
-    )
+    known = _Known.of(study, units, rounds, cut, precision)
 
     drawn = rounds.places(units)[0] >= 0
-    is_rated, counts, doubts, leads, needs = np.zeros(len(units), bool), True, [], [], []
-    for name, ratings in study.items():
-        rows = np.arange(len(units)) if ratings.units is units else _rows(ratings.units, units)
-        is_rated[rows[(rows >= 0) & ratings.counts.any(axis=1)]] = True
-        cut_step = None if cuts.get(name) is None else ratings.scale.cut_step(cuts[name])
-        own = groups_of(ratings.units)[1], clusters_of(ratings.units)[0]
-        weighed = _as_a_sample(ratings, rounds)
-        counts, pilot = counts and weighed is not None, Pilot.of(weighed or ratings, cut_step, *own)
-        if pilot and pilot.expected.any():
-            doubts.append(np.ones(len(units)))
-            doubts[-1][rows[rows >= 0]] = pilot.doubts[rows >= 0]
-            leads += [pilot.expected[:, 0]] * (ratings is widest)
-        if precision is not None:
-            needs.append(needed_for(precision, ratings, cut_step, pilot, *own))
+    number = int(max([*rounds.numbers, len(rounds.tables) + (known.is_rated & ~drawn).any()])) + 1
+    taken = drawn | known.is_rated
+    left, held = np.flatnonzero(~taken), np.bincount(groups, taken & known.counts).astype(int)
+    size = int(np.maximum(known.needed.items // len(held) - held, 0).sum() if known.needed else budget or 0)
+    _check_size(size, known, len(left))
 
-    left = np.flatnonzero(~(drawn | is_rated))
-    held = np.bincount(groups, (drawn | is_rated) & counts).astype(int)
-    needed = max(needs, key=lambda each: each.items, default=None)
-    size = int(np.maximum(needed.items // len(held) - held, 0).sum()) if needed else int(budget or 0)
-    number = max([*rounds.numbers, len(rounds.tables) + (is_rated & ~drawn).any()]) + 1
-    _check_size(size, needed, len(left), counts)
-
-    wishes = _leaning(np.mean(doubts, axis=0)[left], groups[left]) if doubts and len(left) else None
-    rows, chances = left[:0], np.zeros(0)
-    if size and len(left):
+    rows, chances, wishes = left[:0], np.zeros(0), None
+    if size:
         quotas = even_quotas(held, np.bincount(groups[left], minlength=len(held)), size)
-        lead = leads[0][left] if leads and wishes is not None else None
-        rng = np.random.default_rng([seed, number])
-        places, chances = _draw(groups[left], clusters[left], quotas, wishes, lead, size, bool(needed), rng)
+        wishes = _leaning(known.doubts[left], groups[left])
+        lead, rng = None if wishes is None else known.lead[left], np.random.default_rng([seed, number])
+        places, chances = _draw(groups[left], clusters[left], quotas, wishes, lead, size, not budget, rng)
         rows = left[places]
-        _warn_of_thin_groups(groups, clusters, np.isin(np.arange(len(units)), rows) | drawn | is_rated)
+        taken[rows] = True
+        _warn_of_thin_groups(groups, clusters, taken)
     table, hidden = _table(widest, rows)
     return Draw(
         ratings=widest,
-        table=table.with_columns(chance=chances, round=int(number), listed=len(units)),
+        table=table.with_columns(chance=chances, round=number, listed=len(units)),
         hidden=(*hidden, "chance", "listed"),
-        round=int(number),
+        round=number,
         earlier=len(units) - len(left),
         together=together,
-        leans=wishes is not None and len(rows) > 0 and bool(np.ptp(chances) > 1e-9),
-        needed=needed,
+        leans=wishes is not None and bool(chances.max() > 1.05 * chances.min()),
+        needed=known.needed,
     )
+
+
+@dataclass(frozen=True, eq=False)
+class _Known:
+    """What all the criteria's ratings say of each item.
+
+    Attributes:
+        counts: Whether they can stand for the other items too.
+        lead: What the judges expect of it.
+    """
+
+    is_rated: Bools
+    counts: bool
+    doubts: Floats
+    lead: Floats
+    needed: Needed | None
+
+    @classmethod
+    def of(
+        cls, study: Criteria[Ratings], units: Items, rounds: Rounds, cut: Cut, precision: float | None
+    ) -> Self:
+        scales = {name: each.scale for name, each in study.items() if len(each.scale) > 1}
+        cuts, counts, needs = cuts_for(scales, cut) if scales else {}, True, []
+        is_rated, doubts, lead = (
+            np.zeros(len(units), bool),
+            np.ones((len(study), len(units))),
+            np.zeros(len(units)),
+        )
+        for (name, ratings), own_doubts in zip(study.items(), doubts, strict=True):
+            rows = np.arange(len(units)) if ratings.units is units else _rows(ratings.units, units)
+            found = rows >= 0
+            is_rated[rows[found & ratings.counts.any(axis=1)]] = True
+            cut_step = None if cuts.get(name) is None else ratings.scale.cut_step(cuts[name])
+            design = groups_of(ratings.units)[1], clusters_of(ratings.units)[0]
+            weighed = _as_a_sample(ratings, rounds)
+            counts, pilot = counts and weighed is not None, Pilot.of(weighed or ratings, cut_step, *design)
+            if pilot and pilot.has_judges:
+                own_doubts[rows[found]] = pilot.doubts[found]
+                lead[rows[found]] += pilot.expected[found, 0]
+            if precision is not None:
+                needs.append(needed_for(precision, ratings, cut_step, pilot, *design))
+        needed = max(needs, key=lambda each: each.items, default=None)
+        return cls(is_rated, counts, doubts.mean(axis=0), lead, needed)
 
 
 def _check(budget: object, precision: object, seed: int) -> None:
@@ -131,7 +155,8 @@ def _check(budget: object, precision: object, seed: int) -> None:
         raise DissensusError(f"{option('precision')} takes a margin above 0, such as 0.1, not {precision!r}.")
 
 
-def _check_size(size: int, needed: Needed | None, left: int, earlier_ones_count: bool) -> None:
+def _check_size(size: int, known: _Known, left: int) -> None:
+    needed = known.needed
     if not left and size:
         takes = f" The margin takes about {needed.items:,} rated items." if needed else ""
         raise DissensusError(
@@ -141,7 +166,7 @@ def _check_size(size: int, needed: Needed | None, left: int, earlier_ones_count:
     if size > left:
         wanted = f"The margin takes {size:,} more items" if needed else f"The budget is {size:,} items"
         warn(f"{wanted}, and only {left:,} are left to draw. All of those were drawn.")
-    if not earlier_ones_count:
+    if not known.counts:
         warn("The ratings so far cannot stand for all the items, so this round must do that alone.")
 
 

@@ -5,33 +5,45 @@ from scipy.special import stdtrit
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.stats.intervals import Bounds
+from dissensus.stats.sampling.left_out import group_averages
 from dissensus.stats.sampling.means import GroupMeans, Sample
 from dissensus.stats.variance import powers
 
 # No item's variance is taken for under this share of a typical one's, since a judge may be sure and wrong.
 _LEAST_DOUBT = 0.2
+_RARE = 0.2
 # A group's level and spread are estimated as if it had this many more items, like those of all the groups.
 _BORROWED = 20
 # A promised margin may be missed by a fifth, and the variance behind it by so many of its standard errors.
 _SLACK, _ERRORS = 1.2, 1.5
 
 
-def doubts(sample: Sample, outcomes: Floats, bounds: Bounds, expected: Floats) -> Floats:
+def doubts(sample: Sample, outcomes: Floats, bounds: Bounds, expected: Floats, consensus: Floats) -> Floats:
     """How large each item's squared error is likely to be, against a typical one's.
 
     Chances in proportion to its root give the least variance (Zrnic and Candès, ICML 2024). An outcome that
     is expected near an end of its scale has little room to err, as a share p has the variance p (1 - p).
+
+    Args:
+        consensus: The inputs' plain average. A regression on a handful of rare outcomes is noisy, so once
+            this has shown itself it gets half the say.
     """
     group, length = sample.rated_groups, bounds.high - bounds.low
     places = (outcomes - expected[sample.rated] - bounds.low) / length
-    overall = np.clip(
-        (np.average(places, weights=sample.weights) * len(places) + 0.5) / (len(places) + 1), 0.01, 0.99
-    )
+    overall = (np.average(places, weights=sample.weights) * len(places) + 0.5) / (len(places) + 1)
     own = np.bincount(group, sample.shares * places, sample.count)
-    level = np.clip((sample.seen * own + _BORROWED * overall) / (sample.seen + _BORROWED), 0.01, 0.99)[
-        sample.groups
-    ]
-    place = np.clip(level + expected / length, 0, 1)
+    level = np.clip((sample.seen * own + _BORROWED * overall) / (sample.seen + _BORROWED), 0.01, 0.99)
+    level = level[sample.groups]
+
+    consensus = consensus - group_averages(consensus[:, None], sample.groups, sample.count)[sample.groups, 0]
+    gaps = outcomes - group_averages(outcomes[:, None], group, sample.count)[group, 0]
+    scale = gaps.std() / max(consensus.std(), 1e-9)
+    z = gaps @ consensus[sample.rated] / max(gaps.std() * np.linalg.norm(consensus[sample.rated]), 1e-9)
+    say = np.interp(abs(z), [1.5, 3], [0, 0.5])
+    lines = np.clip(level + np.array([expected, np.sign(z) * scale * consensus / 2]) / length, 0, 1)
+    place = (1 - say) * lines[0] + say * lines[1]
+    # Too few rare outcomes have been seen to be sure of any.
+    place = np.clip(place, np.where(level > 1 - _RARE, 0.5, 0), np.where(level < _RARE, 0.5, 1))
     return np.maximum(place * (1 - place) / (level * (1 - level)), _LEAST_DOUBT)
 
 

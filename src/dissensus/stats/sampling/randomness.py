@@ -11,6 +11,7 @@ from dissensus.stats.variance import codes, summed
 
 # Of the rated items, and of the others. More would only find differences that are too small to matter.
 _MOST_COMPARED = 5000
+_BINS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +49,15 @@ class Selection:
     def chance(self, columns: Floats, tolerance: float = 0.0) -> float:
         """At most the chance that a random draw is as unlike its groups, in some column, as the chosen items.
 
-        It looks at each column's level and at its spread, over all groups and in each. The bound is
-        Bernstein's, 2 exp(-t^2 / (2 v + 2 m t / 3)), which holds for rare values too. Only what lies beyond
-        `tolerance` counts as unlike.
+        It looks at each column's level and spread, and at the first's shape, over all groups and in each. The
+        bound is Bernstein's, 2 exp(-t^2 / (2 v + 2 m t / 3)), which holds for rare values too. Only what
+        lies beyond `tolerance` counts as unlike.
         """
         groups, sizes, chances = self.groups, np.bincount(self.groups), []
         seen = np.bincount(groups, self.chosen)
+        if not tolerance and len(np.unique(columns[:, 0])) > _BINS:
+            bins = np.searchsorted(np.quantile(columns[:, 0], np.arange(1, _BINS) / _BINS), columns[:, 0])
+            columns = np.hstack([columns, bins[:, None] == np.unique(bins)])
         for _ in ("level", "spread"):
             columns = columns - (summed(columns, groups) / sizes[:, None])[groups]
             excess = _with_total(summed(columns * self.chosen[:, None], groups))
