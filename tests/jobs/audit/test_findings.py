@@ -149,7 +149,7 @@ def test_divided_pairs_are_named_by_their_sides_and_so_is_a_rater_who_always_pic
     )
     assert set(result.most_polarising(15)["item"]) == set(map(str, range(15)))
     assert [(each.rater, each.kind) for each in result.concerns] == [("0", "constant")]
-    assert "first: finch" in dissensus.to_html(result)
+    assert "<bdi>finch</bdi>" in dissensus.to_html(result)
 
 
 def test_gold_gives_each_raters_accuracy(cli, tmp_path):

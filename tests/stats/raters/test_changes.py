@@ -25,8 +25,8 @@ def test_a_constant_run_is_named_with_its_start_by_the_times_and_not_by_the_file
     (concern,) = result.to_dict()["concerns"]
     item = str(np.argmax(order == 200) + 1)
     assert concern["since"] == {"how": "constant", "place": 201, "item": item, "is_timed": True}
-    assert f"from their rating 201 (item '{item}'), '2' on 100 items in a row" in concern["concern"]
-    assert "(item 'Item " in result.redacted().raters["concern"].drop_nulls()[0]
+    assert f"from their rating 201 (of '{item}'), '2' on 100 items in a row" in concern["concern"]
+    assert "(of 'Item " in result.redacted().raters["concern"].drop_nulls()[0]
 
 
 @pytest.mark.parametrize("ordered", [True, False])

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from dissensus.core.estimate import Estimate
 from dissensus.jobs.audit.measures import Measures
 from dissensus.jobs.audit.tables import TITLES
 from dissensus.render.blocks import Chart
@@ -51,10 +52,14 @@ def _levels(result: Measures) -> Chart:
 
 def _agreement(result: Measures) -> Chart | None:
     found = result.agreement.coefficients.items()
-    if not (rows := [(TITLES[name], *each.to_dict().values()) for name, each in found if each]):
+    if not (rows := [(TITLES[name], each.value, *_ends(each)) for name, each in found if each]):
         return None
     caption = "Each coefficient of agreement, with its 95% interval."
     return Chart("agreement", "Agreement", caption, forest(rows, "Value, 95% interval"))
+
+
+def _ends(estimate: Estimate) -> tuple[float | None, float | None]:
+    return (estimate.low, estimate.high) if estimate.has_interval else (None, None)
 
 
 def _items(result: Measures) -> Chart | None:

@@ -3,7 +3,7 @@
 import json
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -108,15 +108,18 @@ def item_table(result: Measures, room: float) -> LiveTable:
 
 
 def rater_table(result: Measures, room: float) -> LiveTable:
-    raters, ordered, budget = result.raters, result.ratings.scale.ordered, room * _RATER_BYTES
+    raters, budget = result.raters, room * _RATER_BYTES
     groups = [name for name in raters.columns if name == "group" or name.startswith("group_")]
+    known = [each for each in _HABITS if each.field in raters.columns and raters[each.field].count()]
+    # A phone has room for two figures.
+    narrow = [each for each in known if not each.wide][:2]
     columns = [
         Column("Rater", "rater", "rater"),
         *(Column(title, name, "name", wide=True) for title, name in zip(result.groups, groups, strict=False)),
         *[Column("Pool", "pool", "whole", "Raters linked by shared items. Compare only within one.", True)]
         * (raters["pool"].drop_nulls().n_unique() > 1),
-        Column("Ratings", "n", "whole", wide=ordered or bool(result.gold)),
-        *(each for each in _HABITS if each.field in raters.columns and raters[each.field].count()),
+        Column("Ratings", "n", "whole", wide=len(narrow) > 1),
+        *(replace(each, wide=each not in narrow) for each in known),
     ]
     table = (
         raters.sort(pl.col("concern").is_not_null(), "n", descending=True, maintain_order=True)

@@ -136,6 +136,14 @@ class Measures:
         return self.items[position.to_series().head(count)]
 
 
+def names_of(ratings: Ratings) -> pl.DataFrame:
+    """The columns that say which item a row is about."""
+    design = ratings.units.design
+    roles = {"part": design.group, "first": design.first, "second": design.second}
+    own = [values.alias(name) for name, values in roles.items() if values is not None]
+    return ratings.items.select("item", *own, "text", *["context"] * ratings.has_context)
+
+
 def _distinct(items: pl.DataFrame) -> pl.DataFrame:
     """The first of each text, whatever its case, spacing and punctuation. Pairs differ by their sides too."""
     letters = pl.col("text").str.to_lowercase().str.replace_all(r"[\s\p{P}]+", "")

@@ -17,7 +17,7 @@ from dissensus.jobs.audit.measures import Measures
 from dissensus.jobs.audit.rater_findings import reason, significance
 from dissensus.jobs.audit.tables import variance_unit
 from dissensus.reading import receipt_lines
-from dissensus.render.blocks import Block, Cell, Heading, Note, Table, Widget
+from dissensus.render.blocks import Block, Cell, Finding, Heading, Note, Table, Widget
 from dissensus.render.numbers import clip, fixed, share, whole
 from dissensus.stats.raters.groups import Groups
 from dissensus.stats.scoring.metrics import HIGHER_IS_BETTER, TITLES
@@ -36,7 +36,7 @@ _WORDS = (
     "Raters differ more on texts with these words than chance explains, so the guideline may need to say how "
     "to treat them. A word marks a kind of text, and need not be what raters differ about."
 )
-_MIDDLE = " “Only mid-scale”: its texts are borderline, and little more divided than other borderline ones."
+_MIDDLE = " “Only mid-scale” marks texts that are no more divided than other borderline ones."
 _PARTS = (
     "Each part by itself, with 95% intervals. Ratings are compared only within a part, here and above. Alpha "
     "also falls where a part's items are more alike, so read it beside pair agreement. Differences allow "
@@ -68,7 +68,7 @@ class Sections:
         if audit.words:
             yield Heading("Words that mark contested texts", "words")
             yield Note(_WORDS + _MIDDLE * scale.ordered)
-            yield _words(audit)
+            yield from _words(audit)
         yield self._widget(
             "items.html",
             worded="worded" * (max(map(len, scale.levels)) > 4 or len(scale) > 14),
@@ -185,30 +185,32 @@ def _cards(audit: Measures, items: pl.DataFrame) -> list[dict[str, Any]]:
         | {
             "brief": brief if isinstance(brief, str) else " … ".join(brief).strip(),
             "about": [f"{noun} {row['item']}"] * (row["text"] not in ("", row["item"]))
-            + [f"{side}: {row[side]}" for side in ("first", "second") if side in row]
-            + [row.get("part")] * bool(row.get("part")),
+            + ([f"{audit.parts.column} {row['part']}"] if audit.parts and row["part"] else []),
+            "scale": {"levels": _sides(row, levels), "ordered": audit.ratings.scale.ordered},
             "counts": [row[f"n_{level}"] for level in levels],
         }
         for row, brief in zip(items.to_dicts(), briefs, strict=False)
     ]
 
 
-def _words(audit: Measures) -> Table:
-    ordered = audit.ratings.scale.ordered
-    measure, form = ("Variance", fixed) if ordered else ("Two raters differ", share)
-    rows: list[list[str | Cell]] = [
-        [
-            each.word,
-            _around(audit.items["text"][each.examples[0]], each.word),
-            whole(each.texts),
-            Cell(form(each.disagreement), f"{form(each.elsewhere)} elsewhere"),
-            *["yes" if each.only_middle else "no"] * ordered,
-        ]
-        for each in audit.words
-    ]
-    return Table(
-        ["Word", "Its most divided text", "Texts", measure, *["Only mid-scale"] * ordered], rows, left=2
+def _sides(row: dict[str, Any], levels: tuple[str, ...]) -> tuple[str, ...]:
+    """A pair's two ends go by the names of the sides that they favour."""
+    if "first" not in row:
+        return levels
+    first, second = (clip(row[side], 60) for side in ("first", "second"))
+    return (first, *levels[1:-1], second)
+
+
+def _words(audit: Measures) -> Iterator[Finding]:
+    measure, form = (
+        ("The variance is", fixed) if audit.ratings.scale.ordered else ("Two raters differ on", share)
     )
+    for each in audit.words:
+        figures = f"{form(each.disagreement)} in {each.texts:,} texts, and {form(each.elsewhere)} elsewhere"
+        example = _around(audit.items["text"][each.examples[0]], each.word)
+        yield Finding(
+            each.word, f"{measure} {figures}{': only mid-scale' * each.only_middle}. Such as: “{example}”"
+        )
 
 
 def _around(text: str, word: str) -> str:

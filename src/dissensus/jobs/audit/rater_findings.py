@@ -88,7 +88,7 @@ def _change(concern: Concern) -> str:
             side = "higher" if own > usual else "lower"
             what = f"{fixed(abs(own - usual))} steps {side} than before, beside co-raters, on {items}"
     order = "" if since.is_timed else " in the file's order"
-    return f"from their rating {since.place:,}{order} (item {listed([since.item])}), {what}"
+    return f"from their rating {since.place:,}{order} (of {listed([since.item])}), {what}"
 
 
 def concern_column(concerns: Iterable[Concern]) -> pl.Expr:
@@ -130,7 +130,7 @@ def _concerns(audit: Measures) -> Iterator[Finding]:
     ]
     yield Finding(
         f"The work of {named:,} of {counted(audit.raters.height, 'rater')} needs a look.",
-        " ".join([*sentences, f"Their ratings still count; `{option('drop_rater')}` leaves a rater out."]),
+        " ".join([*sentences, f"Their ratings still count; {option('drop_rater')} leaves a rater out."]),
         "concerns",
     )
 

@@ -1,6 +1,6 @@
 """What `audit` returns."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,7 +11,8 @@ from dissensus.core.messages import counted
 from dissensus.core.redaction import SMALLEST_NAMED_GROUP, Aliases
 from dissensus.jobs.audit import tables
 from dissensus.jobs.audit.findings import alpha_notes, findings
-from dissensus.jobs.audit.measures import Measures
+from dissensus.jobs.audit.measures import Measures, names_of
+from dissensus.jobs.audit.page import Sections
 from dissensus.jobs.audit.rater_findings import concern_column, reason
 from dissensus.render.blocks import Block, Chart, Finding, OnPage
 from dissensus.render.result import Result
@@ -46,24 +47,17 @@ class Audit(Measures, Result):
         return {**super().facts(), "Raters": f"{raters}, {panel}"}
 
     def blocks(self) -> Iterator[Block]:
-        def sections(name: str) -> OnPage:
-            def make() -> Iterable[Block]:
-                from dissensus.jobs.audit.page import Sections
-
-                return getattr(Sections(self, self.room), name)()  # type: ignore[no-any-return]
-
-            return OnPage(make)
-
+        sections = Sections(self, self.room)
         yield from self.findings[1:]
-        yield sections("items")
+        yield OnPage(sections.items)
         if self.alpha["nominal"] is not None:
             yield tables.agreement_table(self.agreement)
             yield from alpha_notes(self.agreement, self.ratings.scale)
             yield tables.variance_unit(self.ratings.scale) if tables.step_size(self.ratings.scale) else None
-        yield sections("agreement")
+        yield OnPage(sections.agreement)
         if self.parts:
             yield from tables.parts_tables(self.parts, self.ratings.scale)
-        yield sections("raters")
+        yield OnPage(sections.raters)
 
     def charts(self) -> list[Chart]:
         from dissensus.jobs.audit.charts import audit_charts
@@ -116,9 +110,7 @@ class Audit(Measures, Result):
 
     def hiding(self, aliases: Aliases) -> Self:
         hidden, place, order = super().hiding(aliases), aliases.raters, aliases.order(self.items["item"])
-        items = self.items.drop("context", strict=False).with_columns(*hidden.ratings.items[["item", "text"]])
-        if self.parts:
-            items = items.with_columns(aliases.of_groups(items["part"]))
+        items = self.items.drop("context", strict=False).with_columns(*names_of(hidden.ratings))
         concerns = tuple(
             replace(
                 each,
@@ -162,7 +154,7 @@ def _hidden_groups(groups: Groups) -> Groups:
 
 
 def _hidden_parts(parts: Parts, aliases: Aliases) -> Parts:
-    tables = {
+    tables: dict[str, Any] = {
         name: table.with_columns(pl.col("^(part|first|second)$").replace(aliases.groups))
         for name, table in vars(parts).items()
         if isinstance(table, pl.DataFrame)

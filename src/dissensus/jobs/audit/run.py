@@ -16,7 +16,7 @@ from dissensus.core.options import ReadOptions, Source
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
 from dissensus.jobs.audit.criteria import Audits
-from dissensus.jobs.audit.measures import Splits
+from dissensus.jobs.audit.measures import Splits, names_of
 from dissensus.jobs.audit.rater_findings import concern_column
 from dissensus.jobs.audit.result import Audit
 from dissensus.reading import order_of, read_criteria
@@ -145,11 +145,11 @@ def audit_raters(
 
 
 def _clusters(ratings: Ratings) -> Ints | None:
-    """Numbers for the items that were drawn together. One id in several parts is one draw too."""
+    """Numbers for the items that were drawn together. One id in several parts or pairs is one draw too."""
     design = ratings.units.design
     if design.cluster is not None:
         return codes(ratings.units.clusters)
-    if design.group is None:
+    if design.group is None and not design.is_paired:
         return None
     return ratings.items["item"].rank("dense").to_numpy().astype(np.intp) - 1
 
@@ -163,12 +163,7 @@ def _item_table(ratings: Ratings, patterns: Patterns, estimates: items.ItemEstim
         estimated = estimates.measures[name] if estimates else np.full((len(counts), 3), np.nan)
         columns[name] = seen
         columns |= dict(zip((f"{name}_estimate", f"{name}_low", f"{name}_high"), estimated.T, strict=True))
-    named = ratings.items.select("item", "text", *["context"] * ratings.has_context)
-    design = ratings.units.design
-    for name, values in {"second": design.second, "first": design.first, "part": design.group}.items():
-        if values is not None:
-            named.insert_column(1, values.alias(name))
-    return named.hstack(pl.DataFrame(columns).fill_nan(None)[patterns.of_item])
+    return names_of(ratings).hstack(pl.DataFrame(columns).fill_nan(None)[patterns.of_item])
 
 
 def count_splits(scale: Scale, patterns: Patterns, estimates: items.ItemEstimates) -> Splits:
