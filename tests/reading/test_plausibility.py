@@ -278,7 +278,7 @@ def test_ids_that_start_afresh(follow, save):
     with pytest.raises(DissensusError, match=r"start afresh at .*row 752.*--item item --item COLUMN"):
         read(CASES / "restart.csv")
     batches = pl.read_csv(CASES / "restart.csv").with_columns(batch=pl.row_index() >= 750)
-    assert follow(save(batches.write_csv()), "", "'batch' tells the rows apart", choice=1).height == 1000
+    assert follow(save(batches.write_csv()), "", "'batch' tells the rows apart").height == 1000
     assert follow(CASES / "restart.csv", "", "start afresh", choice=1).height == 750
 
 

@@ -40,6 +40,7 @@ def receipt_lines(read: Ratings | Mapping[str, Ratings]) -> list[str]:
     criteria = {read.criterion: read} if isinstance(read, Ratings) else read
     first = next(iter(criteria.values()))
     receipt, columns = first.receipt, first.receipt.columns
+    has_one_question = len({ratings.receipt.columns.rating for ratings in criteria.values()}) == 1
 
     def each(describe: Callable[[Ratings], Iterable[str]]) -> Iterator[str]:
         names: defaultdict[str, list[str]] = defaultdict(list)
@@ -49,9 +50,7 @@ def receipt_lines(read: Ratings | Mapping[str, Ratings]) -> list[str]:
         return (line if len(of) == len(criteria) else f"{_some(of)}: {line}" for line, of in names.items())
 
     sections: dict[str, Iterable[str]] = {
-        "columns": [
-            _columns(receipt, has_ratings=len(criteria) == 1 or bool(columns.criterion or columns.multiple))
-        ]
+        "columns": [_columns(receipt, has_ratings=has_one_question or bool(columns.criterion))]
         * bool(receipt.files),
         "criteria": [_some(list(criteria), 40)]
         * (len(criteria) > 1 or bool(columns.criterion and first.criterion)),
@@ -69,7 +68,7 @@ def receipt_lines(read: Ratings | Mapping[str, Ratings]) -> list[str]:
         f" and {len(receipt.files) - 3} more" if receipt.files[3:] else ""
     )
     shape = _LAYOUTS.get(columns.layout or "", "a table")
-    is_in_columns = len(criteria) > 1 and not columns.criterion and not columns.multiple
+    is_in_columns = not has_one_question and not columns.criterion
     return [
         f"Read {files} ({columns.format or ('a column a criterion' if is_in_columns else shape)})",
         *lines,

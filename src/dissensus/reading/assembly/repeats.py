@@ -164,7 +164,8 @@ def _require_a_rule(replaced: pl.DataFrame, votes: pl.DataFrame, rows: Rows, *, 
         f"Raters rated one item more than once, and differently, in {differing.height:,} of {votes.height:,} "
         f"ratings: see {rows.place(earlier)} and {rows.place(later)}. "
         + "".join(f"{each} " for each in _other_readings(sheet, apart, replaced, rows))
-        + f"To keep one rating of each, pass {option(repeats='last')}, or first, highest or lowest."
+        + f"To keep one rating of each, pass {option(repeats='last')}, or first or lowest; or, if each row "
+        f"is an error and the worst counts, {option(repeats='highest')}."
     )
 
 
@@ -179,7 +180,9 @@ def _other_readings(sheet: Sheet, apart: str | None, replaced: pl.DataFrame, row
         )
     if apart:
         yield f"{apart!r} tells the rows apart."
-        if sheet.table[apart].head(_SAMPLE_ROWS).n_unique() <= _MOST_CRITERIA and not columns.criterion:
+        # Raters answer nearly every question of an item.
+        is_usual = replaced.height >= 0.3 * len(sheet.votes.rows) and not columns.criterion
+        if is_usual and sheet.table[apart].head(_SAMPLE_ROWS).n_unique() <= _MOST_CRITERIA:
             yield f"If it says which question a row answers, pass {option(criterion=apart)}."
         yield f"If it tells items apart, pass {option(item=[*items, apart])}."
     elif columns.item and replaced["item"].n_unique() >= 5 and replaced.sort("kept_row")["item"][0] == 0:
