@@ -1,6 +1,5 @@
 """What does not look like a study stops the run, and the advice leads to the right reading."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -58,9 +57,9 @@ def test_counts_in_other_shapes(follow, save, cells, total):
     assert follow(path, "", "look like counts").height == total
 
 
-def test_shares_are_no_ratings(save):
-    with pytest.raises(DissensusError, match="shares of votes"):
-        read(save("text,p,q\na,0.25,0.75\nb,1,0\nc,0.5,0.5\n"), rating=["p", "q"])
+def test_shares_are_no_ratings_unless_the_layout_says_so(follow, save):
+    path = save("text,p,q\na,0.25,0.75\nb,1,0\nc,0.5,0.5\n")
+    assert follow(path, "--rating p --rating q", "shares of votes").height == 6
 
 
 def test_a_first_row_of_data_that_was_named_as_the_header(follow):
@@ -331,27 +330,28 @@ def test_a_raters_answers_by_item(follow, save):
     ]
 
 
-@pytest.mark.parametrize(
-    ("content", "options", "cause"),
-    [
-        (
-            "text,rating\n" + "".join(f"t{n // 2},id{n}\n" for n in range(20)),
-            {"nominal": True},
-            "as ids or remarks",
-        ),
-        ('text,rater,rating\n"Hi,ana,1\nB,ben,2\n6 foot 5",ana,3\nD,ana,4\n', {}, "seems to hold other rows"),
-        (
-            "text,rater,rating\n" + "".join(f"t{n},u,a|b\n" for n in range(4)) + "x,u,a\n",
-            {"nominal": True},
-            "have several labels",
-        ),
-        (json.dumps([{"text": "a", "ratings": {"ana": {"label": 1}}}]), {"nominal": True}, "pieces of JSON"),
-    ],
-    ids=["ids", "quotes", "several", "objects"],
-)
-def test_a_column_or_a_text_that_holds_something_else(save, content, options, cause):
-    with pytest.raises(DissensusError, match=cause):
-        read(save(content, "a.json" if content[0] == "[" else "a.csv"), **options)
+def test_ratings_that_look_like_ids(save):
+    ids = [f"id{n}" for n in range(20)]
+    path = save("text,rating,label\n" + "".join(f"t{n // 2},{name},{n % 2}\n" for n, name in enumerate(ids)))
+    with pytest.raises(DissensusError, match=r"as ids or remarks.*--rating.*--scale"):
+        read(path, nominal=True)
+    assert [len(read(path, nominal=True, **way).scale) for way in ({"rating": "label"}, {"scale": ids})] == [
+        2,
+        20,
+    ]
+
+
+def test_levels_that_are_pieces_of_json(save):
+    path = save([{"text": "a", "ratings": {"ana": {"label": 1}, "ben": {"label": 2}}}], "a.json")
+    with pytest.raises(DissensusError, match=r"pieces of JSON.*dotted name"):
+        read(path, nominal=True)
+    assert read(path, rating="ratings.*.label").counts.tolist() == [[1, 1]]
+
+
+def test_a_text_that_holds_other_rows(follow, save):
+    content = 'text,rater,rating\n"Hi,ana,1\nB,ben,2\n6 foot 5",ana,3\nD,ana,4\n'
+    assert follow(save(content), "", "seems to hold other rows").height == 2
+    assert len(read(save(content.replace('"Hi', '"""Hi"').replace('6 foot 5"', '"6 foot 5"""')))) == 4
 
 
 @given(st.integers(0, 10_000), st.integers(20, 300), st.integers(3, 8), st.integers(2, 7), st.floats(0.2, 2))

@@ -149,14 +149,17 @@ def test_files_that_share_ids_are_pooled_unless_the_ratings_belie_it():
 @pytest.mark.parametrize("blank", ["item", "criterion"])
 def test_an_id_or_criterion_that_is_written_once_for_several_rows_stops(blank):
     frame = pl.DataFrame({"item": list("aaaabbbb"), "criterion": list("xxyy") * 2, "rating": [1, 2] * 4})
+    once = frame.with_columns(pl.when(pl.col("rating") == 1).then(blank))
     with pytest.raises(DissensusError, match=f"have no {blank}.*position 1"):
-        read(frame.with_columns(pl.when(pl.col("rating") == 1).then(blank)))
+        read(once)
+    assert read(once.fill_null(strategy="forward")).to_polars().height == 8
 
 
 def test_a_group_of_raters_must_describe_raters():
     frame = pl.DataFrame({"item": list("aabb"), "rater": list("uvuv"), "rating": 1, "batch": list("xxyy")})
     with pytest.raises(DissensusError, match=r"does not describe raters.*--by batch"):
         read(frame, group="batch")
+    assert read(frame, by="batch").units.design.group.to_list() == ["x", "y"]
 
 
 def test_bare_texts_get_ids_beside_a_file_that_has_them(save):
