@@ -325,6 +325,11 @@ def doubtful(_, rng):
     """A hundred of the politeness items: at random, or by the square of the judge's doubt."""
     ratings = _published("politeness")
     doubt = (1 - ratings.own_verdicts[0].confidence) ** 2
+    # Half of the time, it comes as the probability of the judge's own answer.
+    judge = ratings.own_verdicts[0]
+    shares = np.where(judge.values > 0.5, judge.confidence[:, None], 1 - judge.confidence[:, None])
+    units = replace(ratings.units, verdicts=(replace(judge, kind="shares", values=shares, confidence=None),))
+    ratings = replace(ratings, units=units) if rng.random() < 0.5 else ratings
     for claim, chances in ((false_alarm, None), (power, doubt / doubt.sum())):
         rated = np.isin(np.arange(len(doubt)), rng.choice(len(doubt), 100, replace=False, p=chances))
         yield claim("means, politeness: not a random sample", _checked(_keeping(ratings, rated))[1])

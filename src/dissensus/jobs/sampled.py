@@ -104,7 +104,7 @@ def as_drawn(ratings: Ratings, rounds: Rounds, further: Sequence[Predictor] = ()
     Args:
         further: What else is known of each item, such as a model's predictions.
     """
-    is_rated = ratings.counts.any(axis=1)
+    is_rated = ratings.counts.sum(axis=1) > 0
     ratings = _with_useful_inputs(ratings, is_rated)
     if rounds.tables:
         return _weighed(ratings, rounds, is_rated, further)
@@ -200,10 +200,11 @@ def _with_useful_inputs(ratings: Ratings, is_rated: Bools) -> Ratings:
     verdicts = tuple(each for each in units.verdicts if each.asked[~is_rated].any())
     features = {name: each for name, each in units.features.items() if each.filter(~is_rated).count()}
     lacking = {each.judge for each in units.verdicts} - {each.judge for each in verdicts}
-    if lacking := sorted(lacking | {*units.features} - {*features}):
+    lacking |= {*units.features} - {*features}
+    if lacking:
         warn(
             "A judge or a feature that no unrated item has cannot help, and is left out.",
-            f"That is so of {listed(lacking)}.",
+            f"That is so of {listed(sorted(lacking))}.",
         )
     return replace(ratings, units=replace(units, verdicts=verdicts, features=features))
 

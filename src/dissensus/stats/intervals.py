@@ -122,7 +122,7 @@ def mean_interval(values: Floats, clusters: Hashes | Ints) -> Estimate:
     if len(terms) < 2:
         return Estimate(mean)
     plain, squares = stdtrit(len(terms) - 1, 0.975) * np.array([1.0, -1.0]), powers(terms, 2)
-    a = powers(terms, 3) / squares**1.5 / 3 if squares > 1e-100 else 0.0
+    a = float(powers(terms, 3) / squares**1.5 / 3) if squares > 1e-100 else 0.0
     skewed = (np.cbrt(1 + 3 * a * (plain - a / 2)) - 1) / a if abs(a) > 1e-6 else plain
     low, high = mean - np.sqrt(Variance.of(terms).total) * plain * np.clip(skewed / plain, 1, 1.5)
     return Estimate(mean, float(low), float(high))

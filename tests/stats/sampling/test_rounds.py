@@ -57,6 +57,12 @@ def test_a_sample_from_the_middle_or_one_end_is_unlikely_and_an_even_one_is_not(
     assert chance(np.arange(50), np.arange(1000) // 25) > 0.1
 
 
+def test_a_choice_that_keeps_a_columns_level_and_spread_shows_in_its_shape():
+    column = np.tile([-3.0, -2, -1, 1, 2, 3], 200)
+    chosen = (np.abs(column) == 2) & (np.arange(1200) < 240)
+    assert Selection(np.zeros(1200, int), chosen, ()).chance(column[:, None]) < 1e-4
+
+
 def test_the_gate_believes_a_gap_once_its_averaged_likelihood_ratio_is_twenty():
     found = Differences(*np.array([[1], [0]]), *np.array([[0], [-0.196], [0.196]]))
     gap = -decide(found, margin=0.3, usual_gap=0.2).low.item()

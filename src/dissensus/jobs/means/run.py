@@ -223,8 +223,8 @@ def _differences(
     for own, given in zip(found, shown, strict=True):
         pairs = own.differences(every_pair(np.where(np.isnan(own.low), np.nan, given.mean)))
         gap = given.mean[pairs.first] - given.mean[pairs.second]
-        ends = {"low": np.minimum(pairs.low, gap), "high": np.maximum(pairs.high, gap)}
-        tables.append(replace(pairs, difference=gap, **ends).to_polars(names))
+        low, high = np.minimum(pairs.low, gap), np.maximum(pairs.high, gap)
+        tables.append(replace(pairs, difference=gap, low=low, high=high).to_polars(names))
         p_values.append(np.where(pairs.difference < 0, 1.0, pairs.p))
     if untested := tables[0].filter(pl.col("low").is_null()).select("higher", "lower").rows():
         warn(
@@ -291,7 +291,7 @@ def _worth(paid: int, helped: Sequence[GroupMeans], outcomes: Floats) -> int:
         level = np.bincount(sample.rated_groups, sample.shares * values, sample.count)[sample.rated_groups]
         spread = (values - level) * np.sqrt(sample.shares * sample.seen[sample.rated_groups])
         even = replace(sample, weights=None, items=None, raters=None)
-        without += np.nansum(group_means(even, spread, each.bounds).variance.of_clusters)
+        without += float(np.nansum(group_means(even, spread, each.bounds).variance.of_clusters))
     with_help = sum(np.nansum(each.variance.of_clusters) for each in helped)
     return max(0, round(paid * (without / with_help - 1)))
 

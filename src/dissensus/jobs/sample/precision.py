@@ -82,6 +82,8 @@ def _how_to_say() -> str:
 def _for_scores(margin: float, ratings: Ratings, pilot: Pilot | None, groups: Ints) -> Needed:
     """For the average system of a ranking, whose score's variance is inverse to its votes."""
     design = ratings.units.design
+    assert design.first is not None
+    assert design.second is not None
     sides = pl.DataFrame({"group": np.tile(groups, 2), "system": pl.concat([design.first, design.second])})
     shares = (
         sides.group_by("group", "system")

@@ -71,13 +71,14 @@ def sample(
     known = _Known.of(study, units, rounds, cut, precision)
 
     drawn = rounds.places(units)[0] >= 0
-    number = int(max([*rounds.numbers, len(rounds.tables) + (known.is_rated & ~drawn).any()])) + 1
+    number = max([*rounds.numbers, len(rounds.tables) + int((known.is_rated & ~drawn).any())]) + 1
     taken = drawn | known.is_rated
     left, held = np.flatnonzero(~taken), np.bincount(groups, taken & known.counts).astype(int)
     size = int(np.maximum(known.needed.items // len(held) - held, 0).sum() if known.needed else budget or 0)
     _check_size(size, known, len(left))
 
-    rows, chances, wishes = left[:0], np.zeros(0), None
+    rows, wishes = left[:0], None
+    chances: Floats = np.zeros(0)
     if size:
         quotas = even_quotas(held, np.bincount(groups[left], minlength=len(held)), size)
         wishes = _leaning(known.doubts[left], groups[left])
@@ -214,7 +215,7 @@ def _draw(
             f"Give {option('budget')} at least that."
         )
     chances = cluster_chances(rates[groups] * (1 if wishes is None else wishes), clusters, size, at_least)
-    strata = [np.bincount(clusters, groups) / sizes, sizes]
+    strata: list[Floats | Ints] = [np.bincount(clusters, groups) / sizes, sizes]
     if lead is not None:
         strata.append((np.bincount(clusters, lead) / sizes).argsort().argsort() * _STRATA // len(sizes))
     turn = np.full(len(sizes), -1)

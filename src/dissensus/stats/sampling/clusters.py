@@ -82,7 +82,8 @@ def _shared_prompts(items: Items) -> tuple[Ints, str | None]:
             if (rest != frame["item"]).all():
                 keys["id, less the group's name"] = rest
 
-    best, basis = np.arange(len(items)), None
+    best: Ints = np.arange(len(items))
+    basis = None
     for name, key in keys.items():
         if key.n_unique() in (1, len(key)):
             continue

@@ -11,7 +11,7 @@ from dissensus.stats.variance import codes, summed
 
 # Of the rated items, and of the others. More would only find differences that are too small to matter.
 _MOST_COMPARED = 5000
-_BINS = 6
+_BINS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +55,8 @@ class Selection:
         """
         groups, sizes, chances = self.groups, np.bincount(self.groups), []
         seen = np.bincount(groups, self.chosen)
-        if not tolerance and len(np.unique(columns[:, 0])) > _BINS:
-            bins = np.searchsorted(np.quantile(columns[:, 0], np.arange(1, _BINS) / _BINS), columns[:, 0])
-            columns = np.hstack([columns, bins[:, None] == np.unique(bins)])
+        if not tolerance and len(np.unique(columns[:, 0])) > 2:
+            columns = np.hstack([columns, _shape(columns[:, 0])])
         for _ in ("level", "spread"):
             columns = columns - (summed(columns, groups) / sizes[:, None])[groups]
             excess = _with_total(summed(columns * self.chosen[:, None], groups))
@@ -85,7 +84,8 @@ class Selection:
     @cached_property
     def _clustered(self) -> list[tuple[float, Ints, Ints, Ints]]:
         """Each clustering that the draw followed: how closely, its cells within groups, and their groups."""
-        count, found = int(self.groups.max()) + 1, []
+        count = int(self.groups.max()) + 1
+        found: list[tuple[float, Ints, Ints, Ints]] = []
         for clusters in map(codes, self.clusterings):
             if together := self.togetherness(clusters):
                 keys, cells = np.unique(clusters * count + self.groups, return_inverse=True)
@@ -99,6 +99,13 @@ class Selection:
     @cached_property
     def _spread(self) -> Floats:
         return np.sqrt(self._rate * (1 - self._rate))
+
+
+def _shape(column: Floats) -> Bools:
+    """Whether each item is above, and at, some quantiles. Stated probabilities heap on a few values."""
+    edges = np.unique(np.quantile(column, np.arange(1, _BINS) / _BINS, method="nearest"))
+    heaps = column[:, None] == edges
+    return np.hstack([column[:, None] > edges, heaps[:, heaps.mean(axis=0) > 0.05]])
 
 
 def _with_total(by_group: Floats) -> Floats:
