@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 import dissensus
-from claims import GRID, Design, coverage, false_alarm, power, trial
+from claims import GRID, Design, coverage, false_alarm, power, shared, trial
 from claims.world import simulate
 from dissensus.jobs.judges.run import panel_of
 
@@ -225,3 +225,16 @@ def groups(design, rng):
     judges = dissensus.judges(ratings, verdicts=verdicts, scale=world.scale, by="week").judges
     yield false_alarm("judges: differs by group", bool(judges["steady"].drifts))
     yield power("judges: differs by group", bool(judges["drifting"].drifts))
+
+
+@trial(runs=100, designs=GRID[:1], real=True)
+def cebab(design, rng):
+    """CEBaB's items are dealt into four made-up groups, and a fifth of one judge's verdicts are withheld."""
+    ratings, verdicts = (
+        pl.read_csv(shared() / "judged" / "cebab" / f"{name}.csv") for name in ("ratings", "verdicts")
+    )
+    ratings = ratings.with_columns(part=pl.col("item").hash(int(rng.integers(2**32))) % 4)
+    verdicts = verdicts.filter(judge="gpt-4o").sample(fraction=0.8, seed=int(rng.integers(2**32)))
+    judge = dissensus.judges(ratings, verdicts=verdicts, by="part").judges["gpt-4o"]
+    yield false_alarm("judges: differs by group, CEBaB shuffled", bool(judge.drifts))
+    yield false_alarm("judges: its unasked items differ, CEBaB shuffled", judge.skips_unlike_items)

@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtr
 
-from claims import Design, coverage, false_alarm, power, trial
+import dissensus
+from claims import Design, coverage, false_alarm, power, shared, trial
 from dissensus.core.verdicts import Verdicts
 from dissensus.jobs.rank.board import Board, Judge, is_biased
 from dissensus.reading.pairs import VOTES
@@ -231,3 +232,34 @@ def duel(design, rng):
     votes, margin = arena.votes(rng, battles, merits, np.arange(12 * batch)), abs(np.diff(arena.truth)[0])
     looks = [_board(battles, votes.take(np.arange(batch * week))).gated("0", margin) for week in range(1, 13)]
     yield false_alarm("rank: the gate passes, for two systems", any(each.gate.passes for each in looks))
+
+
+@trial(runs=100, designs=_ONE, real=True)
+def mt_bench(design, rng):
+    """MT-Bench's votes and GPT-4's, with the six systems' names shuffled within each question."""
+    votes, verdicts = (
+        pl.read_ndjson(shared() / "judged" / "mtbench-votes" / f"{name}.jsonl")
+        for name in ("human", "gpt4_pair")
+    )
+    names, shuffled = (
+        sorted({*votes["model_a"]}),
+        rng.random((votes["question_id"].max() + 1, 6)).argsort(axis=1),
+    )
+
+    def renamed(table):
+        return table.with_columns(
+            **{
+                side: shuffled[
+                    table["question_id"], table[side].replace_strict(names, range(6), return_dtype=int)
+                ]
+                for side in ("model_a", "model_b")
+            }
+        )
+
+    result = dissensus.rank(
+        renamed(votes), verdicts=renamed(verdicts), cluster="question_id", sample="random"
+    )
+    board = result.boards[0]
+    yield coverage("rank: a score, MT-Bench shuffled", _holds(board.found.scores, 1000).mean(), 0.95)
+    yield false_alarm("rank: a clear difference, MT-Bench shuffled", board.differences["clear"].any())
+    yield false_alarm("rank: a judge favours a system, MT-Bench shuffled", board.favour["clear"].any())

@@ -28,7 +28,7 @@ from dissensus.stats.intervals import Bounds, mean_of, score_margins, share_inte
 from dissensus.stats.multiplicity import adjusted
 from dissensus.stats.sampling.left_out import deviations
 from dissensus.stats.sampling.predictors import columns_of
-from dissensus.stats.variance import Variance, codes, powers
+from dissensus.stats.variance import Variance, codes, powers, summed
 
 FEWEST_TO_CALIBRATE = 20
 MOST_LEVELS = 11
@@ -243,7 +243,7 @@ class Panel:
         item, rater, values = self.votes[0][kept], self.votes[1][kept], by_rating[kept]
         group = self.groups[item]
         weights = 1 / (self.counts.sum(axis=1)[item] * np.bincount(self.groups[among])[group])
-        means = np.bincount(group, weights * values, count)
+        means = summed(weights * values, group, count)
         residuals, known = values - means[group], rater >= 0
         by_cluster = csr_array((weights * residuals, (self.clusters[item], group)), (len(self), count))
         variance = Variance(by_cluster, np.bincount(by_cluster.indices, minlength=count))
@@ -506,9 +506,9 @@ class Judge:
         found: dict[int | None, tuple[Floats, Differences]] = {
             None: panel.between_groups(panel.measure.table[answer, rating], self.asked, panel.measure.bounds)
         }
-        for step, lean in panel.leans.items() if len(panel.leans) <= MOST_LEVELS else ():
+        for level, lean in panel.leans.items() if len(panel.leans) <= MOST_LEVELS else ():
             excess = lean[answer % len(lean)] - lean[rating]
-            found[step] = panel.between_groups(excess, self.on_scale, panel.lean_bounds)
+            found[level] = panel.between_groups(excess, self.on_scale, panel.lean_bounds)
         drifts = []
         for step, (means, pairs) in found.items():
             gaps = pairs.difference * (adjusted(pairs.p, "holm") * len(found) <= 0.05)

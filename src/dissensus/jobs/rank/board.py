@@ -88,11 +88,11 @@ class Board:
         others, base = against(baseline, names)
         pairs = differences(found.unbiased, found.variance, (others, base))
         known = found.ranked[others] & found.ranked[base] & (chains.reaches | chains.reaches.T)[others, base]
-        ends = {name: np.where(known, getattr(pairs, name), np.nan) for name in ("difference", "low", "high")}
+        gap, low, high = np.where(known, [pairs.difference, pairs.low, pairs.high], np.nan)
         votes = chains.votes[others] + chains.votes[base] - (chains.wins + chains.wins.T)[others, base]
         # More votes from the same people would leave their tastes as they are.
         lasting = found.variance.of_raters_between(others, base)[0] / found.variance.between(others, base)
-        pairs = replace(pairs, **ends)
+        pairs = replace(pairs, difference=gap, low=low, high=high)
         made = partial(Gate.of, names, usual_gap=_USUAL_GAP, ratings=votes, lasting=lasting)
         return replace(
             self, gate=_of_duel(made, pairs, margin or 0.0) if len(names) == 2 else made(pairs, margin)

@@ -8,14 +8,14 @@ model is only roughly true, and allow for clusters and for voters' tastes.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import expit
 
 from dissensus.core.arrays import Bools, Floats, Ints
-from dissensus.stats.variance import Variance, powers
+from dissensus.stats.variance import Variance, powers, summed
 
 MEAN = 1000.0
 # Elo's points in one unit of log odds.
@@ -60,7 +60,7 @@ class Votes:
         cells = np.where(
             self.side > 0, self.first * systems + self.second, self.second * systems + self.first
         )
-        return np.bincount(cells, values, systems**2).reshape(systems, systems)
+        return summed(values, cells, systems**2).reshape(systems, systems)
 
     def take(self, which: Bools | Ints) -> Self:
         return type(self)(**{name: values[which] for name, values in vars(self).items()})
@@ -193,7 +193,9 @@ class Fit:
 
 def of_scores(variance: Variance) -> Variance:
     """Without the side's term."""
-    parts = {name: each[..., :-1] for name, each in vars(variance).items() if isinstance(each, np.ndarray)}
+    parts: dict[str, Any] = {
+        name: each[..., :-1] for name, each in vars(variance).items() if isinstance(each, np.ndarray)
+    }
     return replace(variance, **parts)
 
 
@@ -222,4 +224,4 @@ def _root(gram: Floats) -> Floats:
 
 
 def _squares(rows: csr_array) -> Floats:
-    return np.bincount(rows.indices, rows.data**2, rows.shape[1])
+    return summed(rows.data**2, rows.indices, rows.shape[1])

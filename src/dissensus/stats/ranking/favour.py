@@ -1,6 +1,7 @@
 """A judge's own scores beside people's: which systems it favours more than they do."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -44,12 +45,14 @@ def _against_zero(
     values: Floats, people: Variance, judge: Floats, kept: Ints, weights: Floats
 ) -> Differences:
     """The two sides' errors are added. They mostly go together, so that is on the wide side."""
-    parts = {"by_cluster": np.vstack([people.by_cluster, judge])}
+    parts: dict[str, Any] = {"by_cluster": np.vstack([people.by_cluster, judge])}
     if people.by_rater is not None:
         parts |= {"by_rater": people.by_rater, "by_cell": people.by_cell}
     # A last estimate of zero, which has no error, is what each is compared with.
-    mapped = {name: np.pad(each[:, kept] @ weights.T, [(0, 0), (0, 1)]) for name, each in parts.items()}
-    counts = {
+    mapped: dict[str, Any] = {
+        name: np.pad(each[:, kept] @ weights.T, [(0, 0), (0, 1)]) for name, each in parts.items()
+    }
+    counts: dict[str, Any] = {
         name: np.append(np.broadcast_to(getattr(people, name), judge.shape[1])[kept], 1e9)
         for name in ("clusters", "raters")
     }
