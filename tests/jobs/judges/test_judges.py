@@ -223,3 +223,21 @@ def test_by_shows_the_biases_that_pooling_hides_unless_each_group_has_its_own_ra
     people = labels(truth + np.array([1, 0, -1, -1, 0, -1])[rater], system=system, rater=rater)
     found = dissensus.judges(people, verdicts=labels(truth, judge="j"), by="system", scale="1..5")
     assert found.to_dict()["judges"]["j"]["differs_by_group"] == []
+
+
+def test_votes_on_pairs_meet_their_verdicts_in_either_order_and_a_reversal_is_a_tie():
+    columns = ["item", "model_a", "model_b", "winner"]
+    people = [
+        (1, "x", "y", "model_a"),
+        (1, "x", "z", "tie (bothbad)"),
+        (2, "x", "y", "model_b"),
+        (3, "x", "y", "tie"),
+    ]
+    judge = [(1, "y", "x", "model_b"), (1, "z", "x", "tie"), (2, "y", "x", "model_b")]
+    judge += [(3, "x", "y", "model_a"), (3, "y", "x", "model_a")]
+    people, judge = (pl.DataFrame(rows, columns, orient="row") for rows in (people, judge))
+    found = dissensus.judges(people, verdicts=judge.with_columns(judge=pl.lit("j"))).to_dict()["judges"]["j"]
+    assert (found["answered"], found["same"]["overall"]["value"]) == (4, 0.75)
+    assert [(each["item"], each["first"], each["verdict"]) for each in found["misses"]] == [
+        ("2", "x", "first")
+    ]

@@ -62,9 +62,10 @@ class Ranking(Result):
         return facts | {"Voters": whole(len(ratings.raters)) if ratings.raters else "anonymous"}
 
     def blocks(self) -> Iterator[Block]:
+        column = self.ratings.units.design.group
         for board in self.boards:
-            if board.group is not None:
-                yield Heading(board.group)
+            if board.group is not None and column is not None:
+                yield Heading(f"{column.name}: {board.group}")
             if board.group is not None or board.gate:
                 yield _leader(board)
             yield OnPage(partial(_drawn, "leaderboard", board))
@@ -73,12 +74,14 @@ class Ranking(Result):
                 yield Note(
                     "Scores average 1,000, and a lead of 100 points wins 64% of votes. Each interval is 95%. "
                     "The ranges of ranks hold all at once, at 95%."
+                    + " They and the gate are not drawn towards the judges."
+                    * bool(board.helpers and board.gate)
                 )
             yield from _findings(board)
+            if board.gate:
+                yield Heading("The gate") if board.group is None else None
+                yield from board.gate.blocks(whole, "vote")
             yield OnPage(partial(_drawn, "details", board))
-        if gate := self.gate:
-            yield Heading("The gate")
-            yield from gate.blocks(whole, "vote")
 
     def charts(self) -> Iterator[Chart]:
         return (chart for board in self.boards for chart in _drawn("charts", board))
