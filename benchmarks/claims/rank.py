@@ -150,7 +150,7 @@ def clusters(design, rng):
     yield false_alarm("rank: a judge favours a system, with clusters", board.favour["clear"].any())
 
 
-@trial(runs=400, quick=4, designs=_ONE)
+@trial(runs=600, quick=4, designs=_ONE)
 def favoured(design, rng):
     """The judge is right about every system but the first."""
     arena, points = Arena(rng.normal(0, 0.6, 10)), rng.choice([0, 30, 60, 120])
