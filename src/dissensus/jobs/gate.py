@@ -52,9 +52,10 @@ class Gate:
         usual_gap: float,
         ratings: Floats | Ints,
         lasting: Floats | float = 0.0,
+        room: Floats | float = math.inf,
     ) -> Self:
         """From the differences of the pairs that `against` gives. `ratings` is how many each rests on."""
-        made, decisions = decide(found, margin or 0.0, usual_gap, lasting), {}
+        made, decisions = decide(found, margin or 0.0, usual_gap, lasting, room), {}
         for at, (gap, more) in enumerate(zip(made.difference, ratings * (made.growth - 1), strict=True)):
             ends = (float(made.low[at]), float(made.high[at])) if found.tested[at] else ()
             difference = Estimate(float(gap), *ends) if np.isfinite(gap) else None
@@ -91,7 +92,7 @@ class Gate:
             if names := [name for name, each in self.decisions.items() if each.outcome == outcome]:
                 who = ", ".join(names) if len(names) <= _MOST_NAMED else f"{len(names):,}"
                 parts.append(f"{who} {one if len(names) == 1 else many}")
-        return f"The gate is not passed: against {self.baseline}, {' and '.join(parts)}."
+        return f"The gate is not passed, against {self.baseline}: {'; '.join(parts)}."
 
     def blocks(self, form: Form, noun: str = "rating") -> Iterator[Block]:
         """A sentence for each, those that hold the gate shut first."""

@@ -110,6 +110,10 @@ class Means(Result):
     def blocks(self) -> Iterator[Block]:
         if self.gate:
             yield from self.gate.blocks(self._form)
+        if len(tiers := self.tiers) > 1 and sum(map(len, tiers)) > 2:
+            rows = [[str(number), ", ".join(tier)] for number, tier in enumerate(tiers, 1)]
+            yield Table(["Tier", self._by or ""], rows, left=2)
+            yield Note("A tier's first is clearly above every later tier, but not above the rest of its own.")
         yield OnPage(self._charts)
         yield self._estimates()
         yield self._gain
@@ -231,10 +235,6 @@ class Means(Result):
         paired = f" Items were paired by their {self.paired_by}." if self.paired_by else ""
         yield OnPage(lambda: [Heading("Differences")])
         yield f"Clear differences between groups: {pairs['clear'].sum():,} of {pairs.height:,}.{paired}"
-        if len(self.tiers) > 1 and pairs.height > 1:
-            rows = [[str(number), ", ".join(tier)] for number, tier in enumerate(self.tiers, 1)]
-            yield Table(["Tier", self._by or ""], rows, left=2)
-            yield Note("A tier's first is clearly above every later tier, but not above the rest of its own.")
         yield OnPage(lambda: self._every_pair(pairs))
 
     def _every_pair(self, pairs: pl.DataFrame) -> Iterator[Block]:

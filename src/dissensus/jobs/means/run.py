@@ -273,14 +273,21 @@ def _gate(
         # The scale was listed from its highest number down, so that a lower mean is better.
         pairs = replace(pairs, difference=-pairs.difference, low=-pairs.high, high=-pairs.low)
     paid = np.bincount(found.sample.groups[ratings.item_index], minlength=len(names))
-    lasting = found.lasting.between(others, base) / np.maximum(found.variance.between(others, base), 1e-300)
+    variance, items = (
+        np.maximum(found.variance.between(others, base), 1e-300),
+        np.bincount(found.sample.groups),
+    )
+    room = (items[others] + items[base]) / np.maximum(found.sample.seen[others] + found.sample.seen[base], 1)
+    # No number of items lessens the raters' part.
+    room[found.variance.of_raters_between(others, base)[0] > variance / 10] = np.inf
     return Gate.of(
         names.to_list(),
         pairs,
         margin,
         usual_gap=_USUAL_GAP * length,
         ratings=paid[others] + paid[base],
-        lasting=np.minimum(lasting, 1),
+        lasting=np.minimum(found.lasting.between(others, base) / variance, 1),
+        room=room,
     )
 
 

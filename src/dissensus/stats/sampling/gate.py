@@ -40,7 +40,13 @@ class Decisions:
     growth: Floats
 
 
-def decide(found: Differences, margin: float, usual_gap: float, lasting: Floats | float = 0.0) -> Decisions:
+def decide(
+    found: Differences,
+    margin: float,
+    usual_gap: float,
+    lasting: Floats | float = 0.0,
+    room: Floats | float = np.inf,
+) -> Decisions:
     """A difference passes once it is shown to be above -`margin`, and fails once it is shown to be below.
 
     Args:
@@ -48,6 +54,7 @@ def decide(found: Differences, margin: float, usual_gap: float, lasting: Floats 
         usual_gap: A difference that would be worth finding. It tunes the sequence, so it must not depend on
             the ratings.
         lasting: The share of each difference's variance that more ratings would leave.
+        room: The growth at which no listed item is left to rate. New items lessen the `lasting` part too.
     """
     gap, freedom = found.difference, np.asarray(found.freedom)
     below, above = np.array([gap - found.low, found.high - gap]) / stdtrit(freedom, 0.975)
@@ -60,7 +67,8 @@ def decide(found: Differences, margin: float, usual_gap: float, lasting: Floats 
     least, most = np.ones(len(gap)), np.full(len(gap), _MOST_GROWTH**2)
     for _ in range(12):
         growth = np.sqrt(least * most)
-        enough = reach(error * np.sqrt(lasting + (1 - lasting) / growth), growth) < np.abs(gap + margin)
+        left = (lasting * np.minimum(growth, room) + 1 - lasting) / growth
+        enough = reach(error * np.sqrt(left), growth) < np.abs(gap + margin)
         least, most = np.where(enough, least, growth), np.where(enough, growth, most)
     return Decisions(
         gap, low, high, low >= -margin, high < -margin, np.where(most <= _MOST_GROWTH, most, np.inf)
