@@ -14,6 +14,7 @@ from dissensus.core.ratings import Raters, Ratings, Receipt
 
 # The name of a smaller group points at its members.
 SMALLEST_NAMED_GROUP = 3
+_LONGEST_NAME, _MOST_WORDS = 60, 4
 
 
 class Aliases:
@@ -25,6 +26,7 @@ class Aliases:
         items: A number for each id, at random.
         raters: A number for each id, from the busiest down.
         groups: An alias for each value of `--by` that is an id or a text, or has too few items to hide them.
+        sides: An alias for each thing that pairs compare, unless they are plainly the names of systems.
     """
 
     def __init__(self, studies: Sequence[Ratings]) -> None:
@@ -37,6 +39,11 @@ class Aliases:
         self.raters: dict[str, int] = {rater: number for number, rater in enumerate(busiest["rater"], 1)}
         telling = sorted({name for each in studies for name in _telling_groups(each)})
         self.groups = {telling[at]: f"Group {n}" for n, at in enumerate(rng.permutation(len(telling)), 1)}
+        texts = sorted({name for each in studies for name in _telling_sides(each)})
+        self.sides = {texts[at]: f"Side {n}" for n, at in enumerate(rng.permutation(len(texts)), 1)}
+
+    def of_sides(self, names: pl.Series) -> pl.Series:
+        return names.replace(self.sides)
 
     def rater(self, rater: str) -> str:
         return f"Rater {self.raters[rater]}"
@@ -54,9 +61,12 @@ class Aliases:
         return np.argsort(ids.replace_strict(self.items, return_dtype=pl.Int64).to_numpy(), kind="stable")
 
     def hide(self, ratings: Ratings) -> Ratings:
-        """The same ratings, row for row, under their aliases. The sides of pairs keep their names."""
+        """The same ratings, row for row, under their aliases."""
         design, empty = ratings.units.design, pl.lit("")
         group = None if design.group is None else self.of_groups(design.group).alias("group")
+        first, second = (
+            None if side is None else self.of_sides(side) for side in (design.first, design.second)
+        )
         frame = self.of_items(ratings.items["item"]).to_frame().with_columns(text=empty, context=empty)
         # Without the texts, only this says which items were no separate draws.
         cluster = pl.Series("cluster", np.unique(ratings.units.clusters, return_inverse=True)[1]).cast(
@@ -64,7 +74,7 @@ class Aliases:
         )
         return replace(
             ratings,
-            units=Items(frame, design=Design(group, cluster, design.first, design.second, design.chance)),
+            units=Items(frame, design=Design(group, cluster, first, second, design.chance)),
             people=Raters(tuple(map(self.rater, ratings.raters))),
             receipt=Receipt(dropped=ratings.receipt.dropped),
         )
@@ -87,3 +97,15 @@ def _telling_groups(ratings: Ratings) -> list[str]:
         tally["name"].is_in(secrets.filter(~secrets.str.contains(r"^\d+$")).implode()).any()
     )
     return tally.filter(is_secret | (pl.col("count") < SMALLEST_NAMED_GROUP))["name"].to_list()
+
+
+def _telling_sides(ratings: Ratings) -> list[str]:
+    """Systems have few and short names, which recur. Otherwise the sides may be the very texts."""
+    design = ratings.units.design
+    if design.first is None or design.second is None:
+        return []
+    tally = pl.concat([design.first.alias("name"), design.second.alias("name")]).drop_nulls().value_counts()
+    names = tally["name"]
+    is_text = (names.str.len_chars() > _LONGEST_NAME) | (names.str.count_matches(r"\S+") > _MOST_WORDS)
+    is_text |= names.is_in(ratings.items["text"].implode()) | (tally["count"] < SMALLEST_NAMED_GROUP)
+    return (names if is_text.sum() > len(names) / 4 else names.filter(is_text)).to_list()
