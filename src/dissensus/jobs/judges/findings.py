@@ -184,10 +184,11 @@ def drifts(judge: Judge, groups: Sequence[str]) -> list[str]:
         form: Callable[[float], str] = signed
         if each.step is None:
             what, form = "Its distance from a rater" if judge.gap else "Its agreement", form_of(panel)
-        elif panel.leans_in_steps:
+        elif panel.leans_in_steps and judge.gap:
             what = "Its bias, in steps above people,"
         else:
-            what, form = f"Its share of {panel.scale.levels[each.step]!r}, less people's,", percent
+            level = panel.scale.levels[each.step + panel.leans_in_steps]
+            what, form = f"Its share of {level!r}, less people's,", percent
         low, high = (
             f"{form(value)} in {groups[at]!r}" for at, value in zip(each.groups, each.values, strict=True)
         )
