@@ -138,14 +138,27 @@ def test_what_cannot_be_ranked_is_said_and_gets_no_figure():
     assert rows["top"][1] > rows["a"][0]
     assert (rows["top"][0], *rows["top"][2:]) == (None, None, 1, 1, 30)
     assert (rows["x"], rows["new"]) == ((*[None] * 5, 10), (*[None] * 5, 0))
-    said = " ".join(result.to_dict()["caveats"])
-    for words in (
-        "'top' never lost",
-        "'x', 'y' never met 'a', 'b', 'top'",
-        "'new' had no vote",
-        "1 of the battles",
+    caveats = result.to_dict()["caveats"]
+    for why, who in (
+        ("never lost", "'top'"),
+        ("never met", "'x', 'y'"),
+        ("no vote", "'new'"),
+        ("1 of the", "left out"),
     ):
-        assert words in said
+        assert any(why in each and each.endswith(f" {who}.") for each in caveats)
+
+
+@pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
+def test_a_redacted_result_hides_sides_that_are_texts():
+    a, b, c = (
+        f"The secret answer number {n} is a whole sentence that somebody wrote, and no system's name."
+        for n in range(3)
+    )
+    given = votes((a, b, [a, a, b] * 9), (c, a, [c] * 5)).with_row_index("item")
+    result = dissensus.rank(given, verdicts=given.with_columns(judge=pl.lit("j")), baseline=a)
+    assert "secret" in str(result)
+    shown = json.dumps(result.redacted().to_dict()) + dissensus.to_html(result, redact=True)
+    assert ("secret" in shown, "Side 1" in shown, "never lost" in shown) == (False, True, True)
 
 
 def test_by_gives_a_leaderboard_for_each_group():

@@ -119,6 +119,8 @@ class Ranking(Result):
             replace(
                 each,
                 group=each.group and aliases.groups.get(each.group, each.group),
+                names=aliases.of_sides(each.names),
+                gate=each.gate and each.gate.renamed(aliases.sides),
                 helpers=list(dict.fromkeys(name if name in judges else "features" for name in each.helpers)),
             )
             for each in self.boards

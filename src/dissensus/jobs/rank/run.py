@@ -181,40 +181,32 @@ def _board(group: str | None, ratings: Ratings, helping: set[str]) -> Board:
 
 def _warn_of_unranked(board: Board) -> None:
     chains, names = board.found.chains, board.names
-    where = "" if board.group is None else f"That is in {board.group!r}."
-    is_linked, is_lone = chains.met == chains.met[chains.core.argmax()], chains.core.sum() < 2
+    is_linked = chains.met == chains.met[chains.core.argmax()]
     never_lost, never_won = (is_linked & (chains.wins.sum(axis=axis) == 0) for axis in (0, 1))
-    rest = "the others" if is_lone else listed(names.filter(chains.core), 3)
-    bounded = is_linked & ~chains.core & ~never_lost & ~never_won
+    apart = is_linked & ~chains.core & ~never_lost & ~never_won
     for which, what in (
-        (chains.votes == 0, "had no vote, and cannot be ranked."),
+        (chains.votes == 0, "A system with no vote cannot be ranked."),
         (
             ~is_linked & (chains.votes > 0),
-            f"never met {listed(names.filter(is_linked), 3)}, directly or through others, and cannot be "
-            "ranked with them. Have people vote on a pair from each set, or rank each set alone.",
+            "Systems that never met the ranked ones, directly or through others, cannot be ranked with them. "
+            "Have people vote on a pair from each set, or rank each set alone.",
         ),
-        (never_lost, "never lost or tied, so no score would be too high, and none is given."),
-        (never_won, "never won or tied, so no score would be too low, and none is given."),
-        (
-            bounded & chains.above,
-            f"never lost to or tied with {rest}, even through others, so no score is given.",
-        ),
-        (
-            bounded & chains.below,
-            f"never beat or tied with {rest}, even through others, so no score is given.",
-        ),
+        (never_lost, "A system that never lost or tied gets no score, since none would be too high."),
+        (never_won, "A system that never won or tied gets no score, since none would be too low."),
+        (apart & chains.above, "Systems that never lost to or tied with those below them get no score."),
+        (apart & chains.below, "Systems that never beat or tied with those above them get no score."),
         (
             is_linked & ~board.found.ranked,
-            f"cannot be ranked with {rest}: no chain of wins leads either way.",
+            "A system cannot be ranked if no chain of wins leads from it to the others, or from them to it.",
+        ),
+        (
+            ~np.isnan(board.found.scores.value) & np.isnan(board.found.scores.low),
+            "A score that rests on one vote or one cluster has no interval.",
         ),
     ):
         if which.any():
-            warn(f"{listed(names.filter(which), 6)} {what}", where)
-    if (thin := chains.core & np.isnan(board.found.scores.low)).any() and not is_lone:
-        warn(
-            f"There are too few separate votes on {listed(names.filter(thin), 6)} for an interval.",
-            where,
-        )
+            where = "" if board.group is None else f", in {board.group!r}"
+            warn(what, f"That is so of {listed(names.filter(which), 6)}{where}.")
 
 
 def _warn_of_design(board: Board, ratings: Ratings) -> None:
