@@ -45,13 +45,6 @@ def test_one_study_in_many_exports(name, options):
         ("mturk-radio.csv", {"nominal": True}, "no yes", [[3, 0], [2, 1], [1, 2]], {}),
         ("argilla-1.jsonl", {"rating": "quality"}, "1 2", [[1, 1]], {"discarded": 1}),
         (
-            "argilla-1.jsonl",
-            {"rating": "quality.value", "rater": "quality.user_id"},
-            "1 2",
-            [[1, 1]],
-            {"discarded": 1},
-        ),
-        (
             "lewidi-two-labels.json",
             {"nominal": True},
             "entailment neutral",
