@@ -128,11 +128,13 @@ def test_ordinal_losses_learn_and_need_an_order(bert, loss):
         dissensus.train(study(), nominal=True, **arguments)
 
 
-def test_copies_of_a_text_keep_their_weight(bert):
+def test_copies_of_a_text_keep_their_weight(bert, monkeypatch):
     rows = [(f"{n}", "a plain note", int(n < 30)) for n in range(40)]
     rows += [(f"x{n}", f"a kind post {n}", 0) for n in range(12)]
     frame = pl.DataFrame(rows, schema=["item", "text", "rating"], orient="row")
     settings = {"learning_rate": 0.003, "epochs": 40, "patience": 40}
+    # To keep the epoch that fits the training rows best, they must serve for validation too.
+    monkeypatch.setattr("dissensus.models.fitting.without_copies", lambda part, *_: part)
     with pytest.warns(dissensus.DissensusWarning):
         model = dissensus.train(frame, validation=frame, method="soft", encoder=bert, settings=settings)
     assert model.predict(["a plain note"]).shares[0, 1] == pytest.approx(0.75, abs=0.04)
@@ -152,14 +154,14 @@ def test_learns_from_the_context_on_a_nominal_scale_with_anonymous_raters(method
 
 def test_an_interrupted_ensemble_resumes_where_it_stopped(tmp_path, monkeypatch):
     arguments, rows = arguments_for("ensemble", tmp_path, shared_epochs=1, epochs=2), opposite_habits()
-    learn, steps, stop_at = loop._Run.learn, [], None
+    learn, steps, stop_at = loop._State.learn, [], None
 
     def counted(*given):
         if len(steps) == stop_at:
             raise KeyboardInterrupt
         steps.append(learn(*given))
 
-    monkeypatch.setattr(loop._Run, "learn", counted)
+    monkeypatch.setattr(loop._State, "learn", counted)
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     unbroken = dissensus.train(rows, **arguments)
     total, stop_at = len(steps), len(steps) + 13
