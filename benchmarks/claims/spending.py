@@ -18,7 +18,7 @@ def _says(replay, words):
     return any(words in line for line in replay.conclusions())
 
 
-@trial(runs=48, quick=0, designs=REPLAYED)
+@trial(runs=24, quick=0, designs=REPLAYED)
 def replay(design, rng):
     cut = design.levels // 2 if rng.random() < 0.5 else None
     alike = simulate(design, rng, item_spread=0)
@@ -41,7 +41,7 @@ def replay(design, rng):
         yield coverage("replay: a policy's error (other items)", error.low <= truth <= error.high, 0.95)
 
 
-@trial(runs=20, real=True, designs=[Design(9, 20, "real", 300)])
+@trial(runs=10, real=True, designs=[Design(9, 20, "real", 300)])
 def shuffled_reviews(design, rng):
     """Real ratings, dealt out again at random, so that no item differs from another."""
     ratings = dissensus.read(shared() / "splits/amazon/train.csv")

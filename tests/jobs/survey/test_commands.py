@@ -68,12 +68,6 @@ def test_each_model_reads_its_own_columns_in_either_order(cli, folder, tmp_path,
         assert [getattr(pair, role) for pair in pairs] == pytest.approx(expected)
 
 
-def test_participants_see_no_context_that_neither_model_read(create, tmp_path):
-    study(12, seed=2).select("text", context=pl.lit("unread")).write_csv(tmp_path / "new.csv")
-    create(texts=tmp_path / "new.csv")
-    assert {pair.context for pair in Survey(tmp_path / "survey.db").pairs.values()} == {""}
-
-
 def test_the_seed_decides_the_texts_but_never_the_link(create, tmp_path):
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         create("--seed", seed, "--count", 5, output=name)

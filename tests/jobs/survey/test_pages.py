@@ -2,6 +2,7 @@ import re
 import sqlite3
 from http.cookiejar import DefaultCookiePolicy
 
+import polars as pl
 import pytest
 from browser import PHONE, broken_figures, cut_off, page  # noqa: F401
 from playwright.sync_api import expect
@@ -253,7 +254,7 @@ def test_a_survey_of_majority_against_soft(cli, tmp_path, page):  # noqa: F811
         dissensus.train(study(60), method=method, **contract_arguments(method, tmp_path)).save(
             tmp_path / method
         )
-    study(8, seed=1).select("text").write_csv(tmp_path / "new.csv")
+    study(8, seed=1).select("text", context=pl.lit("neither reads this")).write_csv(tmp_path / "new.csv")
     inputs = [tmp_path / name for name in ("majority", "soft", "new.csv")]
     cli("survey", "create", *inputs, "--count", 2, "-o", tmp_path / "s.db")
     survey = Survey(tmp_path / "s.db")
@@ -267,7 +268,7 @@ def test_a_survey_of_majority_against_soft(cli, tmp_path, page):  # noqa: F811
                 side: page.locator(f"#{side} .level span").all_inner_texts() for side in ("left", "right")
             }
             (side,) = (side for side, shown in bars.items() if shown == list(map(share, soft)))
-            assert cut_off(page) == broken_figures(page) == []
+            assert cut_off(page) == broken_figures(page) == [] and "neither reads" not in page.content()
             choose(page, side)
         expect(page.get_by_role("heading")).to_have_text("Thank you")
     assert "soft won 100.0%" in cli("survey", "results", survey.path).out
