@@ -72,6 +72,7 @@ def test_the_keyboard_is_enough_and_next_needs_a_choice(survey, client, page):  
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading")).to_have_text("Text 1 of 4")
+    page.wait_for_load_state()
     for key in ("Tab", "ArrowRight", "ArrowRight", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_role("heading")).to_have_text("Text 2 of 4")
