@@ -56,7 +56,8 @@ class Gate:
     ) -> Self:
         """From the differences of the pairs that `against` gives. `ratings` is how many each rests on."""
         made, decisions = decide(found, margin or 0.0, usual_gap, lasting, room), {}
-        for at, (gap, more) in enumerate(zip(made.difference, ratings * (made.growth - 1), strict=True)):
+        further = np.maximum(ratings, 1) * (made.growth - 1)
+        for at, (gap, more) in enumerate(zip(made.difference, further, strict=True)):
             ends = (float(made.low[at]), float(made.high[at])) if found.tested[at] else ()
             difference = Estimate(float(gap), *ends) if np.isfinite(gap) else None
             if made.passes[at] or made.fails[at]:

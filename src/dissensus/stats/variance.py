@@ -127,11 +127,16 @@ class Variance:
         """The raters' part of each difference's variance, and their number. A shared lean cancels."""
         if self.by_rater is None:
             return np.zeros(len(first)), np.zeros(len(first))
-        products = _products(self.by_rater) - _products(self.by_cell)
+        shared = _products(self.by_rater)
+        products = shared - _products(self.by_cell)
         each = np.broadcast_to(self.raters, len(products))
         raters = np.minimum(each[first], each[second])
         excess = products[first, first] + products[second, second] - 2 * products[first, second]
-        return np.maximum(excess, 0) * (1 if self.squared else _bessel(np.maximum(raters, 2))), raters
+        if self.squared:
+            return np.maximum(excess, 0), raters
+        apart, own = shared[first, second] == 0, self.of_raters
+        together = np.maximum(excess, 0) * _bessel(np.maximum(raters, 2))
+        return np.where(apart, own[first] + own[second], together), raters
 
 
 def margin(
