@@ -370,7 +370,7 @@ def published(name):
 PUBLISHED = ("POPQUORN", "ConvAbuse")
 
 
-@trial(runs=100, designs=GRID[:1], real=True)
+@trial(runs=250, designs=GRID[:1], real=True)
 def shuffled_raters(design, rng):
     """Whole raters are dealt to two made-up versions."""
     for name in PUBLISHED:
@@ -384,7 +384,7 @@ def shuffled_raters(design, rng):
         yield from no_difference(parts, f"{name}'s raters shuffled")
 
 
-@trial(runs=100, designs=GRID[:1], real=True)
+@trial(runs=250, designs=GRID[:1], real=True)
 def shuffled_texts(design, rng):
     for name in PUBLISHED:
         ratings = published(name)

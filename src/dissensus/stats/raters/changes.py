@@ -20,15 +20,17 @@ How = Literal["constant", "unrelated", "shifted"]
 # Ratings before a change, and after it.
 SHORTEST = 20
 
-# For each way to change, over all raters.
-_ALARMS = 0.02
+# For each way to change, over all raters. Most lapses by luck fail their further checks.
+_ALARMS, _LAPSE_ALARMS = 0.02, 0.03
+# A fall of this share of a clear one is worth a closer look.
+_LIKELY = 0.75
 # A search for the best point of change is like this many separate tests.
 _POINTS = 20
 _MOST_BINS = 10
 # In nats: one rare coincidence is no proof.
 _MOST_EVIDENCE = 2.0
 # Under this share of its earlier strength, a relation is gone.
-_GONE = 0.45
+_GONE = 0.35
 # In standard deviations of all the ratings.
 _SHIFT_THAT_MATTERS = 0.6
 
@@ -145,17 +147,22 @@ class _Work:
             ]
             return mine_fit, among.mean() - usual @ evidence @ usual, among.std() / np.sqrt(len(among))
 
-        scores, points = self._falls(fit[self.rows])
-        # Where most raters fall, the items may have grown harder, so theirs must clearly hold.
-        is_general = np.median(scores) > -ndtri(0.5 / _POINTS)
-        for earlier, later in self._split(points[scores > self._clear(_ALARMS)]):
+        usual = fit.var()
+        (scores, points), clear = self._falls(fit[self.rows]), self._clear(_LAPSE_ALARMS)
+        # Where most raters fall, the items may have grown harder.
+        is_general, is_likely = np.median(scores) > _LIKELY * clear, scores > _LIKELY * clear
+        for score, (earlier, later) in zip(scores[is_likely], self._split(points[is_likely]), strict=True):
+            # Careless answers scatter more, and must not hide behind their own scatter.
+            variance = (fit[earlier].var() * len(earlier) + usual * SHORTEST) / (len(earlier) + SHORTEST)
+            if fit[earlier].mean() - fit[later].mean() < clear * np.sqrt(
+                variance / len(earlier) + variance / len(later)
+            ):
+                continue
             (before, theirs_before, _), (after, theirs, error) = related(earlier), related(later)
-            held = (
-                theirs - 2 * error > _GONE * theirs_before
-                if is_general
-                else not theirs < _GONE * theirs_before
-            )
-            if abs(after) < _GONE * before and held and self._has_company(later):
+            # Those who worked beside a careless rater fall too, but less.
+            held = score == scores.max() or not theirs < _GONE * theirs_before
+            held = theirs - 2 * error > _GONE * theirs_before if is_general else held
+            if -before < after < _GONE * before and held and self._has_company(later):
                 matches = (float(co.others_alike[each].mean()) for each in (earlier, later))
                 yield Change(int(co.rater[later[0]]), "unrelated", later, *matches)
 

@@ -93,8 +93,9 @@ def _of_answers(
     steady[[each.rater for each in changed]] = False
 
     follows = following(co, offsets, ~constant)
-    # A few rare answers may all miss the co-raters' by luck.
-    telling = (share <= COMMON) | (co.shared * (1 - share) >= _FEWEST_RARE)
+    # Where other answers are rare for everyone, a rater's few may all miss the co-raters' by luck.
+    is_skewed = co.answers.sum(axis=0).max() > COMMON * len(co.row)
+    telling = (share <= COMMON) | (co.shared * (1 - share) >= _FEWEST_RARE) | (not is_skewed)
     kinds: dict[Kind, Bools] = {
         "unrelated": follows.unrelated & ~_repeat_themselves(ratings, co),
         "reversed": follows.backwards,
