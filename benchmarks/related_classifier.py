@@ -1,12 +1,13 @@
 """What `--encoder toxicity` and `sentiment` gain over the default, and how quickly they encode.
 
-    python benchmarks/related_classifier.py SPLITS [--only gain speed distil test]
+    python benchmarks/related_classifier.py SPLITS [--only gain speed distil test] [--data DATA]
 
 gain    Cross-validated cross entropy on the train and validation parts, without contexts; also on 300 items.
 speed   Against the same classifier in transformers, in batches sorted by length. Processor time, so that
         neither side gains from having more threads.
 distil  How much of that gain the default encoder keeps when the classifier teaches it: a third of the items
-        keep their ratings, a third are the corpus, and a third are scored.
+        keep their ratings, a third are the corpus, and a third are scored. With --data, 6,000 texts of another
+        published set of the same kind join the corpus.
 test    Test scores, with contexts. For reporting only.
 """
 
@@ -14,10 +15,12 @@ import argparse
 import sys
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from distilling import SETS
 from measure import has_vnni, print_table
 from quality import HEADLINE, scores
 
@@ -79,14 +82,24 @@ def speed(splits: Path) -> list[str]:
     return missed
 
 
-def distil(splits: Path) -> list[str]:
+def more_texts(data: Path, encoder: str) -> pl.DataFrame:
+    file, options, _ = SETS["davidson" if encoder == "toxicity" else "movies"]
+    return dissensus.read(data / file, **options).items.select("text").sample(6_000, seed=0)
+
+
+def distil(splits: Path, data: Path | None = None) -> list[str]:
     rows = []
     for name, encoder in PAIRS[:-1]:
         ratings, found = development(splits / name), []
+        more = [more_texts(data, encoder)] if data else []
         third = ratings.units.clusters % 3
         for turn in range(3):
             rated, corpus, scored = (ratings.take(third == (turn + part) % 3) for part in range(3))
-            ways = ({}, {"encoder": encoder, "distil": corpus.items}, {"encoder": encoder})
+            ways = (
+                {},
+                {"encoder": encoder, "distil": pl.concat([corpus.items.select("text"), *more])},
+                {"encoder": encoder},
+            )
             tested = [dissensus.evaluate(dissensus.train(rated, **way), scored) for way in ways]
             found.append(
                 [tested[0].baseline["cross_entropy"], *(x.scores["cross_entropy"].value for x in tested)]
@@ -110,11 +123,13 @@ def test(splits: Path) -> list[str]:
 
 
 def main() -> int:
-    parts = {each.__name__: each for each in (gain, speed, distil, test)}
+    parts: dict = {each.__name__: each for each in (gain, speed, distil, test)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("splits", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=["gain", "speed", "distil"])
+    parser.add_argument("--data", type=Path)
     arguments = parser.parse_args()
+    parts["distil"] = partial(distil, data=arguments.data)
     warnings.simplefilter("ignore", dissensus.DissensusWarning)
     missed = [each for name in arguments.only for each in parts[name](arguments.splits)]
     print(f"Missed: {', '.join(missed)}" if missed else "Every target is met.")

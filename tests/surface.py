@@ -15,7 +15,7 @@ from dissensus.core.options import ReadOptions
 # The members that docs/python.md promises, by object.
 MEMBERS = {
     "model": "predict predict_by_rater save scale panel_size threshold card held_out worth",
-    "predictions": "shares mean variance opposition p_disagree p_majority truncated items scale to_polars "
+    "predictions": "shares mean variance opposition p_disagree p_majority truncated unfamiliar items scale to_polars "
     "to_pandas __len__",
     "ratings": "counts items raters scale receipt to_polars __len__",
     "receipt": "dropped",
@@ -28,6 +28,9 @@ MEMBERS = {
     "replay": "to_polars to_dict plot",
     "judges": "to_polars to_dict plot",
     "means": "to_polars to_dict plot",
+    "ranking": "to_polars to_dict plot",
+    "draw": "to_polars to_dict write_label_studio",
+    "estimates": "to_dict",
     "criteria": "to_polars keys values items",
 }
 
@@ -75,6 +78,11 @@ def _keys(prefix, value):
             yield from _keys(f"{prefix}[]", inner)
 
 
+def _votes():
+    rows = [(*pair, side) for pair in ("ab", "ca", "bc") for side in ["model_a", "model_b", "tie"] * 8]
+    return pl.DataFrame(rows, ["model_a", "model_b", "winner"], orient="row").with_row_index("item")
+
+
 def _results():
     rows = study(44, 8).with_columns(age=pl.col("rater") < "r4")
     ratings = dissensus.read(rows)
@@ -96,6 +104,8 @@ def _results():
         "means": dissensus.means(
             rows.with_columns(long=pl.col("text").str.contains("l")), judge="r0", by="long"
         ),
+        "ranking": dissensus.rank(_votes(), baseline="a"),
+        "draw": dissensus.sample(rows.select("item", "text").unique(maintain_order=True), budget=20),
         "criteria": dissensus.read(rows.rename({"rating": "a"}).with_columns(b="a"), criteria="a,b"),
     }
     tables = {
