@@ -2,7 +2,7 @@ PYTHON ?= python3
 # Where bytecode is not kept, every test process compiles torch again.
 PYTEST = PYTHONDONTWRITEBYTECODE= $(1)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint site floors browser
+.PHONY: demo test lint site commands floors browser
 
 # The demo's environment has no extras, which shows that the default model needs no torch.
 demo: .venv-demo/installed
@@ -20,6 +20,9 @@ lint: .venv/installed
 
 site: .venv/installed
 	.venv/bin/mkdocs build --strict --quiet
+
+commands: .venv/installed
+	.venv/bin/python tests/commands_page.py
 
 # The oldest release of each dependency that pyproject.toml allows. The torch extra needs newer ones of
 # several, so it is left out, with its tests.
