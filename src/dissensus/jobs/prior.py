@@ -5,18 +5,18 @@ from numbers import Real
 
 import numpy as np
 
-from dissensus.core.arrays import Floats, Ints
+from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.criteria import Criteria
 from dissensus.core.cuts import Cut, cuts_for
 from dissensus.core.errors import DissensusError, warn
-from dissensus.core.messages import FILE, LEVEL, option
+from dissensus.core.messages import FILE, LEVEL, counted, option
 from dissensus.core.options import PathArg, ReadOptions, Source
 from dissensus.core.predictions import Mixture
 from dissensus.core.progress import log, showing, track
 from dissensus.core.ratings import Ratings
 from dissensus.encoders import Encoder
 from dissensus.models.fitting import EncoderArg, fit_model, open_encoders
-from dissensus.models.method import Ability
+from dissensus.models.method import Ability, Prior
 from dissensus.models.model import Model, Models, open_models
 from dissensus.models.registry import DEFAULT_METHOD
 from dissensus.models.sharing import sharing
@@ -43,6 +43,15 @@ class Evidence:
     counts: Floats | Ints
     panel_size: int
     knows_spread: bool
+
+    @property
+    def unfamiliar(self) -> Bools | None:
+        return self.prior.unfamiliar if isinstance(self.prior, Prior) else None
+
+    @property
+    def unjudged(self) -> Bools:
+        """The items that neither a person nor the model has judged."""
+        return (self.unfamiliar is not None and self.unfamiliar) & ~self.ratings.counts.any(axis=1)
 
 
 def open_inputs(
@@ -104,7 +113,13 @@ def weigh(
         knows_spread = bool((ratings.counts.sum(axis=1) > 1).any()) if model is None else not model.withheld
         if model and model.withheld:
             warn("The model never saw an item rated twice, so how much a rating counts is a guess.")
-        return Evidence(ratings, prior, counts, (model or ratings).panel_size, knows_spread)
+        evidence = Evidence(ratings, prior, counts, (model or ratings).panel_size, knows_spread)
+        if unjudged := int(evidence.unjudged.sum()):
+            warn(
+                f"For {counted(unjudged, 'unrated item')}, marked unfamiliar, the text is unlike those that "
+                "the model learnt from, so its figures say little. Have a person rate each."
+            )
+        return evidence
 
     with sharing(encoders, len(study)):
         return study.map(weigh_one)
@@ -169,11 +184,13 @@ def _check_suits(model: Model, ratings: Ratings) -> None:
         )
 
 
-def predict_prior(model: Model, ratings: Ratings) -> Mixture:
+def predict_prior(model: Model, ratings: Ratings) -> Prior:
     model.check_inputs(ratings.units)
     parts = []
     with track("Predicting", len(ratings)) as advance, showing():
         for batch in ratings.units.batches(_ITEMS_AT_ONCE):
             parts.append(model.method.priors(batch))
             advance(len(batch))
-    return Mixture.concatenate(parts)
+    whole = Mixture.concatenate(parts)
+    marks = [each.unfamiliar for each in parts if each.unfamiliar is not None]
+    return Prior(whole.weights, whole.alphas, unfamiliar=np.concatenate(marks) if marks else None)

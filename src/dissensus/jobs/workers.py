@@ -22,7 +22,8 @@ def connect(workers: int | None, scheduler: str | None) -> Iterator[Any]:
     """A Dask client."""
     if workers is not None and scheduler is not None:
         raise DissensusError(
-            f"Give {option('workers')} for a local cluster or {option('scheduler')} for a running one, not both."
+            f"Give {option('workers')} for a local cluster or {option('scheduler')} for a running one, "
+            "not both."
         )
     if workers is not None and workers < 1:
         raise DissensusError(f"{option('workers')} must be at least 1.")

@@ -23,6 +23,13 @@ from dissensus.encoders import Encoder
 S = TypeVar("S")
 
 
+@dataclass(frozen=True, eq=False)
+class Prior(Mixture):
+    """With the texts that are unlike those of training, where the model can tell."""
+
+    unfamiliar: Bools | None = None
+
+
 class Ability(Enum):
     """What a method may do beyond predicting from a text. The value completes "This method cannot ..."."""
 
@@ -101,7 +108,7 @@ class Method(ABC, Generic[S]):
                 f"{purpose} needs a `mixture` model: the method {self.name!r} cannot {ability.value}."
             )
 
-    def priors(self, items: Items) -> Mixture:
+    def priors(self, items: Items) -> Prior:
         """With `Ability.POSTERIOR`: what the inputs say of each item, never learnt from its own ratings."""
         raise NotImplementedError
 

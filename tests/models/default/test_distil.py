@@ -20,7 +20,8 @@ def teacher(monkeypatch):
 
 def test_the_student_learns_from_the_corpus_and_needs_no_teacher(tmp_path, monkeypatch):
     untaught = dissensus.train(study(60), encoder="none")
-    dissensus.train(study(60), encoder="none", distil=CORPUS, output=tmp_path / "model")
+    with pytest.warns(dissensus.DissensusWarning, match="160 of 160 unrated texts are unlike"):
+        dissensus.train(study(60), encoder="none", distil=CORPUS, output=tmp_path / "model")
     monkeypatch.setattr(Encoder, "backend", None)
     taught = dissensus.load(tmp_path / "model")
     gaps = [np.diff(model.predict(["gentil", "odieux"]).mean)[0] for model in (untaught, taught)]

@@ -44,3 +44,32 @@ def test_an_unfamiliar_text_leaves_the_say_to_the_other_inputs():
     model = dissensus.train(table, encoder="none", feature="forum")
     found = model.predict(["明天会下雨"] * 2, feature={"forum": ["kind", "cruel"]})
     assert found.unfamiliar.all() and found.mean[0] < 2 < 4 < found.mean[1]
+
+
+def test_a_few_words_in_a_foreign_script_mark_a_familiar_text(tmp_path):
+    dissensus.train(study(60), encoder="none").save(tmp_path / "model")
+    known = " ".join(study(60)["text"].unique(maintain_order=True))
+    found = dissensus.load(tmp_path / "model").predict(
+        [known, f"{known} ツ", f"{known} убей их", f"{known} 死ね"]
+    )
+    assert found.unfamiliar.tolist() == [False, False, True, True]
+    bilingual = study(60).with_columns(pl.col("text").str.replace("kind", "добрый"))
+    assert not dissensus.train(bilingual, encoder="none").predict(f"{known} убей их").unfamiliar[0]
+
+
+def test_a_corpus_does_not_make_another_language_familiar():
+    own = study(60, seed=1)["text"].unique(maintain_order=True).to_list()
+    corpus = pl.DataFrame({"text": own + [f"{text} {n}" for text in FOREIGN for n in range(9)]})
+    model = dissensus.train(study(60), encoder=["none", "static"], distil=corpus)
+    assert model.predict(FOREIGN).unfamiliar.all() and 0 < model.method.distilled <= len(own)
+
+
+def test_estimate_and_plan_mark_an_unfamiliar_text_that_nobody_rated():
+    model = dissensus.train(study(60), encoder="none")
+    texts = [study(1, seed=1)["text"][0], *FOREIGN[:2]]
+    items = pl.DataFrame({"text": texts, "ratings": [[], [], [1, 1, 1]]})
+    with pytest.warns(dissensus.DissensusWarning, match="For 1 unrated item, marked unfamiliar"):
+        estimates = dissensus.estimate(items, model=model, cut=3)
+        plan = dissensus.plan(items, model=model, cut=3, budget=1)
+    assert estimates.to_polars()["unfamiliar"].to_list() == [False, True, True]
+    assert plan.to_polars()["reason"].str.contains("unfamiliar").to_list() == [False, True, False]

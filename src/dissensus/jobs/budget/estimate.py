@@ -206,6 +206,7 @@ def _estimates(evidence: Evidence, goal: Goal, has_cost: bool, seed: int) -> Est
         p_disagree=found.p_disagree,
         p_majority=found.p_majority,
         panel_size=evidence.panel_size,
+        unfamiliar=evidence.unfamiliar,
     )
     if evidence.knows_spread:
         return estimates

@@ -173,10 +173,8 @@ def plan(
         warn(shortfall)
 
     longest = min(int(most.max()), budget)
-    forecasts = {
-        name: goals[name].forecast(each.prior, each.counts, longest)
-        for name, each in weigh(study, models, encoder, seed, ignore_raters).items()
-    }
+    evidence = weigh(study, models, encoder, seed, ignore_raters)
+    forecasts = {name: goals[name].forecast(x.prior, x.counts, longest) for name, x in evidence.items()}
     combined = np.zeros((len(held), longest + 1))
     for name, (errors, _) in forecasts.items():
         # Each criterion counts by the share of its error that goes, so that no wide scale takes over.
@@ -187,9 +185,10 @@ def plan(
     def plan_of(name: str) -> Plan:
         ratings, rows, goal, (errors, chance) = study[name], places[name], goals[name], forecasts[name]
         now, then = errors[:, 0], error_at(errors, additional[rows])
+        reasons = _reasons(goal, additional[rows], now, then, chance, least[rows], most[rows])
         columns = {
             "additional": additional[rows],
-            "reason": _reasons(goal, additional[rows], now, then, chance, least[rows], most[rows]),
+            "reason": reasons.set(pl.Series(evidence[name].unjudged), "unfamiliar text with no rating"),
             "rated": ratings.counts.sum(axis=1),
             "expected_gain": np.maximum(now - then, 0.0),
         }

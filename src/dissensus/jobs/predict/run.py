@@ -149,8 +149,7 @@ def _write(scored: Iterable[pl.DataFrame], target: Path, gaps: Gaps) -> int:
     if unfamiliar:
         log.info(
             f"{unfamiliar:,} of {gaps.items:,} texts are unlike those that the model learnt from. They are "
-            "marked "
-            "as unfamiliar, and their predictions are widened: do not act on those without a person."
+            "marked as unfamiliar, and their predictions are widened: do not act on those without a person."
         )
     if flagged[_UNKNOWN_RATER]:
         log.info(

@@ -19,14 +19,14 @@ from dissensus.models.copies import as_read
 from dissensus.models.default import distil
 from dissensus.models.default.columns import ColumnGroup, InputColumns
 from dissensus.models.default.diagnostics import input_worth, leaking_inputs
-from dissensus.models.default.familiarity import Familiarity
+from dissensus.models.default.familiarity import Familiarity, Novelty
 from dissensus.models.default.groups import GroupEffects
 from dissensus.models.default.heads import Combiner, fit_heads, heads_from_arrays, heads_to_arrays
 from dissensus.models.default.kernels import vectors_of
 from dissensus.models.default.raters import RaterEffects
 from dissensus.models.default.targets import FOLDS, Targets
 from dissensus.models.default.texts import TextColumns, Texts
-from dissensus.models.method import Ability, Method, require
+from dissensus.models.method import Ability, Method, Prior, require
 from dissensus.models.needs import has_words, title
 from dissensus.models.outputs import from_mixture
 from dissensus.models.store import write_arrays
@@ -104,21 +104,23 @@ class MixtureMethod(Method[MixtureSettings]):
         if self.texts is not None:
             texts = self._embed(items)
             ((of_texts,), novelty), truncated = self.texts(texts), texts.truncated
-            distrust = self.familiarity.distrust(novelty) if self.familiarity else None
+            distrust = self._distrust(novelty, items)
         mixture = self._widened(of_texts, items, last, distrust)
         predictions = from_mixture(mixture, self.scale, items.frame, self.panel_size, truncated)
         return replace(predictions, unfamiliar=None if distrust is None else distrust > 0)
 
-    def priors(self, items: Items) -> Mixture:
+    def priors(self, items: Items) -> Prior:
         """For a training item, that is what was learnt without its fold."""
         items, known = as_read(items, self.schema), self.out_of_fold
         row = np.searchsorted(known.hashes, items.text_keys).clip(max=len(known.hashes) - 1)
         new, distrust = known.hashes[row] != items.text_keys, np.zeros(len(items))
         of_texts, fits = known.scores[row].astype(float), np.where(new, FOLDS, known.folds[row])
         if self.texts is not None and new.any():
-            (of_texts[new],), novelty = self.texts(self._embed(Items(items.frame.filter(new))))
-            distrust[new] = self.familiarity.distrust(novelty) if self.familiarity else 0
-        return self._widened(of_texts, items, fits, distrust)
+            unseen = Items(items.frame.filter(new))
+            (of_texts[new],), novelty = self.texts(self._embed(unseen))
+            distrust[new] = self._distrust(novelty, unseen) if self.familiarity else 0
+        mixture = self._widened(of_texts, items, fits, distrust)
+        return Prior(mixture.weights, mixture.alphas, unfamiliar=distrust > 0 if self.familiarity else None)
 
     def recognises(self, items: Items) -> Bools:
         # A distilled model's n-grams are also those of texts that nobody rated.
@@ -157,7 +159,11 @@ class MixtureMethod(Method[MixtureSettings]):
             "combined": self.combiner is not None,
             "distilled": self.distilled,
             "familiarity": self.familiarity
-            and {"limits": astuple(self.familiarity), "average": self.average.tolist()},
+            and {
+                "limits": astuple(self.familiarity)[:3],
+                "foreign": self.familiarity.foreign,
+                "average": self.average.tolist(),
+            },
             "worth": {name: [each.value, each.low, each.high] for name, each in self.worth.items()},
             "raters": None if self.raters is None else self.raters.save(folder),
             "groups": self.groups.save(folder),
@@ -175,7 +181,9 @@ class MixtureMethod(Method[MixtureSettings]):
         self.out_of_fold = OutOfFold(known["hashes"], known["folds"], known["scores"])
         self.groups = GroupEffects.restore(folder, state["groups"])
         self.distilled, familiarity = state["distilled"], state["familiarity"]
-        self.familiarity = familiarity and Familiarity(*familiarity["limits"])
+        self.familiarity = familiarity and replace(
+            Familiarity(*familiarity["limits"]), foreign=tuple(familiarity.get("foreign", ()))
+        )
         self.average = np.array(familiarity["average"] if familiarity else [])
         self.worth = {name: Estimate(*figures) for name, figures in state["worth"].items()}
         self.raters = None if state["raters"] is None else RaterEffects.restore(folder, state["raters"])
@@ -224,7 +232,7 @@ class MixtureMethod(Method[MixtureSettings]):
             self.distilled, self.corpus = len(items) - len(training), None
         texts = self._embed(items)
         self.texts, blocks, novelty = TextColumns.fit(texts, targets, settings.landmarks)
-        self.familiarity = Familiarity.fit(novelty)
+        self.familiarity = Familiarity.fit(novelty, training.items["text"])
         return blocks, None if texts.truncated is None else texts.truncated[: len(training)]
 
     def _fit_inputs(self, training: Ratings, targets: Targets) -> list[ColumnGroup]:
@@ -256,6 +264,9 @@ class MixtureMethod(Method[MixtureSettings]):
 
     def _columns(self, of_texts: Floats, items: Items, fits: Ints) -> Floats:
         return np.hstack([self._where_worded(of_texts, items), *self.inputs(items, fits)])
+
+    def _distrust(self, novelty: Novelty, items: Items) -> Floats | None:
+        return None if self.familiarity is None else self.familiarity.distrust(novelty, items.frame["text"])
 
     def _widened(self, of_texts: Floats, items: Items, fits: Ints, distrust: Floats | None) -> Mixture:
         """Each mixture, moved by its `distrust` towards that of the same item without its text."""
