@@ -1,11 +1,12 @@
 """`estimate`'s labels from three ratings an item, beside a vote and crowd-kit's Dawid-Skene.
 
-    python benchmarks/labels.py SPLITS [--draws 3] [--seed 0] [--encoder none]
+    python benchmarks/labels.py SPLITS [--draws 3] [--seed 0] [--encoder none] [--judges N]
 
 The majority of each item's other ratings judges, and items where those tie are left out. Train and validation
 items only. It fails unless `label` has the vote's F1 and no more wrong labels, each within two standard
-errors, and its posterior foresees the recall within five points. A small panel errs too, and finds a lower
-recall than the whole pool would, so the check is of the recall expected against panels like those that judge.
+errors, and the measured recall is within five points of both the one that `estimate` prints and the one that
+it expects against panels like those that judge. A small panel errs too, and finds a lower recall than the
+whole pool would: `--judges` shows by how much, where there are many.
 """
 
 import argparse
@@ -42,12 +43,11 @@ def panel_says_yes(study, model, step: int, sizes: np.ndarray) -> np.ndarray:
     return yes / (yes + no)
 
 
-def labels(rows: pl.DataFrame, scale, cut: int, seed: int, encoder: str | None):
+def labels(rows: pl.DataFrame, scale, cut: int, seed: int, encoder: str | None, judges: int):
     """A row an item with the truth and each method's label, and the chances that the truth is yes."""
-    rows = rows.with_columns(
-        shown=pl.int_range(pl.len()).shuffle(seed).rank().over("item") <= SEEN,
-        yes=pl.col("rating").cast(float) >= cut,
-    )
+    place = pl.int_range(pl.len()).shuffle(seed).rank().over("item")
+    rows = rows.with_columns(shown=place <= SEEN, yes=pl.col("rating").cast(float) >= cut)
+    rows = rows.filter(place <= SEEN + judges)
     shown, yes = rows.filter("shown"), pl.col("yes").mean()
     study = dissensus.read(shown.drop("shown", "yes"), scale=scale)
     model = dissensus.train(study, encoder=encoder)
@@ -84,6 +84,7 @@ def main() -> int:
     parser.add_argument("--encoder")
     parser.add_argument("--draws", type=int, default=3)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--judges", type=int, default=1000, help="Judge by at most so many other ratings.")
     parser.add_argument("--data", nargs="+", default=list(CUTS))
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -95,13 +96,14 @@ def main() -> int:
         "half": "`p_majority` > 0.5",
         "label": "`label`",
     }
-    table, missed = [], False
+    table, missed = [], []
     for name in arguments.data:
         ratings = dissensus.read(
             [arguments.splits / name / f"{part}.csv" for part in ("train", "validation")]
         )
         seeds = range(arguments.seed, arguments.seed + arguments.draws)
-        draws = [labels(ratings.to_polars(), ratings.scale, CUTS[name], x, arguments.encoder) for x in seeds]
+        rows, judges = ratings.to_polars(), arguments.judges
+        draws = [labels(rows, ratings.scale, CUTS[name], x, arguments.encoder, judges) for x in seeds]
         items = pl.concat([each for each, _ in draws])
         # The first row is the items as they are. An item's draws are resampled together.
         of_item = items["item"].rank("dense").to_numpy() - 1
@@ -112,16 +114,22 @@ def main() -> int:
         }
         pool = np.mean([[each.by_pool.precision, each.by_pool.recall] for _, each in draws], axis=0)
         by_panel = Expected.of(items["label"].to_numpy(), items["by_panel"].to_numpy())
-        panel, others = (by_panel.precision, by_panel.recall), ratings.panel_size - SEEN
+        panel, others = (by_panel.precision, by_panel.recall), min(ratings.panel_size - SEEN, judges)
         cells = ("{:.1%}, {:.0%}, {:.0%}, {:.2f}".format(*each[:, 0]) for each in found.values())
         table.append(
             (f"`{name}`, {CUTS[name]}", others, *cells, *("{:.0%}, {:.0%}".format(*x) for x in (pool, panel)))
         )
         wrong, _, _, f1 = found["label"] - found["vote"]
-        missed |= wrong[0] > 2 * wrong[1:].std() or -f1[0] > 2 * f1[1:].std()
-        missed |= abs(by_panel.recall - found["label"][2, 0]) > 0.05
+        misses = {
+            "wrong labels": wrong[0] > 2 * wrong[1:].std(),
+            "F1": -f1[0] > 2 * f1[1:].std(),
+            "the printed recall": abs(pool[1] - found["label"][2, 0]) > 0.05,
+            "the recall by such panels": abs(by_panel.recall - found["label"][2, 0]) > 0.05,
+        }
+        missed += [f"{what} on {name}" for what, is_missed in misses.items() if is_missed]
     print("Each cell is wrong labels, precision, recall and F1; the last two, precision and recall.\n")
     print_table(("Data, cut", "Others", *titles.values(), "Expected by the pool", "By such panels"), table)
+    print(f"Missed: {'; '.join(missed)}" if missed else "Every check holds.")
     return bool(missed)
 
 
