@@ -87,7 +87,7 @@ class Audits(Results[Audit]):
             return f"Agreement can be measured on {known.height} of the {len(self)} criteria."
         ends = (f"{fixed(row['alpha'])} on {listed([row['criterion']])}" for row in known[[0, -1]].to_dicts())
         rest = len(self) - known.height
-        too_few = f" {rest} more cannot be judged, for lack of varied ratings." * bool(rest)
+        too_few = f" {rest} more cannot be judged: nearly all their ratings are alike." * bool(rest)
         return f"Over {known.height} criteria, alpha runs from {' to '.join(ends)}.{too_few}"
 
     def blocks(self) -> Iterator[Block]:
@@ -143,7 +143,8 @@ def _in_brief(name: str, audit: Audit) -> dict[str, Any]:
 
 
 def _measures(audit: Audit) -> pl.DataFrame:
-    clusters = audit.ratings.units.design.cluster
+    """A rare label has none, since a handful of ticks would decide its correlations."""
+    clusters, varied = audit.ratings.units.design.cluster, not audit.agreement.is_rare
     return audit.items.select(
         "item",
         part=pl.col("part") if audit.parts else pl.lit(None, pl.String),
@@ -151,6 +152,6 @@ def _measures(audit: Audit) -> pl.DataFrame:
         cluster=pl.col("item")
         if clusters is None
         else pl.lit(clusters).cast(pl.String).fill_null(pl.col("item")),
-        mean=pl.col("mean") if audit.ratings.scale.ordered else pl.lit(None, pl.Float64),
-        disagreement=pl.when(pl.col("n") > 1).then(audit.spread),
+        mean=pl.col("mean") if audit.ratings.scale.ordered and varied else pl.lit(None, pl.Float64),
+        disagreement=pl.when(pl.col("n") > 1, pl.lit(varied)).then(audit.spread),
     )

@@ -27,6 +27,7 @@ _VERDICTS = (
     (0.1, "Raters agree little."),
 )
 _NO_BETTER_THAN_CHANCE = 0.25
+_NEAR_CHANCE = 0.05
 
 
 def findings(audit: Measures) -> list[Finding]:
@@ -50,7 +51,8 @@ def verdict(agreement: Agreement) -> str:
     if agreement.is_rare:
         return "Other answers are too rare to judge agreement, or any rater, by."
     if not alpha.has_interval:
-        return "There are too few items to judge agreement."
+        few = "items" if agreement.items < FEWEST_ITEMS else "clusters"
+        return f"There are too few {few} to judge agreement."
     if alpha.high < 0:
         return "Raters agree less than chance would have it."
     if alpha.value < 0.1 or alpha.low <= 0:
@@ -74,7 +76,7 @@ def alpha_notes(agreement: Agreement, scale: Scale) -> list[str]:
         )
     if agreement.is_rare:
         return [*notes, "Alpha has no interval: it rests on the few items with a rare answer."]
-    if main < 0:
+    if main < -_NEAR_CHANCE:
         notes.append(
             "Alpha below zero means that ratings of one item differ more than ratings of different items. "
             "With many items, look for opposed camps or a rater who reads the scale upside down."
@@ -103,7 +105,7 @@ def why_others_differ(agreement: Agreement, scale: Scale) -> str:
 
 def _uncertain_about(agreement: Agreement) -> str:
     if not (pair := agreement.coefficients["pair"]) or not pair.has_interval:
-        return f"There are no intervals: they take {FEWEST_ITEMS} items with two ratings or more."
+        return f"There are no intervals: they take {FEWEST_ITEMS} items, or clusters, with two ratings."
     if agreement.of_raters:
         return "The intervals allow for other items, and for other raters like these."
     return (
@@ -114,6 +116,8 @@ def _uncertain_about(agreement: Agreement) -> str:
 
 def _answer(audit: Measures) -> Finding:
     agreement, headline = audit.agreement, verdict(audit.agreement)
+    if audit.selection == "answer":
+        headline = "Agreement cannot be judged: the items that were rated again are unlike the rest."
     if to_do := list(_to_do(audit))[:3]:
         *most, last = to_do
         sentence = ", ".join(most) + ", and " * bool(most) + last
@@ -126,6 +130,10 @@ def _answer(audit: Measures) -> Finding:
         detail = f"All but {totals.sum() - totals.max():,} of {totals.sum():,} ratings are {common}."
     elif audit.ticks:
         detail = f"When one rater ticks it, another does {with_span(audit.ticks, share)} of the time."
+    elif audit.ratings.scale.ordered and len(audit.stretches) < len(audit.ratings.scale):
+        # On a slider, hardly two answers are the same.
+        spread = audit.items.select(pl.col("variance").filter(pl.col("n") > 1).mean().sqrt()).item()
+        detail = f"Ratings of one item have a standard deviation of {steps(spread, audit.ratings.scale)}."
     else:
         digits = int((agreement.chance or 0) > 0.9)
         pair, chance = (percent(each, digits) for each in (agreement.value("pair"), agreement.chance))
@@ -142,8 +150,10 @@ def _to_do(audit: Measures) -> Iterator[str]:
         tables = [each for each in (parts.differences, parts.levels) if each is not None]
         if any(each["beyond_chance"].any() for each in tables):
             yield f"find out what changes with {listed([parts.column])}"
-    if words := sorted(audit.words, key=lambda each: each.only_middle):
-        yield f"clarify the guideline for texts with {' or '.join(listed([each.word]) for each in words[:2])}"
+    if words := [listed([each.word]) for each in audit.words if not each.only_middle]:
+        yield f"clarify the guideline for texts with {' or '.join(words[:2])}"
+    elif audit.words:
+        yield "give raters examples of borderline texts"
     if audit.splits and audit.splits.at_least_real:
         yield f"decide how to treat the {_noun(audit)}s that divide raters"
 
@@ -162,10 +172,13 @@ def _agreement(audit: Measures) -> Iterator[Finding]:
     detail = "0 is chance and 1 is perfect."
     if splits and splits.unanimous:
         detail += (
-            f" Raters were unanimous on {splits.unanimous:,} of {counted(agreement.items, _noun(audit))}; "
-            f"even there, two new ones would differ about {share(splits.unanimous_would_differ)} of the time."
+            f" Raters were unanimous on {splits.unanimous:,} of {counted(agreement.items, _noun(audit))}"
         )
-    yield Finding(f"{kind.capitalize()} alpha is {figure}.", detail, "agreement")
+        if (differ := splits.unanimous_would_differ or 0) >= 0.05 and splits.unanimous >= FEWEST_ITEMS:
+            detail += f"; even there, two new ones would differ about {share(differ)} of the time"
+        detail += "."
+    name = "Alpha" if len(audit.ratings.scale) == 2 else f"{kind.capitalize()} alpha"
+    yield Finding(f"{name} is {figure}.", detail, "agreement")
 
 
 def _words(audit: Measures) -> Iterator[Finding]:
@@ -189,7 +202,7 @@ def _words(audit: Measures) -> Iterator[Finding]:
 
 def _splits(audit: Measures) -> Iterator[Finding]:
     splits, noun = audit.splits, _noun(audit)
-    if splits is None or splits.look_polarised is None or audit.agreement.is_rare:
+    if splits is None or splits.look_polarised is None or audit.agreement.is_rare or audit.selection:
         return
     looking, real, hidden = splits.look_polarised, round(splits.of_which_real or 0), round(splits.hidden or 0)
     seen = f"Raters split into two camps on {counted(looking, noun)}"
@@ -199,7 +212,11 @@ def _splits(audit: Measures) -> Iterator[Finding]:
         else ""
     )
     if fewest := splits.at_least_real:
-        detail = f"With 95% confidence, at least {fewest:,} are real." if fewest > 1 else "That is no luck."
+        detail = (
+            f"With 95% confidence, at least {fewest:,} are real."
+            if fewest > 1
+            else "Luck cannot explain them all."
+        )
         detail += f" Small panels hid about {hidden:,} more." * bool(hidden)
         yield Finding(f"{seen}, and the split is real on about {real:,}.", detail + named, "items")
     elif 6 * real > looking:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,8 @@ from dissensus.stats.raters.profiles import Consistency
 from dissensus.stats.scoring.ceiling import Ceiling
 from dissensus.stats.shares import shares_of, two_camps
 from dissensus.stats.words import ContestedWord
+
+Selection = Literal["answer", "disagreement"]
 
 _EXAMPLES = 6
 # A longer scale is shown by this many stretches.
@@ -54,6 +57,7 @@ class Measures:
         groups: By the column of each rater attribute.
         gold: The share of right answers, and their number, where any are known.
         ticks: For one label among several: how often a co-rater ticks it, when a rater does.
+        selection: What the items that got more ratings stand out by, if they do.
     """
 
     ratings: Ratings
@@ -70,6 +74,7 @@ class Measures:
     words: tuple[ContestedWord, ...] = ()
     gold: tuple[Estimate, int] | None = None
     ticks: Estimate | None = None
+    selection: Selection | None = None
 
     @property
     def alpha(self) -> dict[str, float | None]:

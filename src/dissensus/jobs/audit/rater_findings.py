@@ -153,6 +153,7 @@ def _leaning(audit: Measures) -> Iterator[Finding]:
     if (
         "leaning" not in raters.columns
         or audit.agreement.is_rare
+        or audit.selection == "answer"
         or not (judged := raters["offset_low"].count())
     ):
         return
@@ -182,7 +183,11 @@ def _leaning(audit: Measures) -> Iterator[Finding]:
 
 
 def _repeats(audit: Measures) -> Iterator[Finding]:
-    if (repeats := audit.consistency) is None or repeats.repeated < _FEWEST_REPEATS:
+    if (
+        (repeats := audit.consistency) is None
+        or repeats.repeated < _FEWEST_REPEATS
+        or audit.agreement.is_rare
+    ):
         return
     ends = span(Estimate(repeats.with_self, repeats.low, repeats.high), share)
     detail = f"That rests on {counted(repeats.repeated, 'repeat')} ({ends})."
@@ -218,7 +223,8 @@ def _groups(column: str, groups: Groups, scale: Scale, level: float) -> Finding:
         )
         gap = f"The group {higher} rates {steps(abs(groups.widest_gap), scale)} higher than {lower}"
     if groups.least_p > level:
-        sizes = " and ".join(map(str, groups.table["raters"].head(6)))
+        each = groups.table["raters"].to_list()
+        sizes = " and ".join(map(str, each)) if len(each) == 2 else f"groups of at most {max(each):,}"
         detail = f"{gap}, but with {sizes} raters, no gap could be beyond chance."
         return Finding(f"Too few raters to tell whether the groups of {column} differ.", detail, "groups")
     smallest = min(p for p in (*groups.table["p_value"], closer, 1.0) if p is not None)

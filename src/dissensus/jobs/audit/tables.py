@@ -131,7 +131,8 @@ def criteria_table(comparison: pl.DataFrame) -> Table:
 def correlations_table(correlations: pl.DataFrame) -> Table:
     """The strongest first."""
     measures = ("mean", "disagreement")
-    ranked = correlations.sort(pl.col(measures).abs(), descending=True, nulls_last=True, maintain_order=True)
+    known = correlations.filter(pl.any_horizontal(pl.col(measures).is_not_null()))
+    ranked = known.sort(pl.col(measures).abs(), descending=True, nulls_last=True, maintain_order=True)
     rows: list[list[str | Cell]] = [
         [
             f"{row['first']} and {row['second']}",
