@@ -26,7 +26,7 @@ def commands_page():
             parts.append(_table(own))
         if taken := [each.opts[0] for each in command.params if _reads(each)]:
             others = [flag for flag in reading if flag not in taken]
-            which, flags = (" but", others) if len(others) < len(taken) else ("", taken)
+            which, flags = (" but", others) if len(others) < len(taken) else (":", taken)
             listing = f"{which} {', '.join(f'`{flag}`' for flag in flags)}" if flags else ""
             parts.append(f"Also the [reading options](#reading-options){listing}.\n")
     return "\n".join([*parts, "## Reading options\n", _table(reading.values())])
@@ -52,7 +52,7 @@ def _table(flags):
     rows = ["| Flag | Meaning |", "|---|---|"]
     for each in flags:
         value = "" if each.is_flag else f" {(each.metavar or 'VALUE').split('|')[0]}"
-        default = "" if each.is_flag or each.default in (None, ()) else f" Default: {each.default}."
+        default = "" if each.is_flag or each.default in (None, (), "") else f" Default: {each.default}."
         meaning = f"{each.help or ''}{' Required.' if each.required else default}".replace("*", r"\*")
         rows.append(f"| `{min(each.opts, key=len)}{value}` | {meaning} |")
     return "\n".join(rows) + "\n"
