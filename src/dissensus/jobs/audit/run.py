@@ -19,6 +19,7 @@ from dissensus.jobs.audit.criteria import Audits
 from dissensus.jobs.audit.measures import Splits, names_of
 from dissensus.jobs.audit.rater_findings import concern_column
 from dissensus.jobs.audit.result import Audit
+from dissensus.jobs.audit.selection import allowing_for_selection
 from dissensus.reading import order_of, read_criteria
 from dissensus.reading.verdicts.gold import read_gold
 from dissensus.render.result import reported
@@ -105,7 +106,7 @@ def _audit(ratings: Ratings, groups: Sequence[str], gold: Ints | None, room: flo
         splits = None if estimates is None else count_splits(scale, patterns, estimates)
 
     _warn_of_design(patterns, about_raters.result()["raters"])
-    return Audit(
+    found = Audit(
         ratings,
         items=table,
         splits=splits,
@@ -114,6 +115,7 @@ def _audit(ratings: Ratings, groups: Sequence[str], gold: Ints | None, room: flo
         room=room,
         **about_raters.result(),
     )
+    return allowing_for_selection(found, patterns)
 
 
 def audit_raters(
