@@ -257,21 +257,46 @@ def test_texts_that_the_server_rejects_block_no_others(server, ask, status):
         assert ask(many, concurrency=1).answered == 2
 
 
-def test_a_cap_on_alternatives_is_kept_to(server, ask):
-    capped = 400, "top_logprobs must be less than or equal to 5, and was 20"
+@pytest.mark.parametrize(
+    "capped",
+    [
+        (400, {"object": "error", "message": "Cannot request more than 5 logprobs."}),  # vLLM
+        (422, {"error": "Input validation error: `top_n_tokens` must be >= 0 and <= 5. Given: 20"}),  # TGI
+        (422, "Input should be less than or equal to 5. See https://errors.pydantic.dev/2.11/v/less_than"),
+    ],
+)
+def test_a_cap_on_alternatives_is_kept_to(server, ask, capped):
     server.respond = lambda text, body: capped if body["top_logprobs"] > 5 else completion("1", {"1": 1})
     ask(samples=5, concurrency=1)
     assert [each["top_logprobs"] for each in server.seen] == [20, 5, 5, 5]
 
 
-def test_a_spent_quota_is_named_at_once(server, ask):
-    server.respond = lambda text, body: (429, {"error": {"code": "insufficient_quota"}})
+def test_geminis_filter_is_recorded_and_not_asked_again(server, ask):
+    blocked = {"choices": [{"index": 0, "finish_reason": "content_filter: PROHIBITED_CONTENT"}]}
+    server.respond = lambda text, body: blocked if text == "grim" else completion("1", {"1": 1})
+    with pytest.warns(DissensusWarning, match="counts as a wrong answer"):
+        found = ask(pl.DataFrame({"item": [*"ab"], "text": ["fine", "grim"]}), samples=5).to_polars()
+    assert (found["rating"][1], len(server.seen)) == ("(filtered)", 2)
+
+
+@pytest.mark.parametrize(
+    "spent",
+    [
+        (429, {"error": {"code": "insufficient_quota"}}),  # OpenAI
+        (400, {"error": {"message": "Your credit balance is too low to access the Anthropic API."}}),
+        (402, {"error": {"message": "This request requires more credits, or fewer max_tokens."}}),
+        (403, {"error": {"message": "Key limit exceeded"}}),  # OpenRouter, as is the one above
+        (429, [{"error": {"details": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}]}}]),  # Gemini
+    ],
+)
+def test_a_spent_quota_is_named_at_once(server, ask, spent):
+    server.respond = lambda text, body: spent
     with pytest.raises(DissensusError, match=r"quota or credit at 127\.0\.0\.1:\d+ is spent"):
         ask(concurrency=1)
     assert len(server.seen) == 1
 
 
-@pytest.mark.parametrize(("words", "read"), [(900, 300), (1700, 2048)])
+@pytest.mark.parametrize(("words", "read"), [(900, 300), (1700, 2048), (2100, 2050)])
 def test_a_prompt_that_the_server_cut_gives_no_verdict(server, ask, words, read):
     texts = pl.DataFrame({"item": [*"ab"], "text": ["short", "words " * words]})
     server.respond = lambda text, body: completion("1", read=min(read, 40 + len(text)))

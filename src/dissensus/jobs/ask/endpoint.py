@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import os
 import random
 import re
@@ -29,8 +30,12 @@ _FILTERED = re.compile(
     re.IGNORECASE,
 )
 _NO_QUOTA = re.compile(
-    r"insufficient[_ ](quota|credits|balance)|credit balance|billing_hard_limit", re.IGNORECASE
+    r"insufficient[_ ](quota|credits|balance)|credit balance|billing_hard_limit|key limit exceeded"
+    r"|reached your specified|quotaId\W+\w+PerDay",
+    re.IGNORECASE,
 )
+# Gemini says how long to wait only in the body.
+_RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 _ENDINGS = {
     "length": "cut short",
     "max_tokens": "cut short",
@@ -174,6 +179,8 @@ class Endpoint:
                 if error.status_code in (400, 403, 422, 451) and _FILTERED.search(error.response.text):
                     return Reply("", "filtered")
                 failure = self._unless_lasting(error.status_code, error.response.text)
+                if delay := _RETRY_DELAY.search(error.response.text):
+                    wait = float(delay[1])
                 with suppress(ValueError, KeyError):
                     wait = float(error.response.headers["retry-after"])
                 with suppress(ValueError, KeyError):
@@ -210,9 +217,9 @@ class Endpoint:
         parts = parts if isinstance(parts, list) else [{"text": parts}]
         text = "".join(str(part.get("text") or "") for part in parts if "text" in part.get("type", "text"))
         refusal = message.get("refusal") or next(filter(None, (part.get("refusal") for part in parts)), None)
-        ending: Any = (
-            "refused" if refusal else _ENDINGS.get(str(choice.get("finish_reason")).lower(), "whole")
-        )
+        # Gemini adds its reason: `content_filter: PROHIBITED_CONTENT`.
+        finish = str(choice.get("finish_reason")).lower().partition(":")[0]
+        ending: Any = "refused" if refusal else _ENDINGS.get(finish, "whole")
         read, written = (int(usage.get(name) or 0) for name in ("prompt_tokens", "completion_tokens"))
         if ending == "whole" and not choice.get("finish_reason") and written >= limit:
             ending = "cut short"
@@ -242,9 +249,11 @@ def _fewer(options: dict[str, Any], said: str) -> dict[str, Any] | None:
         return {name: value for name, value in options.items() if name != "temperature"}
     if "logprobs" not in options:
         return None
-    if options["top_logprobs"] == _ALTERNATIVES:
-        named = [int(each) for each in re.findall(r"\b\d\d?\b", said) if 1 < int(each) < _ALTERNATIVES]
-        return options | {"top_logprobs": max(named, default=_FEW_ALTERNATIVES)}
+    if (asked := options["top_logprobs"]) > _FEW_ALTERNATIVES:
+        # A number that stands alone may be the cap; one in a version or an address is not.
+        named = map(int, re.findall(r"(?<![\w./])\d\d?(?![\w/]|\.\d)", said))
+        caps = [each for each in named if 1 < each < asked]
+        return options | {"top_logprobs": max(caps, default=_FEW_ALTERNATIVES)}
     return {name: value for name, value in options.items() if "logprobs" not in name}
 
 
@@ -273,10 +282,15 @@ def _of_answer(given: list[Any], text: str) -> tuple[Token, ...]:
 
 
 def _was_cut(prompt: str, read: int, longest: int) -> bool:
-    """A word takes a token or more, and a context's length is as a rule a power of two."""
+    """A word takes a token or more, and a context's length is as a rule a power of two.
+
+    Ollama used to fill the context. It now keeps half of it, and two or three tokens more.
+    """
     words = len(prompt.split()) + len(re.findall(r"[\u3040-\u9fff]", prompt)) / 3
     is_full = read == longest > 2000 and 1 in (read.bit_count(), (read + 1).bit_count())
-    return read >= 32 and (words > 1.1 * read + 30 or (is_full and len(prompt) > 4 * read))
+    is_halved = read > 1000 and 1 in ((read - 2).bit_count(), (read - 3).bit_count())
+    most_characters = 4 * read if is_full else 5.5 * read if is_halved else math.inf
+    return read >= 32 and (words > 1.1 * read + 30 or len(prompt) > most_characters)
 
 
 def _host(url: str) -> str:
