@@ -227,6 +227,30 @@ def groups(design, rng):
     yield power("judges: differs by group", bool(judges["drifting"].drifts))
 
 
+@trial(runs=240, quick=2, designs=[Design(2, panel, "equal", 2000) for panel in (1, 3)])
+def leaning_round(design, rng):
+    """The judge's probabilities are true, and about 250 items are drawn where it is least sure."""
+    ids, p = np.arange(design.items), rng.beta(0.3, 0.6, design.items)
+    wishes = np.sqrt(p * (1 - p)) + 0.04
+    chance = 250 * wishes / wishes.sum()
+    rows = np.flatnonzero(rng.random(design.items) < chance)
+    said = rng.random((len(rows), design.panel)) < p[rows, None]
+    ratings = pl.DataFrame({"item": np.repeat(rows, design.panel), "rating": said.ravel().astype(int)})
+    ratings = ratings.with_columns(rater=pl.int_range(pl.len()) % design.panel)
+    verdicts = pl.DataFrame({"item": ids, "judge": "j", "p_0": 1 - p, "p_1": p})
+    drawn = pl.DataFrame({"item": rows, "chance": chance[rows]})
+    judge = dissensus.judges(ratings, verdicts=verdicts, scale=[0, 1], sample=drawn).judges["j"]
+    yes, right = p > 0.5, np.maximum(p, 1 - p).mean()
+    by_chance = yes.mean() * p.mean() + (1 - yes.mean()) * (1 - p.mean())
+    for name, found, truth in (
+        ("agreement", judge.agreement.overall, right),
+        ("kappa", judge.kappa, (right - by_chance) / (1 - by_chance)),
+        ("precision", judge.precision[1], p[yes].mean()),
+        ("recall", judge.recall[1], p[yes].sum() / p.sum()),
+    ):
+        yield coverage(f"judges: {name}, on a round that leans", _holds(found, truth), 0.95)
+
+
 @trial(runs=100, designs=GRID[:1], real=True)
 def cebab(design, rng):
     """CEBaB's items are dealt into four made-up groups, and a fifth of one judge's verdicts are withheld."""

@@ -15,7 +15,7 @@ from dissensus.core.options import OneSource
 from dissensus.core.ratings import Ratings
 from dissensus.jobs.sampling_options import RANDOM
 from dissensus.reading import read_table
-from dissensus.stats.sampling.clusters import clusters_of, groups_of, possible_clusters
+from dissensus.stats.sampling.clusters import clusters_of, groups_of, possible_clusters, shared_in_ids
 from dissensus.stats.sampling.predictors import Predictor, of_texts, predictors_of
 from dissensus.stats.sampling.randomness import Selection
 from dissensus.stats.sampling.rounds import round_weights
@@ -29,6 +29,7 @@ _MOST_COLUMNS_CHECKED = 150
 _GROWTH_THAT_MATTERS = 1.05
 # Files without the column `round` follow any that have it, in the order given.
 _UNNUMBERED = 10**6
+_OF_A_ROUND = ("chance", "round", "listed")
 _WHERE_THEY_DIFFER = {
     "verdicts": "the verdicts of {}",
     "confidence": "the confidence of {}",
@@ -63,6 +64,15 @@ class Rounds:
             part for at, each in enumerate(files) for part in _read_round(each, at).partition_by("round")
         ]
         return cls(sorted(tables, key=lambda table: table["round"][0]), len(files) < len(sources))
+
+    def with_those_of(self, items: Items) -> Self:
+        """Ratings are often typed into a round's own file, which then brings its chances along."""
+        columns = [each for name in _OF_A_ROUND if (each := items.spare.get(name)) is not None]
+        if len(columns) < len(_OF_A_ROUND):
+            return self
+        own = _read_round(names_of(items).with_columns(columns).drop_nulls("chance"), len(self.tables))
+        further = own.filter(~pl.col("round").is_in(self.numbers)).partition_by("round")
+        return replace(self, tables=sorted([*self.tables, *further], key=lambda table: table["round"][0]))
 
     @property
     def numbers(self) -> list[int]:
@@ -104,7 +114,7 @@ def as_drawn(ratings: Ratings, rounds: Rounds, further: Sequence[Predictor] = ()
     Args:
         further: What else is known of each item, such as a model's predictions.
     """
-    is_rated = ratings.counts.sum(axis=1) > 0
+    is_rated, rounds = ratings.counts.sum(axis=1) > 0, rounds.with_those_of(ratings.units)
     ratings = _with_useful_inputs(ratings, is_rated)
     if rounds.tables:
         return _weighed(ratings, rounds, is_rated, further)
@@ -147,7 +157,9 @@ def _weighed(ratings: Ratings, rounds: Rounds, is_rated: Bools, further: Sequenc
         if not rounds.is_random:
             _warn_of_outsiders(int(outside.sum()), is_random, is_last=place == len(sound) - 1)
 
-    weights = round_weights(groups, places, chances, is_rated, sound)
+    # The files may hold little but the drawn items.
+    stretch = max(1, *((table["listed"][0] or 0) / len(units) for table in rounds.tables))
+    weights = round_weights(groups, places, chances, is_rated, sound, stretch)
     if not weights.any():
         raise Unrepresentative(
             "None of the sample's items has a rating yet, and no other can stand for the rest."
@@ -223,7 +235,12 @@ def _where_unlike(
     groups = groups_of(units)[1]
     # Each group's list may give the prompts in one order, with nothing else to show it.
     in_order = pl.DataFrame({"group": groups}).select(pl.int_range(pl.len()).over("group")).to_series()
-    together = [clusters_of(units)[0], in_order.to_numpy(), *dict(possible_clusters(units)).values()]
+    together = [
+        clusters_of(units)[0],
+        in_order.to_numpy(),
+        *dict(possible_clusters(units)).values(),
+        *shared_in_ids(units),
+    ]
     strata = groups if strata is None else strata
     if units.design.is_paired:
         # A ranking holds at any rate for each pair of systems.

@@ -1,4 +1,4 @@
-"""The flags that `sample`, `means` and `rank` share."""
+"""The flags that `sample`, `judges`, `means` and `rank` share."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -25,6 +25,12 @@ Baseline = Annotated[
 Margin = Annotated[
     float | None,
     typer.Option(metavar="E", help="How far below the baseline still passes, in the figures' own unit."),
+]
+PageOrTable = Annotated[
+    Path | None,
+    typer.Option(
+        "--output", "-o", metavar="OUT", help="A table (.csv, .jsonl, .parquet, .xlsx) or a page (.html)."
+    ),
 ]
 
 

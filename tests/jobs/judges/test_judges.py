@@ -196,6 +196,51 @@ def test_a_refusal_or_an_answer_off_the_scale_is_wrong(ratings, wrong):
     assert left_out.judges["j"].test.advantage == 1
 
 
+def test_a_round_that_leans_to_doubtful_items_is_weighed_or_stops(cli, tmp_path):
+    """Of 900 sure items a tenth are drawn, and it is right. All 100 others are, and it errs on half."""
+    ids = np.arange(1000)
+    is_sure, says = ids < 900, ids // 10 % 2
+    drawn = pl.DataFrame({"item": ids, "chance": np.where(is_sure, 0.1, 1)}).filter(
+        ~is_sure | (ids % 10 == 0)
+    )
+    people = np.where(is_sure, says, ids % 2)
+    ratings = pl.DataFrame({"item": ids, "rating": people})[drawn["item"]]
+    verdicts = pl.DataFrame(
+        {"item": ids, "judge": "j", "p_1": 0.5 + (says - 0.5) * np.where(is_sure, 0.9, 0.1)}
+    )
+    for name, frame in {"ratings": ratings, "verdicts": verdicts, "round": drawn}.items():
+        frame.write_csv(tmp_path / f"{name}.csv")
+    command = ["judges", tmp_path / "ratings.csv", "--verdicts", tmp_path / "verdicts.csv", "--json"]
+    weighed, plain = (
+        json.loads(cli(*command, "--sample", each).out)["judges"]["j"]
+        for each in (tmp_path / "round.csv", "random")
+    )
+    assert weighed["same"]["overall"]["value"] == pytest.approx(0.95)
+    assert weighed["kappa"]["value"] == pytest.approx(metrics.cohen_kappa_score(people, says))
+    assert weighed["recall"]["1"]["value"] == pytest.approx(metrics.recall_score(people, says))
+    assert plain["same"]["overall"]["value"] == pytest.approx(140 / 190)
+
+
+def test_errors_that_cluster_by_an_unused_column_are_named():
+    ids = np.arange(300)
+    ratings = pl.DataFrame({"item": ids, "passage": ids // 10, "rating": ids % 2})
+    verdicts = pl.DataFrame({"item": ids, "rating": (ids + (ids < 60)) % 2})
+    with pytest.warns(DissensusWarning, match=r"about 3\.2 times as wide.*cluster='passage'"):
+        dissensus.judges(ratings, verdicts=verdicts)
+    assert not dissensus.judges(ratings, verdicts=verdicts, cluster="passage").to_dict()["caveats"]
+
+
+def test_a_group_that_is_harder_for_people_too_is_no_fault_of_the_judge():
+    rng, ids = np.random.default_rng(0), np.arange(600)
+    p = np.where(ids < 300, ids % 2, 0.5)
+    said = {name: (rng.random(600) < p).astype(int) for name in ("a", "b", "c", "alike")}
+    frame = pl.DataFrame({"item": ids, "week": ids // 300, **said})
+    ratings = frame.unpivot(index=["item", "week"], variable_name="rater", value_name="rating")
+    assert not dissensus.judges(ratings, judge="alike", by="week").judges["alike"].drifts
+    alone = ratings.filter(pl.col("rater").is_in(["a", "alike"]))
+    assert dissensus.judges(alone, judge="alike", by="week").judges["alike"].drifts
+
+
 def test_a_judge_that_was_not_asked_the_high_items_is_not_passed(ratings):
     verdicts = long("judge", j=TRUTH)
     with pytest.warns(DissensusWarning, match="differ from the rest in what people said"):

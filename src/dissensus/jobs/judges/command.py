@@ -9,6 +9,7 @@ from dissensus.core.options import ReadOptions, inputs_of
 from dissensus.jobs import delivery
 from dissensus.jobs.options import Files, Json
 from dissensus.jobs.reading_options import with_reading_options
+from dissensus.jobs.sampling_options import Samples, sample_files
 
 app = typer.Typer()
 
@@ -32,6 +33,7 @@ def judges(
         str | None,
         typer.Option(metavar="LEVEL", help="Judge the decision alone: this level or above, or not."),
     ] = None,
+    sample: Samples = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="report.html", help="Write the report, one HTML file."),
@@ -45,8 +47,8 @@ def judges(
     from dissensus.jobs.judges.run import judges
 
     delivery.deliver(
-        lambda: judges(files, margin=margin, by=by, cut=cut, **reading),
-        inputs_of(reading, files),
+        lambda: judges(files, margin=margin, by=by, cut=cut, sample=sample, **reading),
+        inputs_of(reading, files, sample_files(sample)),
         [delivery.page(output)],
         as_json=as_json,
         redact=redact,

@@ -7,10 +7,13 @@ import polars as pl
 
 from dissensus.core.estimate import Estimate
 from dissensus.core.messages import counted
-from dissensus.jobs.judges.assessment import FEWEST_TO_CALIBRATE, Assessment, Judge, Panel
+from dissensus.jobs.judges.assessment import Assessment
 from dissensus.render.blocks import Cell, Table
 from dissensus.render.numbers import fixed, percent, signed, whole, with_span
-from dissensus.stats.alt_test import FEWEST_ITEMS
+from dissensus.stats.judging.alt_test import FEWEST_ITEMS
+from dissensus.stats.judging.answers import FEWEST_TO_CALIBRATE
+from dissensus.stats.judging.judge import Judge
+from dissensus.stats.judging.panel import Panel
 
 _MARKS = {"yes": "better", "no": "worse"}
 
@@ -173,7 +176,7 @@ def _bias(judge: Judge) -> str:
     if judge.panel.leans_in_steps and judge.gap:
         return f"It rates {abs(value):.2f} steps {'above' if value > 0 else 'below'} people."
     step += judge.panel.leans_in_steps
-    own = (judge.answers[judge.on_scale] == step).mean()
+    own = np.average(judge.answers == step, weights=judge.panel.weights * judge.on_scale)
     level, how = judge.panel.scale.levels[step], "often" if value > 0 else "seldom"
     return f"It answers {level!r} too {how}: {own:.0%} of the time, to people's {own - value:.0%}."
 
@@ -224,9 +227,7 @@ def ranking(found: Assessment) -> str:
 def overview(found: Assessment) -> Table:
     """A row a judge, and one for the constant. What these ratings give for no judge has no column."""
     panel, form = found.panel, form_of(found.panel)
-    own, people = (
-        ("Steps from a rater", "Between raters") if panel.in_steps else ("Matches a rater", "Raters match")
-    )
+    own, people = _headers(panel)
     rows: list[dict[str, str | Cell]] = []
     for judge in found.judges:
         agreement, row = judge.agreement, dict[str, str | Cell](Judge=judge.name)
@@ -260,20 +261,28 @@ def overview(found: Assessment) -> Table:
 def by_group(judge: Judge, groups: Sequence[str]) -> Table:
     panel = judge.panel
     has_bias, is_tested = panel.leans_in_steps and bool(judge.bias), any(each.test for each in judge.by_group)
-    headers = ["Group", "Items", "Steps from a rater" if judge.gap else "Matches a rater", "Kappa"]
+    has_people, form = any(each.agreement.people for each in judge.by_group), form_of(panel)
+    own, people = _headers(panel)
     rows: list[list[str | Cell]] = [
         [
             name,
             whole(each.asked.sum()),
-            Cell.of(each.agreement.overall, form_of(panel)),
+            Cell.of(each.agreement.overall, form),
+            *[Cell.of(each.agreement.people, form)] * has_people,
             Cell.of(each.kappa),
-            *[Cell.of(each.bias.get(0), signed)] * has_bias,
+            *[Cell.of(each.bias.get(0), signed if panel.in_steps else percent)] * has_bias,
             *[each.standing] * is_tested,
         ]
         for name, each in in_order(groups, judge.by_group)
     ]
-    headers += ["Steps above people"] * has_bias + ["Stands in?"] * is_tested
-    return Table(headers, rows, caption=f"{judge.name}, by group")
+    bias = "Steps above people" if panel.in_steps else f"{panel.scale.levels[-1]!r}, less people's"
+    headers = ["Group", "Items", own, *[people] * has_people, "Kappa", *[bias] * has_bias]
+    return Table(headers + ["Stands in?"] * is_tested, rows, caption=f"{judge.name}, by group")
+
+
+def _headers(panel: Panel) -> tuple[str, str]:
+    """For the judge's agreement, and for people's own."""
+    return ("Steps from a rater", "Between raters") if panel.in_steps else ("Matches a rater", "Raters match")
 
 
 def in_order(groups: Sequence[str], parts: Sequence[Judge]) -> list[tuple[str, Judge]]:

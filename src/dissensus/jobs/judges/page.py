@@ -9,11 +9,13 @@ from matplotlib.ticker import PercentFormatter
 from dissensus.core.arrays import Ints
 from dissensus.core.estimate import Estimate
 from dissensus.jobs.judges import findings
-from dissensus.jobs.judges.assessment import MOST_LEVELS, Agreement, Assessment, Judge
+from dissensus.jobs.judges.assessment import Assessment
 from dissensus.render import forest
 from dissensus.render.blocks import Block, Cell, Chart, Folded, Heading, Note, Table, Widget
 from dissensus.render.charts import COLOURS, GREY, label, labels, new_figure
 from dissensus.render.numbers import fixed, percent, signed, whole
+from dissensus.stats.judging.judge import MOST_LEVELS, Judge
+from dissensus.stats.judging.panel import Agreement
 
 Rows = Sequence[dict[str, Any]]
 

@@ -10,10 +10,11 @@ import polars as pl
 from dissensus.core.estimate import Estimate
 from dissensus.core.ratings import Ratings
 from dissensus.jobs.judges import findings
-from dissensus.jobs.judges.assessment import Assessment, Judge
-from dissensus.render.blocks import Block, Chart, Finding, OnPage
+from dissensus.jobs.judges.assessment import Assessment
+from dissensus.render.blocks import Block, Chart, Finding, Note, OnPage
 from dissensus.render.numbers import whole
 from dissensus.render.result import Result
+from dissensus.stats.judging.judge import Judge
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,9 +34,18 @@ class Judges(Result):
 
     @property
     def answer(self) -> str:
-        drifting = [each.name for each in self.assessment.judges if each.drifts]
-        who = f"{len(drifting)} judges differ" if len(drifting) > 1 else "".join(drifting) + " differs"
-        return findings.answer(self.assessment) + f" Against people, {who} by group." * bool(drifting)
+        judges, by = self.assessment.judges, self.ratings.units.design.group
+        if by is None or not (drifting := [each for each in judges if each.drifts]):
+            return findings.answer(self.assessment)
+        what = sorted(
+            {"agreement" if one.step is None else "bias" for each in drifting for one in each.drifts}
+        )
+        whose = "Its" if len(judges) == 1 else f"{drifting[0].name}'s"
+        if len(drifting) > 1:
+            said = f"For {len(drifting)} judges, the {' or '.join(what)} differs"
+        else:
+            said = f"{whose} {' and '.join(what)} {'differ' if what[1:] else 'differs'}"
+        return f"{findings.answer(self.assessment)} {said} by {by.name}."
 
     def facts(self) -> Mapping[str, str]:
         facts = {
@@ -59,6 +69,10 @@ class Judges(Result):
             for each in others
             if each.drifts
         )
+        if np.ptp(found.panel.weights) > 1e-6:
+            yield Note(
+                "Each item is weighed by its chance of being drawn, so the figures are for all the items."
+            )
         yield OnPage(self._page)
 
     def _page(self) -> Iterator[Block]:

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
-import polars as pl
 
 from dissensus.core.criteria import Criteria
 from dissensus.core.cuts import Cut, cuts_for
@@ -15,10 +14,14 @@ from dissensus.core.progress import track
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
 from dissensus.core.verdicts import Verdicts
-from dissensus.jobs.judges.assessment import Assessment, Judge, Panel
+from dissensus.jobs.judges.assessment import Assessment
 from dissensus.jobs.judges.result import Judges
+from dissensus.jobs.sampled import Rounds, SampleArg, Unrepresentative, as_drawn
 from dissensus.reading import read_criteria
 from dissensus.render.result import reported
+from dissensus.stats.judging.judge import Judge
+from dissensus.stats.judging.panel import Panel
+from dissensus.stats.sampling.clusters import clusters_of, design_effect, groups_of, unused_clustering
 from dissensus.stats.variance import codes
 
 _MOST_JUDGES = 100
@@ -34,6 +37,7 @@ def judges(
     margin: float = 0.1,
     by: str | None = None,
     cut: Cut = None,
+    sample: SampleArg = None,
     **options: Unpack[ReadOptions],
 ) -> Judges | Criteria[Judges]:
     """Test whether each judge can stand in for a rater, and show where it differs from people.
@@ -45,6 +49,7 @@ def judges(
             costs less: 0.1 for a crowd, 0.15 for trained raters, 0.2 for experts.
         by: A column that divides the items into groups, such as systems or weeks. A judge may differ.
         cut: A level. Ratings and verdicts then count as `yes` from that level up, and as `no` below it.
+        sample: What `sample` wrote, for each round; or `"random"`, to take the rated items as they stand.
 
     >>> import dissensus, polars as pl
     >>> truth = [1, 2, 3, 4, 5] * 8
@@ -59,9 +64,12 @@ def judges(
         raise DissensusError(
             f"{option('margin')} is a difference of shares, usually from 0.1 to 0.2, not {margin}."
         )
-    criteria = read_criteria(source, options, by=by)
+    rounds = Rounds.read(sample)
+    criteria = read_criteria(source, options, keep_unrated=True, by=by)
     judged = {
-        name: each for name, each in criteria.items() if any(one.answered.any() for one in each.own_verdicts)
+        name: each
+        for name, each in criteria.items()
+        if any(one.answered[each.item_index].any() for one in each.own_verdicts)
     }
     if not judged:
         given = "verdicts" in options or any(each.units.verdicts for each in criteria.values())
@@ -75,14 +83,45 @@ def judges(
     if len(judged) < len(criteria):
         warn(f"No judge answered on {listed(name for name in criteria if name not in judged)}.")
     cuts = cuts_for({name: each.scale for name, each in judged.items()}, cut)
-    results = Criteria(judged).map(lambda each: _judges(each.rated(), margin, cuts[each.criterion], bool(by)))
+    results = Criteria(judged).map(
+        lambda each: _judges(_rated(each, rounds), margin, cuts[each.criterion], bool(by))
+    )
     return results if len(criteria) > 1 else results.unwrapped()
+
+
+def _rated(ratings: Ratings, rounds: Rounds) -> Ratings:
+    """The rated items, with the chances by which they stand for all that the judges saw."""
+    is_rated, rounds = ratings.counts.sum(axis=1) > 0, rounds.with_those_of(ratings.units)
+    if not rounds.tables:
+        is_known = np.any([is_rated, *(each.asked for each in ratings.own_verdicts)], axis=0)
+        ratings, is_rated = ratings.take(is_known), is_rated[is_known]
+    units, design = ratings.units, ratings.units.design
+    if (
+        design.group is not None
+        and design.group.filter(~is_rated).has_nulls()
+        and units.frame["item"].is_unique().all()
+    ):
+        # The verdicts do not say which group their other items are in.
+        design = replace(design, group=None)
+    telling = tuple(each for each in units.verdicts if each.asked[~is_rated].any())
+    try:
+        drawn = as_drawn(
+            replace(ratings, units=replace(units, design=design, verdicts=telling, features={})), rounds
+        )
+    except Unrepresentative as error:
+        raise Unrepresentative(
+            f"{error} That also tests the judges on a set that was picked by hand, for those items alone."
+            if not rounds.tables
+            else str(error)
+        ) from None
+    design = replace(units.design, chance=drawn.units.design.chance)
+    return replace(drawn, units=replace(units, design=design)).rated()
 
 
 def panel_of(ratings: Ratings, margin: float, *, by_group: bool = False) -> Panel:
     design, scale, groups = ratings.units.design, ratings.scale, None
     if by_group and design.group is not None:
-        groups = design.group.cast(pl.String).fill_null("").rank("dense").to_numpy().astype(int) - 1
+        groups = groups_of(ratings.units)[1]
         if groups.max() >= _MOST_GROUPS:
             raise DissensusError(
                 f"{option('by')} makes {groups.max() + 1:,} groups, and the limit is {_MOST_GROUPS}."
@@ -93,8 +132,11 @@ def panel_of(ratings: Ratings, margin: float, *, by_group: bool = False) -> Pane
     clusters = (
         codes(ratings.units.clusters) if ratings.has_text or design.columns else np.arange(len(ratings))
     )
+    if groups is not None and (prompts := clusters_of(ratings.units)[0]).max() < clusters.max():
+        clusters = prompts
     votes = ratings.item_index, ratings.rater_index, ratings.steps
-    return Panel(scale, votes, clusters, margin, groups, design.is_paired)
+    weights = np.ones(len(ratings)) if design.chance is None else 1 / design.chance.to_numpy()
+    return Panel(scale, votes, clusters, weights, margin, groups, design.is_paired)
 
 
 def _judges(ratings: Ratings, margin: float, cut: Cut, by_group: bool) -> Judges:
@@ -118,6 +160,7 @@ def _judges(ratings: Ratings, margin: float, cut: Cut, by_group: bool) -> Judges
             _check(found[-1])
             advance(1)
     assessment = Assessment.of(panel, found)
+    _warn_of_unused_clusters(ratings, assessment.judges[0])
     if assessment.constant_passes_too:
         warn(
             f"Always answering {panel.constant_level!r} would pass too, so a pass says little here. Look at "
@@ -132,6 +175,21 @@ def _at_cut(verdicts: Verdicts, step: int) -> Verdicts:
     if verdicts.scale is None:
         return verdicts
     return replace(verdicts, scale=_DECISION, values=np.add.reduceat(verdicts.values, [0, step], axis=1))
+
+
+def _warn_of_unused_clusters(ratings: Ratings, judge: Judge) -> None:
+    panel, rows = judge.panel, np.flatnonzero(judge.asked)
+    if len(rows) < 2:
+        return
+    values = panel.by_item(judge.answers, panel.measure)[rows, None]
+    design = values - values.mean(), np.zeros(len(rows), int), panel.clusters[rows]
+    if unused := unused_clustering(ratings.units, lambda each: design_effect(*design, each[rows]) ** 0.5):
+        name, widening = unused
+        warn(
+            "A judge's errors plainly cluster by an unused column. If the items came in such clusters, as "
+            f"questions do from passages, the intervals should be about {widening:.1f} times as wide.",
+            f"It is {name!r}: add {option(cluster=name)} or, to see its values apart, {option(by=name)}.",
+        )
 
 
 def _check(judge: Judge) -> None:

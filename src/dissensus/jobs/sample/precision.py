@@ -49,7 +49,7 @@ def needed_for(
         assumed = (
             f"With too few ratings to go on, this assumes {ratings_are}{shared} and no "
             f"help from judges. {_A_PILOT_FIRST}"
-        )
+        ) + f" For ratings on a longer scale, give it: {option(scale='1..5')}." * (not is_known)
         return Needed(margin, None, total(spread, 0 * spread, length / 2), assumed)
 
     def from_pilot(found: GroupMeans) -> int:

@@ -114,7 +114,7 @@ class Draw(Result):
             return f"No more items are needed: {self.earlier:,} have been drawn or rated already."
         beside = f", beside {self.earlier:,} from before" * (self.earlier > 0)
         listed = counted(len(self.ratings), "item")
-        return f"Round {self.round}: have {self.table.height:,} of the {listed} rated{beside}."
+        return f"Round {self.round} draws {self.table.height:,} of the {listed} for people to rate{beside}."
 
     @property
     def _panel(self) -> str:

@@ -68,6 +68,7 @@ def sample(
     widest = max(study.values(), key=len)
     units, groups = widest.units, groups_of(widest.units)[1]
     clusters, together = clusters_of(units)
+    rounds = rounds.with_those_of(units)
     known = _Known.of(study, units, rounds, cut, precision)
 
     drawn = rounds.places(units)[0] >= 0

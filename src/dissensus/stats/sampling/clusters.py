@@ -1,6 +1,6 @@
 """Which items were not drawn apart from each other: those of one cluster, or that answer one prompt."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ _FEWEST_CONTEXTS = 30
 # Likewise for a column that might name clusters, such as a language.
 _FEWEST_CLUSTERS = 8
 _PLAINLY = 4
+_WIDENING_THAT_MATTERS = 1.15
 
 
 def groups_of(items: Items) -> tuple[pl.Series | None, Ints]:
@@ -41,6 +42,24 @@ def possible_clusters(items: Items) -> Iterator[tuple[str, Ints]]:
         repeats = _FEWEST_CLUSTERS <= values.n_unique() <= len(values) / 1.5
         if repeats and not values.str.contains(r"^-?\d*\.\d*[1-9]").any():
             yield column.name, _numbered(column)
+
+
+def shared_in_ids(items: Items) -> Iterator[Ints]:
+    """What may be a prompt's part of ids such as `17-gpt`, where no column names the systems."""
+    for pattern in (r"^([^\W_]+)[\W_]", r"[\W_]([^\W_]+)$"):
+        parts = items.frame["item"].str.extract(pattern)
+        if _FEWEST_CONTEXTS <= parts.n_unique() <= len(parts) / 1.5:
+            yield _numbered(parts)
+
+
+def unused_clustering(items: Items, widening: Callable[[Ints], float]) -> tuple[str, float] | None:
+    """The unused column that would widen the intervals most, and how many times, if that matters."""
+    if items.design.cluster is not None:
+        return None
+    found = ((name, widening(clusters)) for name, clusters in possible_clusters(items))
+    return max(
+        (each for each in found if each[1] >= _WIDENING_THAT_MATTERS), key=lambda each: each[1], default=None
+    )
 
 
 def design_effect(residuals: Floats, groups: Ints, known: Ints, possible: Ints) -> float:

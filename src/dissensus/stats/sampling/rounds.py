@@ -9,7 +9,9 @@ from dissensus.core.arrays import Bools, Floats, Ints
 _LEAST_QUOTA = 0.1
 
 
-def round_weights(groups: Ints, rounds: Ints, chances: Floats, is_rated: Bools, sound: Bools) -> Floats:
+def round_weights(
+    groups: Ints, rounds: Ints, chances: Floats, is_rated: Bools, sound: Bools, stretch: float = 1.0
+) -> Floats:
     """How many of its group's items each rated item stands for; zero for the others.
 
     A round's items stand for all that were left to draw, by the inverse of their chances, and those of
@@ -21,6 +23,7 @@ def round_weights(groups: Ints, rounds: Ints, chances: Floats, is_rated: Bools, 
         rounds: The round in which each item was drawn, from 0; negative if it never was.
         chances: Its chance in that round, given that no earlier one had drawn it.
         sound: For each round, whether it was a draw from all the items. If not, it stands only for itself.
+        stretch: How many times as many items as these there were to draw from.
     """
     drawn, shape = np.flatnonzero(rounds >= 0), (int(groups.max()) + 1, len(sound))
     cells = groups[drawn] * len(sound) + rounds[drawn]
@@ -31,7 +34,7 @@ def round_weights(groups: Ints, rounds: Ints, chances: Floats, is_rated: Bools, 
     sizes, rated, chance = total(None), total(is_rated[drawn]), chances[drawn]
     # The variance that uneven chances save, if they are in proportion to the errors' sizes.
     leaning = total(chance) * total(1 / chance) / sizes.clip(1) ** 2
-    left = np.maximum(np.bincount(groups)[:, None] - (sizes.cumsum(axis=1) - sizes), 1)
+    left = np.maximum(stretch * np.bincount(groups)[:, None] - (sizes.cumsum(axis=1) - sizes), 1)
     say = sound * leaning * rated / (left * np.maximum(left - rated, 1e-6))
     say /= np.maximum(say.sum(axis=1, keepdims=True), 1e-300)
     later = np.cumsum(say[:, ::-1], axis=1)[:, ::-1] - say

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dissensus.stats.alt_test import alt_test, differ, likeliest
+from dissensus.stats.judging.agreement import differ
+from dissensus.stats.judging.alt_test import alt_test
+from dissensus.stats.judging.answers import likeliest
 
 
 @pytest.mark.parametrize("ordered", [True, False])

@@ -1,0 +1,1 @@
+"""A machine's verdicts against people's ratings of the same items."""
