@@ -36,11 +36,12 @@ class Decision:
 
 @dataclass(frozen=True)
 class Gate:
-    """`decisions` has one for each other group or system."""
+    """`decisions` has one for each other group or system. `direction` says which way is better."""
 
     baseline: str
     margin: float
     decisions: Mapping[str, Decision]
+    direction: str = ""
 
     @classmethod
     def of(
@@ -87,13 +88,15 @@ class Gate:
     @property
     def answer(self) -> str:
         if self.passes:
-            return f"The gate is passed, against {self.baseline}."
+            return f"The gate is passed, against {self.baseline}. {self.direction}".strip()
         parts = []
         for outcome, one, many in (("fail", "fails", "fail"), ("undecided", "is undecided", "are undecided")):
             if names := [name for name, each in self.decisions.items() if each.outcome == outcome]:
                 who = ", ".join(names) if len(names) <= _MOST_NAMED else f"{len(names):,}"
                 parts.append(f"{who} {one if len(names) == 1 else many}")
-        return f"The gate is not passed, against {self.baseline}: {'; '.join(parts)}."
+        return (
+            f"The gate is not passed, against {self.baseline}: {'; '.join(parts)}. {self.direction}".strip()
+        )
 
     def blocks(self, form: Form, noun: str = "rating") -> Iterator[Block]:
         """A sentence for each, those that hold the gate shut first."""
@@ -101,9 +104,10 @@ class Gate:
             for name, each in self.decisions.items():
                 if each.outcome == outcome:
                     yield Finding(f"{name}: {outcome}.", self._reason(each, form, noun))
+        turning = f" To turn the gate round, list the levels from worst to best with {option('scale')}."
         yield Note(
             "The gate's ranges are wider than 95% intervals, so that a wrong pass has at most a 5% chance "
-            f"however often you rerun it as {noun}s arrive."
+            f"however often you rerun it as {noun}s arrive.{turning * bool(self.direction)}"
         )
 
     def _reason(self, each: Decision, form: Form, noun: str) -> str:
@@ -114,7 +118,8 @@ class Gate:
         if each.outcome != "undecided":
             return f"{gap}: {'not' if each.outcome == 'pass' else 'clearly'} {worse}."
         if each.more is not None:
-            way = f"If that holds, about {counted(each.more, f'more {noun}')} of the two would decide it."
+            more = counted(each.more, f"more {noun}")
+            way = f"If the difference stays, about {more} of the two would decide it."
         else:
             way = f"That is too near the line for more {noun}s alone to decide it."
         unlikely = f" An equal one passes only with a {option('margin')}." * (

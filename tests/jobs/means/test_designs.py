@@ -190,3 +190,32 @@ def test_the_further_ratings_that_the_gate_asks_for_do_decide_it():
 def test_a_gate_that_makes_no_sense_is_refused(given, message):
     with pytest.raises(DissensusError, match=message):
         dissensus.means(systems({"old": 3, "new": 3}, 20), **given)
+
+
+@pytest.mark.parametrize(
+    ("column", "levels", "flags", "turned"),
+    [
+        ("rating", ["safe", "unsafe"], ["--scale", "safe,unsafe"], "--scale unsafe,safe"),
+        ("is_toxic", ["no", "yes"], [], "--scale yes,no"),
+        ("hallucination", [0, 1], ["--cut", 1], "--scale 1,0 --cut 0"),
+        ("severity", [1, 4], ["--scale", "1..5"], "--scale 5,4,3,2,1"),
+        ("errors", [0, 60], ["--scale", "0..100"], "--scale 100..0"),
+    ],
+)
+def test_a_gate_on_a_harm_stops_and_its_advice_fails_the_worse_system(
+    cli, tmp_path, column, levels, flags, turned
+):
+    harmed = np.r_[np.arange(200) % 10 == 0, np.arange(200) % 2 == 0].astype(int)
+    study = pl.DataFrame(
+        {"item": range(400), "system": np.repeat(["old", "new"], 200), column: np.take(levels, harmed)}
+    )
+    study.write_csv(tmp_path / "study.csv")
+    command = ["means", tmp_path / "study.csv", "--rating", column, "--by", "system", "--baseline", "old"]
+    assert turned in " ".join(cli(*command, *flags, code=2).err.split())
+    assert "new fails" in cli(*command, *turned.split(), code=1).out
+
+
+def test_a_gate_says_which_way_is_better():
+    study = pl.DataFrame({"item": range(80), "system": ["old", "new"] * 40, "not_toxic": [0, 1] * 40})
+    gate = dissensus.means(study, rating="not_toxic", by="system", baseline="old").gate
+    assert gate.answer == "The gate is passed, against old. Higher ratings count as better."

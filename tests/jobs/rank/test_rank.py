@@ -232,3 +232,19 @@ def test_the_page_keeps_names_as_text_and_fits_a_phone(helped, page, tmp_path): 
     assert broken_figures(page) == []
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     assert list(helped.plot()) == ["leaderboard", "judge/fond", "judge/lazy"]
+
+
+@pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
+def test_a_system_that_never_loses_passes_the_gate_and_a_margin_is_in_points():
+    rows = [
+        ("a", "b", "a"),
+        ("b", "a", "b"),
+        ("a", "b", "b"),
+        ("b", "a", "a"),
+        ("z", "a", "z"),
+        ("a", "z", "z"),
+    ]
+    votes = pl.DataFrame(rows * 10, ["left", "right", "winner"], orient="row")
+    assert dissensus.rank(votes, baseline="a").gate.decisions["z"].outcome == "pass"
+    with pytest.raises(dissensus.DissensusError, match="in points here"):
+        dissensus.rank(votes, baseline="a", margin=0.05)

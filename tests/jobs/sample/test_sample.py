@@ -38,7 +38,7 @@ def rounds(rare):
 
 
 def test_the_manuals_walk_through_runs_and_passes_an_equal_system(cli, tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[3] / "docs/means.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs/guides/llm-evaluation.md").read_text(encoding="utf-8")
     rng = np.random.default_rng(0)
     truth = np.tile(rng.normal(3, 0.9, 1000), 2) + rng.normal(0, 0.3, 2000)
     study = pl.DataFrame(
@@ -54,15 +54,39 @@ def test_the_manuals_walk_through_runs_and_passes_an_equal_system(cli, tmp_path,
     monkeypatch.chdir(tmp_path)
     study.select("item", "system", "text").write_csv("items.csv")
     study.select("item", rating="verdict").write_csv("verdicts.csv")
+    sides = rng.permuted(np.tile(np.arange(3), (3000, 1)), axis=1)[:, :2].T
+    lead = (sides[0] - sides[1]) + rng.logistic(size=3000)
+    names = np.array(["old", "rival", "new"])
+    battles = pl.DataFrame({"item": range(3000), "model_a": names[sides[0]], "model_b": names[sides[1]]})
+    votes, judged = (
+        battles.with_columns(winner=np.where(each > 0, "model_a", "model_b"))
+        for each in (lead, lead + rng.normal(size=3000))
+    )
+    judged.write_csv("judge.csv")
+    battles.with_columns(winner=None).write_csv("battles.csv")
     said = []
     for command in re.findall(r"^\$ dissensus (.*)", manual, re.MULTILINE):
         said.append(" ".join(cli(*shlex.split(command)).out.split()))
         drawn = map(pl.read_csv, tmp_path.glob("round-*.csv"))
         rated(study, *drawn).drop_nulls().select("item", "rater", "rating").write_csv("ratings.csv")
+        if Path("to-vote.csv").exists():
+            is_drawn = pl.col("item").is_in(pl.read_csv("to-vote.csv")["item"].implode())
+            votes.with_columns(pl.when(is_drawn).then("winner")).write_csv("battles.csv")
+    assert "new is clearly the best of the 3 systems" in said[6]
     assert re.search(r"takes about \d+ rated items in all with the judges, and \d+ without", said[2])
-    assert "The gate is passed" in said[3]
+    assert "The gate is passed" in said[4]
     ends = re.search(r" old \S+ \((\S+) to (\S+)\)", said[3]).groups()
     assert float(ends[1]) - float(ends[0]) == pytest.approx(0.2, rel=0.2)
+
+
+def test_ratings_typed_into_the_rounds_own_files_are_weighed_without_a_flag(rare, rounds):
+    filled = [
+        each.join(rare.select(pl.col("item").cast(each["item"].dtype), "rating"), on="item")
+        for each in rounds
+    ]
+    listed = dissensus.means(rated(rare, *rounds), sample=rounds).to_polars()["mean"].item()
+    assert dissensus.means(filled).to_polars()["mean"].item() == pytest.approx(listed)
+    assert abs(pl.concat(filled)["rating"].mean() - listed) > 0.02
 
 
 def test_every_system_gets_the_same_prompts_and_the_same_seed_the_same_draw():

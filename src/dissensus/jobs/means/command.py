@@ -9,7 +9,7 @@ from dissensus.core.options import ReadOptions, inputs_of
 from dissensus.jobs.delivery import deliver, page_or_table
 from dissensus.jobs.options import Files, Json
 from dissensus.jobs.reading_options import with_reading_options
-from dissensus.jobs.sampling_options import Baseline, Margin, Samples, exit_by_gate, sample_files
+from dissensus.jobs.sampling_options import Baseline, Margin, PageOrTable, Samples, exit_by_gate, sample_files
 
 app = typer.Typer()
 
@@ -31,12 +31,7 @@ def means(
     sample: Samples = None,
     baseline: Baseline = None,
     margin: Margin = None,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", metavar="OUT", help="A table (.csv, .jsonl, .parquet, .xlsx) or a page (.html)."
-        ),
-    ] = None,
+    output: PageOrTable = None,
     as_json: Json = False,
 ) -> None:
     """Estimate the mean that people would give, from a few rated items and verdicts on all."""

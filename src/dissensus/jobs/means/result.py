@@ -110,7 +110,7 @@ class Means(Result):
     def blocks(self) -> Iterator[Block]:
         if self.gate:
             yield from self.gate.blocks(self._form)
-        if len(tiers := self.tiers) > 1 and sum(map(len, tiers)) > 2:
+        if 1 < len(tiers := self.tiers) < sum(map(len, tiers)):
             rows = [[str(number), ", ".join(tier)] for number, tier in enumerate(tiers, 1)]
             yield Table(["Tier", self._by or ""], rows, left=2)
             yield Note("A tier's first is clearly above every later tier, but not above the rest of its own.")
@@ -133,8 +133,9 @@ class Means(Result):
     @property
     def _measure(self) -> str:
         if self.cut is not None:
-            at_top = self.cut == self.ratings.scale.levels[-1]
-            return f"share of ratings at {self.cut}{'' if at_top else ' or above'}"
+            scale = self.ratings.scale
+            onward = " or below" if scale.values[0] > scale.values[-1] else " or above"
+            return f"share of ratings at {self.cut}{onward * (self.cut != scale.levels[-1])}"
         return "mean rating" if self.ratings.scale.ordered else "share of ratings"
 
     def _form(self, value: float) -> str:
@@ -195,8 +196,9 @@ class Means(Result):
 
     @property
     def _assumption(self) -> str:
+        within = " of their group" * bool(self._by)
         drawn = (
-            "The figures hold only if the rated items are a random sample of their group."
+            f"The figures hold only if the rated items are a random sample{within}."
             if self.ratings.units.design.chance is None
             else "Each rated item is weighed by its chance of being drawn."
         )

@@ -11,10 +11,11 @@ from dissensus.core.arrays import Floats, Ints
 from dissensus.core.criteria import Criteria
 from dissensus.core.cuts import cuts_for
 from dissensus.core.errors import DissensusError, warn
-from dissensus.core.messages import COLUMN, listed, option
+from dissensus.core.messages import listed, option
 from dissensus.core.options import PathArg, ReadOptions, Source
 from dissensus.core.ratings import Ratings
-from dissensus.jobs.gate import Gate, against, check_gate
+from dissensus.jobs.gate import check_gate
+from dissensus.jobs.means.gating import gate_of
 from dissensus.jobs.means.result import Means
 from dissensus.jobs.sampled import Rounds, SampleArg, as_drawn
 from dissensus.reading import read_criteria
@@ -22,7 +23,7 @@ from dissensus.render.result import reported
 from dissensus.stats.differences import every_pair
 from dissensus.stats.multiplicity import adjusted
 from dissensus.stats.pooling import FEWEST_POOLED
-from dissensus.stats.sampling.clusters import clusters_of, design_effect, groups_of, possible_clusters
+from dissensus.stats.sampling.clusters import clusters_of, design_effect, groups_of, unused_clustering
 from dissensus.stats.sampling.left_out import group_averages
 from dissensus.stats.sampling.means import (
     GroupMeans,
@@ -40,9 +41,6 @@ if TYPE_CHECKING:
 
 _MOST_GROUPS_COMPARED = 200
 _ITEMS_PROBED = 200
-_WIDENING_THAT_MATTERS = 1.15
-# Of the scale's length: 0.2 on five levels, and five points of a share.
-_USUAL_GAP = 0.05
 
 
 @reported
@@ -135,8 +133,7 @@ def _means(
         helped = [group_means(sample, each, bounds, expected[:, at]) for at, each in enumerate(values.T)]
 
     _warn_of_gaps(ratings, sample, names)
-    if ratings.units.design.cluster is None:
-        _warn_of_unused_clusters(ratings, sample, outcomes)
+    _warn_of_unused_clusters(ratings, sample, outcomes)
     levels = None if ratings.scale.ordered else ratings.scale.levels
     narrowed = bool(predictors) and has_helped(sample, outcomes, expected)
     pools = (
@@ -150,7 +147,7 @@ def _means(
         ratings=ratings,
         table=_table(sample, names, levels, shown, alone),
         differences=_differences(names, levels, helped, shown),
-        gate=None if baseline is None else _gate(ratings, names, helped[0], cut_step, baseline, margin),
+        gate=None if baseline is None else gate_of(ratings, names, helped[0], cut_step, baseline, margin),
         cut=None if cut_step is None else ratings.scale.levels[cut_step],
         helpers=_helpers(ratings, model) if predictors else (),
         is_pooled=bool(pools),
@@ -240,57 +237,6 @@ def _differences(
     return pl.concat(tables).with_columns(clear=adjusted(np.concatenate(p_values)) <= 0.05)
 
 
-def _gate(
-    ratings: Ratings,
-    names: pl.Series | None,
-    found: GroupMeans,
-    cut_step: int | None,
-    baseline: str,
-    margin: float | None,
-) -> Gate:
-    if names is None:
-        raise DissensusError(
-            f"{option('baseline')} names a group. Name their column with {option(by=COLUMN)}."
-        )
-    if not ratings.scale.ordered:
-        raise DissensusError(
-            "A gate must know which levels are better, and these have no order. List them from worst to best "
-            f"with {option(scale='a,b,c')}."
-        )
-    if len(names) > _MOST_GROUPS_COMPARED:
-        raise DissensusError(
-            f"A gate takes up to {_MOST_GROUPS_COMPARED} groups, and there are {len(names):,}."
-        )
-    length = found.bounds.high - found.bounds.low
-    if margin and margin >= length:
-        share = " A share runs from 0 to 1, so two points are 0.02." * (length == 1)
-        raise DissensusError(
-            f"With {option(margin=margin)}, anything would pass: the scale is {length:g} long.{share}"
-        )
-    others, base = against(baseline, names.to_list())
-    pairs = found.differences((others, base))
-    if cut_step is None and ratings.scale.values[0] > ratings.scale.values[-1]:
-        # The scale was listed from its highest number down, so that a lower mean is better.
-        pairs = replace(pairs, difference=-pairs.difference, low=-pairs.high, high=-pairs.low)
-    paid = np.bincount(found.sample.groups[ratings.item_index], minlength=len(names))
-    variance, items = (
-        np.maximum(found.variance.between(others, base), 1e-300),
-        np.bincount(found.sample.groups),
-    )
-    room = (items[others] + items[base]) / np.maximum(found.sample.seen[others] + found.sample.seen[base], 1)
-    # No number of items lessens the raters' part.
-    room[found.variance.of_raters_between(others, base)[0] > variance / 10] = np.inf
-    return Gate.of(
-        names.to_list(),
-        pairs,
-        margin,
-        usual_gap=_USUAL_GAP * length,
-        ratings=paid[others] + paid[base],
-        lasting=np.minimum(found.lasting.between(others, base) / variance, 1),
-        room=room,
-    )
-
-
 def _worth(paid: int, helped: Sequence[GroupMeans], outcomes: Floats) -> int:
     """How many more ratings, of new items at even chances, would narrow the intervals as much."""
     sample, without = helped[0].sample, 0.0
@@ -322,15 +268,10 @@ def _warn_of_gaps(ratings: Ratings, sample: Sample, names: pl.Series | None) -> 
 def _warn_of_unused_clusters(ratings: Ratings, sample: Sample, outcomes: Floats) -> None:
     groups, known = sample.rated_groups, sample.clusters[sample.rated]
     residuals = outcomes - group_averages(outcomes, groups, sample.count)[groups]
-    effects = {
-        name: design_effect(residuals, groups, known, possible[sample.rated])
-        for name, possible in possible_clusters(ratings.units)
-    }
-    if (
-        effects
-        and (widening := np.sqrt(effects[name := max(effects, key=effects.__getitem__)]))
-        >= _WIDENING_THAT_MATTERS
+    if unused := unused_clustering(
+        ratings.units, lambda each: design_effect(residuals, groups, known, each[sample.rated]) ** 0.5
     ):
+        name, widening = unused
         warn(
             "The ratings plainly cluster by an unused column. If the items came in such clusters, as "
             f"questions do from passages, the intervals should be about {widening:.1f} times as wide.",

@@ -94,9 +94,10 @@ class Board:
         lasting = found.variance.of_raters_between(others, base)[0] / found.variance.between(others, base)
         pairs = replace(pairs, difference=gap, low=low, high=high)
         made = partial(Gate.of, names, usual_gap=_USUAL_GAP, ratings=votes, lasting=lasting)
-        return replace(
-            self, gate=_of_duel(made, pairs, margin or 0.0) if len(names) == 2 else made(pairs, margin)
-        )
+        gate, duels = made(pairs, margin), _of_duels(made, pairs, margin or 0.0)
+        is_duel = ~(chains.core[others] & chains.core[base]) | (len(names) == 2)
+        steadied = {names[at]: duels.decisions[names[at]] for at in others[is_duel]}
+        return replace(self, gate=replace(gate, decisions={**gate.decisions, **steadied}))
 
     @cached_property
     def ranking(self) -> pl.DataFrame:
@@ -154,19 +155,19 @@ class Board:
         return [(None, self.found.sided.first_wins, None), *judges]
 
 
-def _of_duel(made: Callable[[Differences, float], Gate], pairs: Differences, margin: float) -> Gate:
-    """Decided on the arcsine of the share of wins. In points, the error grows with the lead and hides it."""
+def _of_duels(made: Callable[[Differences, float], Gate], pairs: Differences, margin: float) -> Gate:
+    """Decided on the arcsine of the share of wins. In points, the error grows with the lead and hides it.
+
+    That matters between just two systems, and for one that never lost.
+    """
 
     def steadied(points: Floats | float) -> Floats:
         return 2 * POINTS * np.arcsin(np.tanh(points / (2 * POINTS)))
 
     def restored(found: Estimate) -> Estimate:
         angles = np.clip(astuple(found), -steadied(_FURTHEST), steadied(_FURTHEST)) / (2 * POINTS)
-        return (
-            Estimate(*(2 * POINTS * np.arctanh(np.sin(angles))).tolist())
-            if found.has_interval
-            else Estimate(gap.item())
-        )
+        value, *ends = (2 * POINTS * np.arctanh(np.sin(angles))).tolist()
+        return Estimate(value, *ends) if found.has_interval else Estimate(value)
 
     gap = pairs.difference
     centre, reach = steadied(gap), (pairs.high - gap) / np.cosh(gap / (2 * POINTS))

@@ -1,6 +1,5 @@
 """`dissensus rank`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,7 +8,7 @@ from dissensus.core.options import ReadOptions, inputs_of
 from dissensus.jobs.delivery import deliver, page_or_table
 from dissensus.jobs.options import Files, Json
 from dissensus.jobs.reading_options import with_reading_options
-from dissensus.jobs.sampling_options import Baseline, Margin, Samples, exit_by_gate, sample_files
+from dissensus.jobs.sampling_options import Baseline, Margin, PageOrTable, Samples, exit_by_gate, sample_files
 
 app = typer.Typer()
 
@@ -25,12 +24,7 @@ def rank(
     sample: Samples = None,
     baseline: Baseline = None,
     margin: Margin = None,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", metavar="OUT", help="A table (.csv, .jsonl, .parquet, .xlsx) or a page (.html)."
-        ),
-    ] = None,
+    output: PageOrTable = None,
     as_json: Json = False,
 ) -> None:
     """Rank systems from votes on pairs. With --verdicts on more battles, fewer votes will do."""

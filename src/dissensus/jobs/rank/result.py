@@ -70,7 +70,7 @@ class Ranking(Result):
                 yield _leader(board)
             yield OnPage(partial(_drawn, "leaderboard", board))
             yield _table(board)
-            if board is self.boards[0]:
+            if board is self.boards[0] and self.to_polars()["score"].count():
                 yield Note(
                     "Scores average 1,000, and a lead of 100 points wins 64% of votes. Each interval is 95%. "
                     "The ranges of ranks hold all at once, at 95%."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Unpack
 
 import numpy as np
@@ -23,7 +24,7 @@ from dissensus.render.result import reported
 from dissensus.stats.ranking.bradley_terry import Fit, of_scores
 from dissensus.stats.ranking.leaderboard import Battles, leaderboard
 from dissensus.stats.ranking.sides import is_sorted
-from dissensus.stats.sampling.clusters import groups_of, possible_clusters
+from dissensus.stats.sampling.clusters import groups_of, unused_clustering
 from dissensus.stats.sampling.predictors import Predictor, predictors_of
 from dissensus.stats.variance import codes
 
@@ -32,7 +33,6 @@ _MOST_GROUPS = 200
 _MOST_JUDGES = 100
 # The judges' consensus is expected to say this many times as much as any one column.
 _CONSENSUS = 2.0
-_WIDENING_THAT_MATTERS = 1.15
 
 
 @reported
@@ -64,6 +64,11 @@ def rank(
     [('new', 1095.0, 1), ('old', 905.0, 2)]
     """
     check_gate(baseline, margin)
+    if margin and margin < 1:
+        raise DissensusError(
+            f"{option('margin')} is in points here, not a share such as {margin:g}. A system that is 35 "
+            "points behind wins 45% of the votes."
+        )
     rounds = Rounds.read(sample)
     criteria = read_criteria(source, options, keep_unrated=True, by=by)
     return criteria.map(lambda each: _ranking(each, rounds, bool(by), baseline, margin)).unwrapped()
@@ -217,19 +222,13 @@ def _warn_of_design(board: Board, ratings: Ratings) -> None:
             "told from the scores. They hold if voters saw each pair in a random order.",
             where,
         )
-    if ratings.units.design.cluster is None:
-        widenings = {
-            name: _widening(sided.fit, clusters) for name, clusters in possible_clusters(ratings.units)
-        }
-        if (
-            widenings
-            and widenings[name := max(widenings, key=widenings.__getitem__)] >= _WIDENING_THAT_MATTERS
-        ):
-            warn(
-                "The votes plainly cluster by an unused column. If it names prompts or voters, the intervals "
-                f"should be about {widenings[name]:.1f} times as wide.",
-                f"It is {name!r}: add {option(cluster=name)} or {option(rater=name)}.{where}",
-            )
+    if unused := unused_clustering(ratings.units, partial(_widening, sided.fit)):
+        name, widening = unused
+        warn(
+            "The votes plainly cluster by an unused column. If it names prompts or voters, the intervals "
+            f"should be about {widening:.1f} times as wide.",
+            f"It is {name!r}: add {option(cluster=name)} or {option(rater=name)}.{where}",
+        )
 
 
 def _widening(fit: Fit, clusters: Ints) -> float:
