@@ -90,3 +90,8 @@ def test_an_older_model_knows_its_texts_in_another_case_also_once_saved_anew(nam
     texts = [*trained.str.to_uppercase(), *study(8, seed=7)["text"].unique()]
     for each in (model, dissensus.load(tmp_path / "anew")):
         assert each.was_trained_on(Items.of_texts(texts)).tolist() == [True] * 8 + [False] * 8
+
+
+def test_it_keeps_its_way_of_reading_verdicts_when_saved_anew(tmp_path):
+    open_fixture("mixture", tmp_path).save(tmp_path / "anew")
+    assert dissensus.load(tmp_path / "anew").schema.columns.literal_verdicts

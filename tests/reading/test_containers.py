@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 
 from dissensus import DissensusError, DissensusWarning, read
 from dissensus.reading import iter_items, limits, read_table
-from dissensus.reading.containers import files, open_batches, open_tables
+from dissensus.reading.containers import files
+from dissensus.reading.containers.sources import open_batches, open_tables
 from dissensus.reading.containers.table import stack
 from dissensus.reading.request import STANDARD_NAMES
 

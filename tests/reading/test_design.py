@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from dissensus import DissensusError, read
+from dissensus import DissensusError, rank, read
 from dissensus.core.errors import unheard
 from dissensus.reading import as_ratings, iter_items, order_of, read_criteria
 
@@ -195,3 +195,43 @@ def test_only_ids_that_the_files_lack_are_marked_as_row_numbers():
 def test_the_order_of_the_ratings(column, cells, ranks):
     order = order_of(read(RATED.with_columns(pl.Series(column, cells))))
     assert ranks == (None if order is None else order.argsort().tolist())
+
+
+def both_orders():
+    """Everyone votes for whatever stands first."""
+    rows = [
+        (item, *sides, rater, "model_a")
+        for item in range(6)
+        for rater in ("ida", "joe")
+        for sides in (("finch", "heron"), ("heron", "finch"))
+    ]
+    return pl.DataFrame(rows, schema=["item", "model_a", "model_b", "rater", "winner"], orient="row")
+
+
+def test_a_raters_votes_on_both_orders_are_both_kept():
+    ratings = read(both_orders())
+    assert (ratings.counts.tolist(), ratings.receipt.dropped) == ([[2, 0, 2]] * 6, {})
+    assert read(ratings.to_polars()).table.equals(ratings.table)
+    assert rank(both_orders()).to_polars()["votes"].to_list() == [24, 24]
+
+
+@pytest.mark.parametrize("given", [both_orders, lambda: read(both_orders())])
+def test_agreement_takes_one_order_from_a_rater_in_turns(given):
+    ratings = as_ratings(given(), {})
+    assert (ratings.counts.tolist(), ratings.receipt.dropped) == ([[1, 0, 1]] * 6, {"other order": 12})
+    assert ratings.table.group_by("rater").agg(pl.col("swapped").mean())["swapped"].to_list() == [0.5, 0.5]
+    assert ratings.repeats.height == 12
+
+
+def test_sides_in_columns_that_nobody_named_stop(follow, save):
+    votes = (
+        both_orders().gather([0, 3, 4, 7]).with_columns(winner=pl.Series(["A", "B is better", "same", "B"]))
+    )
+    path = save(votes.rename({"model_a": "one", "model_b": "two", "winner": "rating"}).write_csv())
+    assert follow(path, "--nominal", "in both orders")["rating"].to_list() == [
+        "first",
+        "second",
+        "tie",
+        "second",
+    ]
+    assert follow(path, "--nominal", "in both orders", choice=1)["rating"].n_unique() == 4

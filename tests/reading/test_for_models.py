@@ -6,6 +6,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dissensus import DissensusError, DissensusWarning, read
+from dissensus.core.scale import Scale
+from dissensus.core.schema import Columns, Input, Schema
 from dissensus.reading import as_ratings, iter_items
 from dissensus.reading.containers import files
 from dissensus.writing import write_table
@@ -138,3 +140,20 @@ def test_the_first_batch_comes_before_the_end_is_read(save, monkeypatch, suffix)
 def test_parquet_is_read_in_slices(tmp_path):
     write_table(pl.DataFrame({"item": range(70_000), "text": "a"}), tmp_path / "a.parquet")
     assert texts(tmp_path / "a.parquet")["item"].cast(int).to_list() == list(range(70_000))
+
+
+@pytest.mark.parametrize(("is_literal", "share", "score"), [(True, 1, -1), (False, 0.25, float("nan"))])
+def test_a_model_gets_verdicts_as_it_was_fitted_to_them(is_literal, share, score):
+    scale = Scale(("0", "1"))
+    inputs = (Input("elm", "rating" if is_literal else "shares", scale=scale), Input("oak", "score"))
+    like = Schema(scale, Columns(missing=("-1",), literal_verdicts=is_literal), False, inputs=inputs)
+    verdicts = pl.DataFrame(
+        {
+            "item": list("aabb"),
+            "judge": ["elm", "oak"] * 2,
+            "p_1": [0.25, None] * 2,
+            "score": [None, -1, None, 2],
+        }
+    )
+    (items,) = iter_items(pl.DataFrame({"item": ["a", "b"], "text": "hi"}), {"verdicts": verdicts}, like=like)
+    assert [each.values[0, -1] for each in items.verdicts] == pytest.approx([share, score], nan_ok=True)

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import warnings
 import zipfile
 from pathlib import Path
 
@@ -9,10 +10,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from dissensus import DissensusError, read
+from dissensus import DissensusError, read, sample
 from dissensus.core.scale import Scale
-from dissensus.reading import iter_items, limits
-from dissensus.reading.containers import open_tables
+from dissensus.reading import iter_items, limits, read_criteria
+from dissensus.reading.containers.sources import open_tables
 from dissensus.reading.formats.export import Asked
 from dissensus.reading.formats.logs import NO_GRADE, on_scale
 from dissensus.reading.formats.registry import open_export
@@ -209,3 +210,23 @@ def test_a_run_that_was_cut_short_is_read_as_far_as_it_got(tmp_path):
     with zipfile.ZipFile(tmp_path / "a.eval", "a") as archive:
         archive.writestr("samples/q1_epoch_1.json", json.dumps(log["samples"][0]))
     assert answers(opened(tmp_path / "a.eval"), "tact", "item", "rating") == [("q1", "1")]
+
+
+@pytest.mark.parametrize(
+    ("name", "by"),
+    [("inspect.eval", None), ("deepeval.json", None), ("promptfoo.json", None), ("promptfoo.json", "system")],
+)
+def test_the_ids_that_sample_draws_from_a_log_join_back_to_it(name, by):
+    warnings.filterwarnings("ignore", ".*off the scale")
+    drawn = sample(LOGS / name, budget=2 + 2 * bool(by), by=by).to_polars()
+    rated = drawn.select("item", *filter(None, [by]), rating=pl.int_range(pl.len()) % 2)
+    listed = next(iter(read_criteria(LOGS / name, {}, needs_ratings=False).values()))
+    for ratings in (read(rated, verdicts=LOGS / name, by=by), read([rated, LOGS / name], by=by)):
+        assert (len(ratings), len(ratings.rated())) == (len(listed), drawn.height)
+        assert ratings.rated().items["text"].to_list() == drawn["text"].to_list()
+        assert not any("other items" in counts for counts in ratings.receipt.verdicts.values())
+
+
+def test_plain_ratings_leave_a_log_of_verdicts_a_log():
+    rated = pl.DataFrame({"item": ["q1", "q2"], "rating": [0, 1]})
+    assert len(read(rated, verdicts=LOGS / "deepeval.json", format="plain").own_verdicts) == 2

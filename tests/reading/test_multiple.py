@@ -133,3 +133,31 @@ def test_a_judge_lists_labels_as_people_do(save):
     among = read(save(CELLS + "a,gpt,insult;spam\nb,gpt,spam\n"), multiple=True, judge="gpt")
     assert counts(among) == COUNTS
     assert among["insult"].own_verdicts[0].values.tolist() == [[0, 1], [1, 0]]
+
+
+@pytest.mark.parametrize("between", [" and ", " / ", "+", "\n", " & ", " "])
+def test_labels_joined_by_other_marks_or_words(follow, save, between):
+    answers = [["spam"], ["hate"], ["scam"], ["spam", "hate"], ["hate", "scam"]]
+    frame = pl.DataFrame({"item": range(5), "rater": "u", "rating": list(map(between.join, answers))})
+    ticks = follow(save(frame.write_csv()), "--nominal", "look like lists").filter(rating="yes")
+    assert dict(ticks["criterion"].value_counts().rows()) == {"spam": 2, "hate": 3, "scam": 2}
+
+
+def survey(save, is_ticked):
+    cells = {f"q{item}": ["spam" if is_ticked(n, item) else None for n in range(12)] for item in range(8)}
+    return save(pl.DataFrame({"rater": range(12), **cells}).write_csv())
+
+
+@pytest.mark.parametrize(
+    "is_ticked", [lambda n, item: (n + item) % 4 > 0, lambda n, item: n % 2 == item % 2 and item <= n]
+)
+def test_a_survey_that_may_show_each_person_a_subset_stops(follow, save, is_ticked):
+    path, flags = survey(save, is_ticked), "--layout respondents --multiple"
+    ticks = sum(is_ticked(n, item) for n in range(12) for item in range(8))
+    assert follow(path, flags, "never saw it").height == ticks
+    assert follow(path, flags, "never saw it", choice=1).height == 12 * 8
+
+
+def test_blanks_are_answers_in_a_survey_whose_plainest_cases_most_people_tick(save):
+    ratings = read(survey(save, lambda n, item: n >= item), layout="respondents", multiple=True)
+    assert ratings.counts[:, 0].tolist() == list(range(8))

@@ -63,7 +63,7 @@ def test_continuous_scores_are_refused_with_how_to_bin(size):
     [
         ("7", {"scale": "1,2,3"}, "row 7: the rating '7' is not on the scale"),
         ("two", {}, "row 7: the rating 'two' is not a number"),
-        ("-99", {}, "--missing VALUE. See -99 at .*row 7"),
+        ("-99", {}, "--missing -99. See -99 at .*row 7"),
     ],
 )
 def test_a_stray_rating_names_its_row_as_a_spreadsheet_shows_it(save, last, options, message):

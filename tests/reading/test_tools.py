@@ -8,7 +8,7 @@ import pytest
 
 from dissensus import DissensusError, read
 from dissensus.reading import iter_items
-from dissensus.reading.containers import open_tables
+from dissensus.reading.containers.sources import open_tables
 from dissensus.reading.formats.export import Asked
 from dissensus.reading.formats.registry import open_export
 from dissensus.writing import write_table

@@ -190,6 +190,28 @@ class Ratings:
         enough = self.counts.sum(axis=1) >= at_least
         return self if enough.all() else self.take(enough)
 
+    def in_one_order(self) -> Self:
+        """Of a rater's votes on both orders of a pair, one; the other becomes a repeat.
+
+        Agreement is between people, so it takes one vote from each. The orders take turns, by item and by
+        rater, so that a liking for one side favours neither system.
+        """
+        if "swapped" not in self.table.columns:
+            return self
+        has_both = pl.struct("item", "rater").is_duplicated() & (pl.col("rater") >= 0)
+        turn = (pl.col("item").rank("dense").over("rater", "both") + pl.col("rater")) % 2 == 0
+        is_other = self.table.with_columns(both=has_both).select(pl.col("both") & (pl.col("swapped") != turn))
+        others = self.table.filter(is_other.to_series()).select(self.repeats.columns)
+        if others.is_empty():
+            return self
+        dropped = {**self.receipt.dropped, "other order": others.height}
+        return replace(
+            self,
+            table=self.table.filter(~is_other.to_series()),
+            repeats=pl.concat([self.repeats, others], how="vertical_relaxed"),
+            receipt=replace(self.receipt, dropped=dropped),
+        )
+
     def join(self, other: "Ratings") -> Self:
         """These items, then another set's on the same scale. Raters with one id are one person."""
         people = self.people.join(other.people)

@@ -4,7 +4,7 @@ import csv
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
@@ -222,3 +222,12 @@ def _fill_gaps(numbers: list[float]) -> list[float]:
             f"{option(missing=VALUE)}."
         )
     return [float(exact[0] + step * position) for position in range(count)]
+
+
+def as_written(levels: Sequence[str]) -> str:
+    """As `parse_levels` takes them."""
+    if levels[0].lstrip("-").isdecimal() and list(levels) == [
+        str(int(levels[0]) + step) for step in range(len(levels))
+    ]:
+        return f"{levels[0]}..{levels[-1]}"
+    return ",".join(f'"{level}"' if "," in level else level for level in levels)

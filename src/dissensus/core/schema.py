@@ -24,6 +24,8 @@ class Columns:
         pair: The two columns that name what a vote compares.
         multiple: The criteria are the labels of a question that allows several.
         repeats: Which of a rater's ratings of one item counts, where the user said.
+        literal_verdicts: The model was fitted to verdicts in which `missing` held for levels alone, and in
+            which a lone column of probabilities was scaled to one. It must go on getting them so.
     """
 
     text: tuple[str, ...] = ()
@@ -40,6 +42,7 @@ class Columns:
     pair: tuple[str, ...] = ()
     multiple: bool = False
     repeats: str | None = None
+    literal_verdicts: bool = False
 
 
 @dataclass(frozen=True)

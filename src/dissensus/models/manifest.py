@@ -30,6 +30,7 @@ def schema_entry(schema: Schema) -> Entry:
             "pair": columns.pair,
             "multiple": columns.multiple,
             "repeats": columns.repeats,
+            "literal_verdicts": columns.literal_verdicts,
         },
         "has_text": schema.has_text,
         "has_context": schema.has_context,
@@ -65,6 +66,7 @@ def read_schema(entry: Entry) -> Schema:
             pair=tuple(columns["pair"]),
             multiple=columns["multiple"],
             repeats=columns["repeats"],
+            literal_verdicts=columns.get("literal_verdicts", False),
         ),
         has_context=entry["has_context"],
         has_text=entry["has_text"],
@@ -115,7 +117,13 @@ def _from_1(old: Entry) -> Entry:
 
 def _from_2(old: Entry) -> Entry:
     """Format 2 knew nothing of a study's design, kept no caveats, and could not tell an unfamiliar text."""
-    design: Entry = {"cluster": None, "pair": [], "multiple": False, "repeats": None}
+    design: Entry = {
+        "cluster": None,
+        "pair": [],
+        "multiple": False,
+        "repeats": None,
+        "literal_verdicts": True,
+    }
     state = {"familiarity": None} if old["method"] == "mixture" else {}
     criteria = [
         each

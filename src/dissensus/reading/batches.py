@@ -18,7 +18,7 @@ from dissensus.reading import hints, pairs
 from dissensus.reading.assembly.multiple import TICKS
 from dissensus.reading.assembly.people import find_raters
 from dissensus.reading.cells.strings import first_positions, tidy
-from dissensus.reading.containers import open_batches
+from dissensus.reading.containers.sources import open_batches
 from dissensus.reading.containers.table import Table, matching, stack
 from dissensus.reading.entries import item_ids, no_text
 from dissensus.reading.formats.export import Export
@@ -119,8 +119,11 @@ def _last_item(table: Table, roles: Roles) -> int:
     """Where the rows start whose item may go on in the next batch."""
     if roles.identity != "id" or not roles.item or not len(table):
         return len(table)
-    ids = tidy(item_ids(table, roles.item))
-    return len(table) if ids[-1] is None else int(ids.ne_missing(ids.shift()).arg_true()[-1])
+    ids = item_ids(table, roles.item)
+    if (last := tidy(ids[-2:]))[-1] is None or last.n_unique() == 2:
+        return len(table) - (last[-1] is not None)
+    ids = tidy(ids)
+    return int(ids.ne_missing(ids.shift()).arg_true()[-1])
 
 
 def _has_judges_in_rows(sheet: Sheet, request: Request) -> bool:

@@ -1,5 +1,6 @@
 """What each row of a table is about: its item, its text and its context."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -11,7 +12,7 @@ from dissensus.core.messages import COLUMN, listed, option
 from dissensus.reading import hints, limits
 from dissensus.reading.cells.paths import reach
 from dissensus.reading.cells.strings import joined, tidy
-from dissensus.reading.containers import open_tables
+from dissensus.reading.containers.sources import open_tables
 from dissensus.reading.containers.table import Table, stack
 from dissensus.reading.pairs import pair_key
 from dissensus.reading.request import Request
@@ -177,11 +178,16 @@ def _index(texts: Table, roles: Roles) -> pl.DataFrame:
     return known
 
 
-def two_texts(item: str, first: str, second: str) -> DissensusError:
+def two_texts(item: str, first: str, second: str, naming: Sequence[str] = ()) -> DissensusError:
+    """`naming` has columns that would give each text an id of its own."""
+    advice = (
+        f"If {naming[-1]!r} tells items apart, pass {option(item=naming)}."
+        if naming
+        else f"If ids start afresh in each file or part, repeat {option('item')} to add a column that tells "
+        f"them apart, or give {option('item')} the text's column."
+    )
     return DissensusError(
-        f"The item {item!r} has two different texts or contexts: see {first} and {second}. If ids start "
-        f"afresh in each file or part, repeat {option('item')} to add a column that tells them apart, or "
-        f"give {option('item')} the text's column."
+        f"The item {item!r} has two different texts or contexts: see {first} and {second}. {advice}"
     )
 
 

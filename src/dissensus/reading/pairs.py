@@ -13,12 +13,16 @@ from dissensus.reading.request import Request
 VOTES = Scale(("first", "tie", "second"))
 WINNER = "winner"
 
-_USUAL_COLUMNS = (("model_a", "model_b"), ("left", "right"))
+USUAL_COLUMNS = (("model_a", "model_b"), ("left", "right"))
 _NOUN = "(?:model|response|system|option|output|answer|assistant|side|text)[ _-]?"
+_BETTER = "(?:(?: is)? better| wins|vote)?"
 _WORDS = {
-    "first": re.compile(rf"(?:{_NOUN})?a|{_NOUN}1|left|first"),
-    "second": re.compile(rf"(?:{_NOUN})?b|{_NOUN}2|right|second"),
-    "tie": re.compile(r"tie.*|draw|equal|both[ _-]?(?:bad|good)", re.DOTALL),
+    "first": re.compile(rf"(?:(?:{_NOUN})?a|{_NOUN}1|left|first){_BETTER}"),
+    "second": re.compile(rf"(?:(?:{_NOUN})?b|{_NOUN}2|right|second){_BETTER}"),
+    "tie": re.compile(
+        r"tie.*|draw|equal|(?:about the )?same|no preference|both[ _-]?(?:are )?(?:bad|good)(?:_vote)?",
+        re.DOTALL,
+    ),
 }
 
 
@@ -27,13 +31,17 @@ def pair_columns(table: Table, request: Request) -> tuple[str, ...]:
     for names in filter(None, (request.pair, request.remembered.pair)):
         if table.has(*names):
             return tuple(map(table.require, names))
-    usual = next((names for names in _USUAL_COLUMNS if table.has(*names)), ())
+    usual = next((names for names in USUAL_COLUMNS if table.has(*names)), ())
     if request.pair or not usual or (request.like and request.like.scale.levels != VOTES.levels):
         return ()
     column = table.find(*request.flags.rating[:1] or ("rating", WINNER))
-    labels = table[column].head(1_000).drop_nulls() if column else ()
-    are_votes = 2 * sum(_side(label) is not None for label in labels) > len(labels)
-    return tuple(map(table.require, usual)) if column and (are_votes or column == table.find(WINNER)) else ()
+    is_paired = column and (column == table.find(WINNER) or are_votes(table[column]))
+    return tuple(map(table.require, usual)) if is_paired else ()
+
+
+def are_votes(answers: pl.Series) -> bool:
+    labels = answers.head(1_000).drop_nulls()
+    return 2 * sum(_side(label) is not None for label in labels) > len(labels)
 
 
 def side_key(names: pl.Series) -> pl.Series:

@@ -16,13 +16,13 @@ from dissensus.core.options import ReadOptions, Source
 from dissensus.core.progress import log
 from dissensus.core.ratings import Ratings
 from dissensus.reading import pairs
-from dissensus.reading.assembly import assemble, with_enough_ratings
 from dissensus.reading.assembly.criteria import split_by_criterion
 from dissensus.reading.assembly.levels import Steps, find_steps
 from dissensus.reading.assembly.multiple import by_label
+from dissensus.reading.assembly.ratings import assemble, with_enough_ratings
 from dissensus.reading.batches import warn_of_no_context
 from dissensus.reading.cells.times import read_times
-from dissensus.reading.containers import open_tables
+from dissensus.reading.containers.sources import open_tables
 from dissensus.reading.containers.table import Table, matching, stack
 from dissensus.reading.formats.registry import check_format
 from dissensus.reading.machines import judges_of
@@ -70,7 +70,9 @@ def read(
         [[1, 1], [1, 0]]
     """
     groups = [group] if isinstance(group, str) else group or ()
-    return read_criteria(source, options, keep_unrated=True, groups=groups, by=by).unwrapped()
+    return read_criteria(
+        source, options, keep_unrated=True, both_orders=True, groups=groups, by=by
+    ).unwrapped()
 
 
 def read_criteria(
@@ -80,6 +82,7 @@ def read_criteria(
     like: Like = None,
     keep_unrated: bool = False,
     needs_ratings: bool = True,
+    both_orders: bool = False,
     groups: Sequence[str] = (),
     by: str | None = None,
 ) -> Criteria[Ratings]:
@@ -89,6 +92,7 @@ def read_criteria(
         like: Sets the criteria, their scales and the inputs, and the columns that no flag names.
         needs_ratings: If not, a list of items will do. Its scale is the stated one, or else the verdicts',
             or else has a single level.
+        both_orders: The job can take two votes of one rater on a pair, one for each order of showing.
     """
     request = Request.of(options, like, groups=groups, by=by)
     check_format(request.asked)
@@ -100,6 +104,7 @@ def read_criteria(
             found = reuse(chosen_criteria(given, options), request)
         else:
             found = _read(source, request, "ratings" if needs_ratings else "items", keep_unrated)
+        found = found if both_orders else found.map(Ratings.in_one_order)
         _check_scales(found, request)
         found = _with_ratings(found, request) if needs_ratings else found
         _check_inputs(found, request)

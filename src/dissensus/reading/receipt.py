@@ -21,6 +21,7 @@ _REASONS = {
     "ambiguous": "ambiguous (several levels chosen)",
     "repeated": "repeated (one rating a rater counts)",
     "same submission": "further rows of one submission",
+    "other order": "on the other order of a pair (`rank` counts both; here the orders take turns)",
     "copy": "in copies of another row",
     "too few ratings": "on items with too few ratings",
     "no text": "with no text",
@@ -55,7 +56,7 @@ def receipt_lines(read: Ratings | Mapping[str, Ratings]) -> list[str]:
         "criteria": [_some(list(criteria), 40)]
         * (len(criteria) > 1 or bool(columns.criterion and first.criterion)),
         "found": each(lambda ratings: [_found(ratings)]),
-        "scale": each(lambda ratings: [f"{ratings.scale}{'' if ratings.scale.ordered else ' (no order)'}"]),
+        "scale": each(_scale),
         "dropped": each(lambda ratings: [_counts(ratings.receipt.dropped) or "nothing"]),
         "verdicts": verdict_lines(receipt.verdicts),
         "features": each(_features),
@@ -116,15 +117,22 @@ def _columns(receipt: Receipt, *, has_ratings: bool) -> str:
 def _found(ratings: Ratings) -> str:
     unrated = int((ratings.counts.sum(axis=1) == 0).sum())
     parts, clusters = ratings.units.design.group, ratings.units.design.cluster
+    rated, rest = len(ratings) - unrated, f" (and {unrated:,} with no rating)" * bool(unrated)
     found = [
-        counted(len(ratings) - unrated, "item")
-        + (f" (and {unrated:,} with no rating)" if unrated else "")
+        (counted(rated, "item") + rest if rated else counted(unrated, "item"))
         + ("" if parts is None else f" in {counted(parts.drop_nulls().n_unique(), 'group')} by {parts.name}"),
         *([] if clusters is None else [counted(clusters.drop_nulls().n_unique(), "cluster")]),
-        counted(len(ratings.raters), "rater") if ratings.raters else "anonymous raters",
+        *[counted(len(ratings.raters), "rater") if ratings.raters else "anonymous raters"] * bool(rated),
         counted(ratings.table.height, "rating"),
     ]
     return ", ".join(found)
+
+
+def _scale(ratings: Ratings) -> list[str]:
+    """Where nobody has rated yet, a single level only holds the scale's place."""
+    if len(ratings.scale) == 1 and not ratings.table.height:
+        return []
+    return [f"{ratings.scale}{'' if ratings.scale.ordered else ' (no order)'}"]
 
 
 def _features(ratings: Ratings) -> list[str]:

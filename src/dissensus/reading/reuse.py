@@ -13,8 +13,8 @@ from dissensus.core.messages import listed, option
 from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
 from dissensus.reading import pairs
-from dissensus.reading.assembly import with_enough_ratings
 from dissensus.reading.assembly.levels import final_scale
+from dissensus.reading.assembly.ratings import with_enough_ratings
 from dissensus.reading.containers.table import matching
 from dissensus.reading.features import Grouping, as_trained, read_arrays
 from dissensus.reading.machines import judges_of

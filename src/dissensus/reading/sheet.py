@@ -12,7 +12,7 @@ from dissensus.core.errors import DissensusError
 from dissensus.core.messages import COLUMN, listed, option
 from dissensus.core.scale import level_key
 from dissensus.core.schema import Columns, Origin
-from dissensus.reading import hints, layouts
+from dissensus.reading import hints
 from dissensus.reading.answers import RatingColumns
 from dissensus.reading.cells.strings import distinct, tidy
 from dissensus.reading.cells.times import TIME_COLUMNS
@@ -20,6 +20,8 @@ from dissensus.reading.containers.table import Table, filled, matching
 from dissensus.reading.containers.vectors import as_numbers
 from dissensus.reading.entries import Entries
 from dissensus.reading.formats.export import Export, Question
+from dissensus.reading.layouts.by_rater import no_votes
+from dissensus.reading.layouts.choice import detect_layout, of_raters, read_votes
 from dissensus.reading.layouts.votes import AMBIGUOUS, VOID, Coded, RatingCells
 from dissensus.reading.request import Request
 from dissensus.reading.roles import Roles
@@ -60,6 +62,10 @@ class Sheet:
     @property
     def origins(self) -> dict[str, Origin]:
         return {**self.roles.origins, "rating": self.answers.origin}
+
+    @property
+    def unused(self) -> list[str]:
+        return _unused(self.table, self.roles)
 
     @property
     def has_label(self) -> Bools:
@@ -164,8 +170,7 @@ def known_raters(sheet: Sheet) -> str:
 def _read_sheet(export: Export, request: Request, roles: Roles, entries: Entries, pools_rows: bool) -> Sheet:
     table, answers = export.table, roles.answers[request.criterion]
     layout, votes = _votes(export, request, answers, roles.raters)
-    used = roles.taken.union(*(each.columns for each in roles.answers.values()))
-    unused = [name for name in table.columns[:200] if name not in used and name not in roles.text]
+    unused = _unused(table, roles)
     # A vote on a pair with no id is a battle of its own.
     needs_names = pools_rows and not roles.pair and layout in ("long", "one-hot")
     if entries.by == "row" and needs_names and (roles.raters or unused):
@@ -186,9 +191,7 @@ def _read_sheet(export: Export, request: Request, roles: Roles, entries: Entries
         multiple=request.multiple,
         repeats=request.repeats or export.columns.repeats,
     )
-    attributes = {
-        name: layouts.attribute(layout, table, votes, column) for name, column in roles.attributes.items()
-    }
+    attributes = {name: of_raters(layout, table, votes, column) for name, column in roles.attributes.items()}
     hinted = (
         ()
         if columns.format or export.turned_from or not pools_rows
@@ -198,23 +201,27 @@ def _read_sheet(export: Export, request: Request, roles: Roles, entries: Entries
     return Sheet(export, roles, entries, votes, answers, columns, request.criterion, attributes, notes=notes)
 
 
+def _unused(table: Table, roles: Roles) -> list[str]:
+    """The columns with no role, among the first 200."""
+    used = roles.taken.union(roles.text, *(each.columns for each in roles.answers.values()))
+    return [name for name in table.columns[:200] if name not in used]
+
+
 def _votes(
     export: Export, request: Request, answers: RatingColumns, raters: tuple[str, ...]
 ) -> tuple[str, RatingCells]:
     table, columns = export.table, answers.columns
     scale = request.scale if request.multiple else request.known_scale
     if not columns:
-        return "long", replace(
-            layouts.read_long(table.get(), table[raters[0]] if raters else None), blanks_count=False
-        )
+        return "long", no_votes(len(table), table[raters[0]] if raters else None)
     if export.doubt:
         raise DissensusError(export.doubt)
-    layout = answers.layout or layouts.detect(table, columns, raters, scale, multiple=request.multiple)
+    layout = answers.layout or detect_layout(table, columns, raters, scale, multiple=request.multiple)
     if table.is_matrix and layout in ("counts", "one-hot") and scale and len(scale) == len(columns):
         # A matrix's columns have no names: they are the levels, in order.
         named = dict(zip(scale.levels, table.frame, strict=True))
         table, columns = replace(table, frame=pl.DataFrame(named)), scale.levels
-    votes = layouts.read_votes(layout, table, columns, raters, scale, multiple=request.multiple)
+    votes = read_votes(layout, table, columns, raters, scale, multiple=request.multiple)
     return layout, votes if export.void is None else _voided(votes, export.void)
 
 

@@ -15,7 +15,7 @@ from dissensus.reading import pairs
 from dissensus.reading.assembly.criteria import FileSheets, settle_columns
 from dissensus.reading.assembly.identity import Identity, Rows, find_items, find_runs, with_ids
 from dissensus.reading.cells.strings import tidy
-from dissensus.reading.containers import open_tables
+from dissensus.reading.containers.sources import open_tables
 from dissensus.reading.containers.table import Table, matching
 from dissensus.reading.containers.vectors import with_vectors
 from dissensus.reading.entries import TextsFile, read_entries
@@ -76,15 +76,11 @@ class Reader:
         for log in dict.fromkeys(
             each.table for each in replies if each.may_be_scores and each.table.has("item")
         ):
-            item = (
-                first.roles.item
-                if has_ids and log.has(*first.roles.item)
-                else ("item",)
-                if has_ids
-                else ("text",)
-            )
+            item = first.roles.item if has_ids and log.has(*first.roles.item) else ("item",)
             is_told = log.get("system").n_unique() == 1 or matching("system", [*item, self.request.by or ""])
-            if not log.has(*item) or first.entries.by == "row" or (has_ids and not is_told):
+            # The ids that `sample` writes for a log of several systems have the system in them.
+            item = ("text",) if not has_ids else item if is_told else (*item, "system")
+            if not log.has(*item) or first.entries.by == "row":
                 continue
             context = ("context",) * (log.has("context") and (has_ids or len(first.roles.text) > 1))
             text = ("text", *context) * log.has("text")

@@ -248,3 +248,15 @@ def test_confidence_is_an_input_except_for_a_model_that_was_trained_without():
     like = read(RATINGS, verdicts=verdicts.drop("confidence")).schema
     (items,) = iter_items(RATINGS, {"verdicts": verdicts}, like=like)
     assert items.inputs == like.inputs
+
+
+def test_runs_are_samples_only_if_they_are_numbered():
+    verdicts = pl.DataFrame({"item": list("abcd" * 2), "rating": [1, 2, 3, 3, 1, 2, 1, 2]})
+    numbered, named = (
+        verdicts.with_columns(run_name=pl.Series(np.repeat(names, 4)))
+        for names in (["run-1", "run-2"], ["elm", "oak"])
+    )
+    assert read(RATINGS, verdicts=numbered).own_verdicts[0].samples.tolist() == [2] * 4
+    with pytest.raises(DissensusError, match="differ in 'run_name'"):
+        read(RATINGS, verdicts=named)
+    assert len(read(RATINGS, verdicts=named.rename({"run_name": "judge"})).own_verdicts) == 2

@@ -13,7 +13,7 @@ from dissensus.core.options import ReadOptions, Source
 from dissensus.core.scale import Scale, parse_levels
 from dissensus.reading import iter_items
 from dissensus.reading.cells.strings import joined, tidy
-from dissensus.reading.containers import open_tables
+from dissensus.reading.containers.sources import open_tables
 from dissensus.reading.containers.table import stack
 from dissensus.reading.entries import item_ids
 from dissensus.reading.formats.registry import open_export

@@ -26,6 +26,6 @@ def convert(files: Files, output: Output, reading: ReadOptions) -> None:
     from dissensus.writing import check_table, write_table
 
     check_table(output, inputs_of(reading, files))
-    table = read_criteria(files, reading).to_polars()
+    table = read_criteria(files, reading, both_orders=True).to_polars()
     write_table(table, output)
     note(f"Wrote {table.height:,} ratings to {output}")

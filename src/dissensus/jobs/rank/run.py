@@ -70,7 +70,7 @@ def rank(
             "points behind wins 45% of the votes."
         )
     rounds = Rounds.read(sample)
-    criteria = read_criteria(source, options, keep_unrated=True, by=by)
+    criteria = read_criteria(source, options, keep_unrated=True, both_orders=True, by=by)
     return criteria.map(lambda each: _ranking(each, rounds, bool(by), baseline, margin)).unwrapped()
 
 

@@ -146,12 +146,14 @@ def _chosen(found: list[str], first: Sheet, request: Request) -> dict[str, str]:
 
 def _unnamed(first: Sheet, request: Request, judged: Sequence[str]) -> dict[str, str]:
     """The ratings' column, or their one value of `criterion`, may say which of the verdicts are on them."""
+    if not judged:
+        return {"": ""}
     stated = first.table.get("criterion").drop_nulls().unique().str.strip_chars().to_list()
     own = [*stated[: len(stated) == 1], *first.columns.rating[:1]]
     name = next((name for each in own for name in judged if criterion_key(name) == criterion_key(each)), "")
     if not name and len(judged) == 1 and len(stated) != 1:
         name = judged[0]
-    if not name and judged and not request.inputs:
+    if not name and not request.inputs:
         warn(
             "The verdicts are on several criteria, and nothing says which of those the ratings are on.",
             f"They are {listed(judged)}. Add a column 'criterion' to the ratings.",

@@ -204,10 +204,25 @@ def _identity(rows: Rows, codes: Ints, ids: pl.Series, *, has_one_text: bool = F
         texts = pl.concat([getattr(sheet.entries, name) for sheet in rows.sheets])
         source, clash = (first, None) if has_one_text else _source_rows(texts, items, first, swapped)
         if clash:
-            raise two_texts(columns["item"][int(items[clash[0]])], rows.place(clash[0]), rows.place(clash[1]))
+            item, naming = columns["item"][int(items[clash[0]])], _fuller_id(rows.locate(clash[1])[0])
+            raise two_texts(item, rows.place(clash[0]), rows.place(clash[1]), naming)
         columns[name] = texts if len(source) == len(texts) else texts.gather(source)
     numbered = rows.sheets[0].entries.by != "id"
     return Identity(Items(pl.DataFrame(columns), design=design, numbered=numbered), items, swapped)
+
+
+def _fuller_id(sheet: Sheet) -> tuple[str, ...]:
+    """The id's columns, and an unused one with few values that leaves each id one text; or nothing."""
+    rows = pl.DataFrame({name: getattr(sheet.entries, name) for name in ("key", "text", "context")})
+
+    def settles(cells: pl.Series) -> bool:
+        return rows.with_columns(part=cells).n_unique() == rows.select("key", part=cells).n_unique()
+
+    if not sheet.roles.item or rows.n_unique() == rows["key"].n_unique():
+        return ()
+    unused = sorted(map(sheet.table.__getitem__, sheet.unused), key=pl.Series.n_unique)
+    fitting = (cells.name for cells in unused if 2 * cells.n_unique() <= len(cells) and settles(cells))
+    return next(((*sheet.roles.item, name) for name in fitting), ())
 
 
 def _pairs(codes: Ints, firsts: pl.Series, seconds: pl.Series) -> tuple[Ints, Design, Bools]:

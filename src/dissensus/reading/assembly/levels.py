@@ -240,7 +240,9 @@ def _infer(rated: list[_Label], offered: list[str], nominal: bool, step: float |
             [float(label.text) for label in numbers], weights=[label.count for label in numbers]
         )
         farthest = max(numbers, key=lambda label: abs(float(label.text) - middle))
-        raise DissensusError(f"{error} See {spell(farthest.text)} at {farthest.place()}.") from None
+        code = spell(farthest.text)
+        advice = error.args[0].replace(option(missing=VALUE), option(missing=code))
+        raise DissensusError(f"{advice} See {code} at {farthest.place()}.") from None
 
 
 def _off_scale(strays: list[_Label], scale: Scale, request: Request) -> DissensusError:

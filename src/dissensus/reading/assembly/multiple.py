@@ -1,6 +1,5 @@
 """A question that allows several labels, as a yes/no criterion for each."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -10,20 +9,23 @@ import polars as pl
 from dissensus.core.arrays import Bools
 from dissensus.core.errors import DissensusError
 from dissensus.core.messages import listed, option
-from dissensus.core.scale import Scale, level_key, spell
+from dissensus.core.scale import Scale, as_written, level_key, spell
 from dissensus.reading.assembly.criteria import MAX_CRITERIA
 from dissensus.reading.assembly.levels import NO_RATING
 from dissensus.reading.cells.nested import parse_cell
+from dissensus.reading.cells.strings import distinct
 from dissensus.reading.containers.table import as_cell, filled, matching
 from dissensus.reading.formats.export import Question
 from dissensus.reading.layouts.by_level import is_ticked
-from dissensus.reading.layouts.votes import AMBIGUOUS, VOID, Coded, parts_of
+from dissensus.reading.layouts.votes import AMBIGUOUS, VOID, Coded, made_of
 from dissensus.reading.request import Request
 from dissensus.reading.sheet import Sheet
 
 TICKS = Scale(("no", "yes"))
 
 _NOTHING = {"none", "-"}
+# Among the labels of `--scale`, this says that a blank is an answer.
+_BLANK = "(blank)"
 _MOST_PARTS = 10
 # What a cell says: the labels that were ticked; or else why it is no answer, or None if it is blank.
 Ticked = tuple[str, ...] | str | None
@@ -85,8 +87,7 @@ def ticked_in(cells: Iterable[str | None], request: Request, known: Iterable[str
     seen = keys | {level_key(label) for ticked in found if isinstance(ticked, tuple) for label in ticked}
 
     def typed_by_hand(label: str) -> list[str]:
-        is_several = level_key(label) not in keys and seen >= set(parts_of(label))
-        return [part.strip() for part in re.split(r"[,;|]", label)] if is_several else [label]
+        return (level_key(label) not in keys and made_of(label, seen)) or [label]
 
     return [
         tuple(part for label in ticked for part in typed_by_hand(label))
@@ -127,7 +128,7 @@ def _parse(sheet: Sheet, request: Request) -> list[Ticked]:
 
 def _offered(sheet: Sheet, request: Request) -> tuple[str, ...]:
     if request.scale:
-        return request.scale.levels
+        return tuple(level for level in request.scale.levels if level != _BLANK)
     return (
         *sheet.votes.offered,
         *sheet.question.offered,
@@ -198,18 +199,41 @@ def _unticked(sheet: Sheet, parsed: Sequence[Ticked], request: Request) -> Bools
     blank = np.array([each is None for each in parsed], dtype=bool)[votes.labels.codes]
     if votes.raters is not None:
         blank &= filled(votes.raters.names).to_numpy()[votes.raters.codes]
-    if layout == "wide" and not sheet.roles.raters and len(sheet.table) >= 20:
-        gaps = np.bincount(votes.rows, blank)
-        if (
-            0 < gaps.min() == np.median(gaps) < len(sheet.answers.columns)
-            and (gaps == gaps.min()).mean() > 0.6
-        ):
-            raise DissensusError(
-                f"In {sheet.table.name}, no item has an answer from every rater, so a blank may mean that "
-                f"the rater never saw it. If so, pass {option(missing='')}. Write none where a rater ticked "
-                "nothing."
-            )
+    if not (request.scale and _BLANK in request.scale.levels) and (sign := _sign_of_subsets(sheet, blank)):
+        used = (label for ticked in _answers([parsed]) for label in ticked)
+        labels = as_written([*dict.fromkeys([*_offered(sheet, request), *used]), _BLANK])
+        raise DissensusError(
+            f"In {sheet.table.name}, {sign}, so a blank may mean that the rater never saw it. If so, pass "
+            f"{option(missing='')}. If every blank means that nothing applies, pass "
+            f"{replace(request, has_several=bool(request.criterion)).scale_option(labels)}. If there are "
+            "both kinds, write none where a rater ticked nothing."
+        )
     return blank
+
+
+def _sign_of_subsets(sheet: Sheet, blank: Bools) -> str:
+    """Why a table with a cell for every rater and item may be of a study that showed each rater only some."""
+    votes, layout = sheet.votes, sheet.columns.layout
+    is_survey = layout == "respondents" or sheet.columns.format in ("qualtrics", "google-forms")
+    if (
+        votes.raters is None
+        or not blank.any()
+        or not (is_survey or (layout == "wide" and not sheet.roles.raters))
+    ):
+        return ""
+    items = distinct(sheet.entries.key)[0][votes.rows] if is_survey else votes.rows
+    per_item, per_rater = (np.bincount(each, ~blank) for each in (items, votes.raters.codes))
+    per_rater = per_rater[per_rater > 0]
+    # Where all saw everything, the count of ticks varies, and most people tick the plainest cases.
+    for counts, among, least, of in (
+        (per_item, len(per_rater), 20, "items"),
+        (per_rater, len(per_item), 6, "raters"),
+    ):
+        if len(counts) >= least and 0 < counts.max() < among and (counts == counts.max()).mean() > 0.6:
+            return f"most {of} have just {counts.max():.0f} of {among:,} possible answers"
+    if min(len(per_rater), len(per_item)) >= 6 and np.quantile(per_item, 0.9) <= 0.6 * len(per_rater):
+        return "hardly any item has an answer from most raters"
+    return ""
 
 
 def _as_label(

@@ -11,7 +11,7 @@ import polars as pl
 from dissensus.core.arrays import Bools, Ints
 from dissensus.core.errors import DissensusError
 from dissensus.core.messages import COLUMN, option
-from dissensus.core.scale import as_number
+from dissensus.core.scale import Scale, as_number
 from dissensus.reading import hints
 from dissensus.reading.assembly.identity import Rows
 from dissensus.reading.cells.times import STAMP_COLUMNS, read_times
@@ -22,8 +22,9 @@ from dissensus.reading.sheet import Sheet
 FEW = 1 / 20
 
 _STAMP = re.compile(r"(annotation|assignment|submission|response)id$")
+_PASS = re.compile(r"(?i)round|session|attempt|pass|status|revision|version|phase|stage|batch")
 _SAMPLE_ROWS = 20_000
-_MOST_CRITERIA = _MOST_BATCHES = 20
+_MOST_CRITERIA = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +37,15 @@ class Replaced:
     notes: tuple[str, ...] = ()
 
 
-def find_repeats(votes: pl.DataFrame, rows: Rows) -> Replaced:
+def find_repeats(votes: pl.DataFrame, rows: Rows, scale: Scale) -> Replaced:
     """`votes` has `row`, `item`, `rater` and `step`."""
     rater = votes["rater"].to_numpy()
     if not len(rater) or rater.max() < 0:
         return Replaced()
     pairs = votes["item"].to_numpy().astype(np.int64) * (int(rater.max()) + 1) + rater
+    if "swapped" in votes.columns:
+        # Showing a rater both orders of a pair is a design, and no repeat.
+        pairs = 2 * pairs + votes["swapped"].to_numpy()
     ordered = np.sort(pairs if rater.min() >= 0 else pairs[rater >= 0])
     twice = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(twice):
@@ -68,7 +72,7 @@ def find_repeats(votes: pl.DataFrame, rows: Rows) -> Replaced:
         is_one_submission=(has_later("submission") & pl.col("submission").is_not_null()) | are_ticks,
     ).filter(~pl.col("is_kept"))
     if not asked and not are_ticks:
-        _require_a_rule(replaced, votes, rows, is_timed=is_timed)
+        _require_a_rule(replaced, votes, rows, scale, is_timed=is_timed)
     # Without a time or a submission's id, a rater who gave the same rating again leaves an identical row.
     # But raters do not always agree with themselves, as a merged export's rows do.
     is_copy = replaced["is_identical"] & (replaced["is_stamped"] | replaced["is_identical"].all())
@@ -99,65 +103,22 @@ def copied_rows(rows: Rows, codes: Ints) -> Bools:
     return copies
 
 
-def pooling_notes(votes: pl.DataFrame, rows: Rows, *, trusts_ids: bool) -> tuple[str, ...]:
-    """Of items with ratings in several files. With no text to confirm their ids, the ratings must."""
-    row, item = votes["row"].to_numpy(), votes["item"].to_numpy()
-    if not trusts_ids and not all(sheet.roles.text for sheet in rows.sheets if sheet.answers.columns):
-        # A file that is sorted by item, but for a few fresh starts, may be several batches.
-        starts = np.flatnonzero(item[1:] < item[:-1]) + 1
-        is_by_item = len(starts) <= _MOST_BATCHES and (item[1:] == item[:-1]).any()
-        batches = np.union1d(row[starts] if is_by_item else [], rows.starts[1:-1])
-        if len(batches):
-            _require_the_same_items(_in_several(votes, np.searchsorted(batches, row, side="right")), rows)
-    count = _in_several(votes, rows.file_of(row))["item"].n_unique() if len(rows.sheets) > 1 else 0
-    return (f"{count:,} items are in more than one file, and their ratings were pooled.",) if count else ()
-
-
-def _in_several(votes: pl.DataFrame, batches: Ints) -> pl.DataFrame:
-    """The votes on items that are in more than one batch."""
-    found = votes.select("row", "item", "step", batch=batches)
-    return found.filter(pl.col("batch").min().over("item") < pl.col("batch").max().over("item"))
-
-
-def _require_the_same_items(shared: pl.DataFrame, rows: Rows) -> None:
-    def pairs(*alike: str) -> int:
-        sizes = shared.group_by(alike).len()["len"].cast(pl.Int64)
-        return int((sizes * (sizes - 1)).sum())
-
-    count, within_pairs = shared["item"].n_unique(), pairs("item", "batch")
-    if not count or within_pairs < 2 * count:
-        return
-    agreeing = pairs("item", "batch", "step")
-    within = agreeing / within_pairs
-    across = (pairs("item", "step") - agreeing) / (pairs("item") - within_pairs)
-    chance = pairs("step") / shared.height**2
-    # The second bound is at least three standard errors of a share.
-    if across - chance < (within - chance) / 4 and within - across > max(0.1, 1.5 / count**0.5):
-        first, later = shared.filter(item=shared["item"][0]).unique(
-            "batch", keep="first", maintain_order=True
-        )["row"][:2]
-        raise DissensusError(
-            f"{count:,} ids come again in a later batch, and seem to be of other items there: see "
-            f"{rows.place(first)} and {rows.place(later)}. Two ratings of one id agree {within:.0%} of the "
-            f"time within a batch, and {across:.0%} across. If ids start afresh, add a column that names "
-            f"the batch, and repeat {option('item')} for it. If they are the same items, pass "
-            f"{option(format='plain')}."
-        )
-
-
-def _require_a_rule(replaced: pl.DataFrame, votes: pl.DataFrame, rows: Rows, *, is_timed: bool) -> None:
+def _require_a_rule(
+    replaced: pl.DataFrame, votes: pl.DataFrame, rows: Rows, scale: Scale, *, is_timed: bool
+) -> None:
     """A later rating corrects an earlier one, unless some column shows that they are of different things."""
     differing = replaced.filter(pl.col("step") != pl.col("kept_step")).sort("kept_row")
     if differing.is_empty():
         return
     unsettled = differing.filter(pl.col("time") == pl.col("kept_time")) if is_timed else differing
     sheet = rows.locate(differing["kept_row"][0])[0]
-    is_unsettled, are_many = (
-        unsettled.height > FEW * votes.height,
-        replaced.height >= max(4, votes.height / 5),
-    )
-    apart = _telling_apart(sheet) if is_unsettled or are_many else None
-    if not is_unsettled and not apart:
+    is_unsettled, are_many = (each.height > FEW * votes.height for each in (unsettled, differing))
+    apart = _telling_apart(sheet) if is_unsettled or (are_many and replaced.height >= 4) else None
+    if apart and not is_unsettled and _PASS.search(apart) and replaced.height < votes.height / 5:
+        apart = None
+    # Someone who rates again often says the same. The ticks of one answer never do.
+    are_ticks = are_many and differing.height == replaced.height >= 10 and _may_be_ticks(sheet)
+    if not (is_unsettled or apart or (are_ticks and not scale.ordered)):
         return
     earlier, later = (unsettled if is_unsettled else differing).select("row", "kept_row").row(0)
     raise DissensusError(
@@ -190,14 +151,14 @@ def _other_readings(sheet: Sheet, apart: str | None, replaced: pl.DataFrame, row
             f"The ids seem to start afresh at {rows.place(replaced['kept_row'].sort()[0])}. If so, add a "
             f"column that names the batch, and pass {option(item=[*items, COLUMN])}."
         )
-    elif columns.layout == "long" and not columns.format and not sheet.label_of and _has_words(sheet):
+    elif _may_be_ticks(sheet):
         yield f"If each row is one of several labels that the rater ticked, pass {option(multiple=True)}."
 
 
-def _has_words(sheet: Sheet) -> bool:
-    return not sheet.roles.pair and any(
-        as_number(name) is None for name in sheet.votes.labels.names.drop_nulls()
-    )
+def _may_be_ticks(sheet: Sheet) -> bool:
+    columns = sheet.columns
+    is_plain = columns.layout == "long" and not (columns.format or sheet.label_of or sheet.roles.pair)
+    return is_plain and any(as_number(name) is None for name in sheet.votes.labels.names.drop_nulls())
 
 
 def _telling_apart(sheet: Sheet) -> str | None:

@@ -7,11 +7,12 @@ space after the comma, short rows), streams, and can say which row is at fault.
 import codecs
 import csv
 import io
+import mmap
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -100,6 +101,8 @@ def _sniff(file: File, head: list[str], names: Sequence[str]) -> Dialect | None:
             typed = next(islice(csv.reader(head, delimiter=separator), header.position, None), [])
             is_padded = separator == " " or any(cell.startswith(" ") for cell in typed[1:])
             best, best_score = Dialect(separator, header, is_padded, bool(apart)), score
+            if header.known == header.filled > 1 and not header.position and all(below):
+                break
     return best
 
 
@@ -166,26 +169,29 @@ def _with_polars(file: File, dialect: Dialect, head: list[str]) -> Table | None:
 
 def _is_quoted_soundly(source: Path | bytes, separator: str, rows: int) -> bool:
     """Polars takes any two quotes for a pair, so that a stray one is lost, or takes in the rows below."""
-    data = (
-        np.asarray(np.memmap(source, mode="r"))
-        if isinstance(source, Path)
-        else np.frombuffer(source, np.uint8)
-    )
-    data = data[3:] if data[:3].tobytes() == codecs.BOM_UTF8 else data
-    blocks = {start: data[start : start + _BLOCK_BYTES] for start in range(0, len(data), _BLOCK_BYTES)}
+    data = source if isinstance(source, bytes) else _mapped(source)
+    if data.find(b'"') < 0:
+        return True
+    codes = np.frombuffer(data, np.uint8, offset=3 * (data[:3] == codecs.BOM_UTF8))
+    blocks = {start: codes[start : start + _BLOCK_BYTES] for start in range(0, len(codes), _BLOCK_BYTES)}
     # A large file with a row on each line and no backslash is spared the closer look.
-    marks = (np.count_nonzero((block == ord("\n")) | (block == ord("\\"))) for block in blocks.values())
-    if len(blocks) > 16 and sum(marks) <= rows:
+    lines = (np.count_nonzero(block == ord("\n")) for block in blocks.values())
+    if len(blocks) > 16 and data.find(b"\\") < 0 and sum(lines) <= rows:
         return True
     may_adjoin = np.isin(np.arange(256), list(f'{separator}"\r\n'.encode()))
     is_open = 0
     for start, block in blocks.items():
         quotes = np.flatnonzero(block == ord('"')) + start
         for outside in (quotes[is_open::2] - 1, quotes[1 - is_open :: 2] + 1):
-            if not may_adjoin.take(data.take(outside, mode="clip")).all():
+            if not may_adjoin.take(codes.take(outside, mode="clip")).all():
                 return False
         is_open = (is_open + len(quotes)) % 2
     return True
+
+
+def _mapped(path: Path) -> mmap.mmap:
+    with path.open("rb") as stream:
+        return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def _wide_batches(file: File, dialect: Dialect, head: list[str]) -> Iterator[Table]:
@@ -211,7 +217,7 @@ def _with_csv(file: File, dialect: Dialect, rows: int) -> Iterator[Table]:
     records = islice(_records(file, dialect), start, None)
     while True:
         batch = list(islice(records, rows))
-        for position, row in enumerate(batch):
+        for position, row in enumerate(batch if max(map(len, batch), default=0) > width else ()):
             if len(row) > width and any(cell.strip() for cell in row[width:]):
                 raise DissensusError(
                     f"{file}, row {start + position + 1} has {len(row)} cells, and the header has {width}. "
@@ -226,26 +232,31 @@ def _with_csv(file: File, dialect: Dialect, rows: int) -> Iterator[Table]:
 
 
 def _records(file: File, dialect: Dialect) -> Iterator[list[str]]:
-    lines: Iterable[str] = (line for block in file.blocks("") for line in io.StringIO(block, newline=""))
+    try:
+        yield from _reader(file, dialect)
+    except csv.Error:
+        # Counting the rows as they pass would slow every sound file down.
+        done = 0
+        with suppress(csv.Error):
+            for _ in _reader(file, dialect):
+                done += 1
+        raise _BadQuotes(
+            f"{file}, row {done + 1} has a cell that opens with a double quote and does not end with one. "
+            'Put the whole cell in double quotes, and write each quote within it twice ("").'
+        ) from None
+
+
+def _reader(file: File, dialect: Dialect) -> Iterator[list[str]]:
+    lines: Iterable[str] = chain.from_iterable(io.StringIO(block, newline="") for block in file.blocks(""))
     if dialect.has_escapes:
         lines = (_ESCAPED.sub(lambda mark: '""' if mark[1] == '"' else mark[1], line) for line in lines)
-    reader = csv.reader(
+    return csv.reader(
         _spaced(lines) if dialect.separator == " " else lines,
         delimiter=dialect.separator,
         skipinitialspace=dialect.is_padded,
         quoting=csv.QUOTE_MINIMAL if dialect.has_quotes else csv.QUOTE_NONE,
         strict=True,
     )
-    done = 0
-    try:
-        for row in reader:
-            done += 1
-            yield row
-    except csv.Error:
-        raise _BadQuotes(
-            f"{file}, row {done + 1} has a cell that opens with a double quote and does not end with one. "
-            'Put the whole cell in double quotes, and write each quote within it twice ("").'
-        ) from None
 
 
 class _BadQuotes(DissensusError):
@@ -261,7 +272,7 @@ def _settle_escapes(file: File, dialect: Dialect) -> Dialect:
         except _BadQuotes:
             return False
 
-    if not any('\\"' in block for block in file.blocks("")) or is_sound(dialect):
+    if not any("\\" in block and '\\"' in block for block in file.blocks("")) or is_sound(dialect):
         return dialect
     return escaped if is_sound(escaped := replace(dialect, has_escapes=True)) else dialect
 

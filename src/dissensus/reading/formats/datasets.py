@@ -12,7 +12,7 @@ from dissensus.core.messages import FILE, listed, option
 from dissensus.core.scale import MAX_LEVELS, level_key
 from dissensus.core.schema import Columns
 from dissensus.reading.cells.nested import decoded
-from dissensus.reading.containers import open_tables
+from dissensus.reading.containers.sources import open_tables
 from dissensus.reading.containers.table import Table, as_frame, matching, stack
 from dissensus.reading.formats.export import (
     ANSWER,

@@ -1,7 +1,7 @@
 """What every layout yields: cells with one rater's answer each, however that is spelled."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -103,6 +103,15 @@ def one_each(votes: RatingCells, table: Table, scale: Scale | None) -> RatingCel
 
 def parts_of(label: str) -> list[str]:
     return [level_key(part) for part in re.split(r"[,;|]", label)]
+
+
+def made_of(label: str, known: Container[str]) -> list[str]:
+    """The known labels that this one joins by any mark or word, as in `spam + insult`; or else none."""
+    for between in (r"[,;|]", r"[,;|/+&\n]|\sand\s", r"\s"):
+        parts = [part.strip() for part in re.split(between, label) if part.strip()]
+        if len(set(map(level_key, parts))) > 1 and all(level_key(part) in known for part in parts):
+            return parts
+    return []
 
 
 def is_joined(label: str) -> bool:

@@ -9,7 +9,6 @@ from dissensus.core.errors import DissensusError, warn
 from dissensus.core.messages import listed, option
 from dissensus.core.ratings import Ratings
 from dissensus.reading.assembly.repeats import FEW
-from dissensus.reading.containers.table import name_key
 from dissensus.reading.formats.registry import PLAIN
 from dissensus.reading.layouts.votes import AMBIGUOUS, VOID
 from dissensus.reading.request import Request
@@ -22,7 +21,6 @@ def check_items(ratings: Ratings, sheets: Sequence[Sheet], request: Request) -> 
     if len(ratings) == 1 and columns.item and not columns.format:
         warn("There is only one item.", f"Check that {listed(columns.item)} identifies items.")
     _several_labels(ratings, sheets)
-    _ids_that_systems_share(ratings, sheet)
     _answers_that_are_data(ratings, sheet)
     _texts_under_several_ids(ratings, sheet)
     if request.flags.format != PLAIN:
@@ -42,21 +40,6 @@ def _several_labels(ratings: Ratings, sheets: Sequence[Sheet]) -> None:
         f"{place}. If the question allows several, pass {option(multiple=True)}. To leave those answers out, "
         f"pass {option(missing='*;*')}."
     )
-
-
-def _ids_that_systems_share(ratings: Ratings, sheet: Sheet) -> None:
-    """Where no rater saw two systems' answers to a prompt, and there are no texts, nothing else shows it."""
-    spare, columns = ratings.units.spare, sheet.columns
-    if ratings.has_text or not columns.item or sheet.origins["item"] != "name":
-        return
-    for name in (name for name in spare.names if name_key(name) in ("system", "model")):
-        if spare.get(name) is None:
-            rater = "" if ratings.raters else f" If it says who rated, pass {option(rater=name)}."
-            raise DissensusError(
-                f"Rows with one id differ in {name!r}. If it tells items apart, pass "
-                f"{option(item=[*columns.item, name])}.{rater} To pool the rows, pass "
-                f"{option(item=columns.item)}."
-            )
 
 
 def _answers_that_are_data(ratings: Ratings, sheet: Sheet) -> None:

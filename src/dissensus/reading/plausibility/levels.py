@@ -10,10 +10,10 @@ from dissensus.core.arrays import Floats, Ints
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.messages import counted, listed, option
 from dissensus.core.ratings import Ratings
-from dissensus.core.scale import MAX_LEVELS, Scale, as_number, level_key, spell
+from dissensus.core.scale import MAX_LEVELS, Scale, as_number, as_written, level_key, spell
 from dissensus.reading.assembly.levels import respell
 from dissensus.reading.containers.vectors import as_numbers
-from dissensus.reading.layouts.votes import is_joined, parts_of
+from dissensus.reading.layouts.votes import is_joined, made_of
 from dissensus.reading.request import Request
 from dissensus.reading.sheet import Sheet, first_vote
 
@@ -105,13 +105,16 @@ def _lists(ratings: Ratings, request: Request) -> None:
             f"The levels {listed(objects, 2)} are pieces of JSON. Reach the rating within them by a dotted "
             f"name, as in {option(rating='COLUMN.FIELD')}, or list the levels with {option('scale')}."
         )
-    if lists := [each for each in levels if is_joined(each) or ("," in each and keys >= set(parts_of(each)))]:
+    marked = [each for each in levels if is_joined(each) or ("," in each and made_of(each, keys))]
+    # One level such as `positive and negative` is a level like any other.
+    worded = [each for each in levels if made_of(each, keys)]
+    if lists := marked or (worded if worded[1:] else []):
         is_anonymous = columns.layout == "long" and not ratings.raters
         raise DissensusError(
             f"The levels {listed(lists, 3)} look like lists. "
             + f"If a cell holds several raters' ratings, pass {option(layout='list')}. " * is_anonymous
             + f"If a rater may tick several labels, pass {option(multiple=True)}. If they are the levels, "
-            f"pass {request.scale_option(_as_written(levels))}."
+            f"pass {request.scale_option(as_written(levels))}."
         )
 
 
@@ -139,7 +142,7 @@ def _another_range(ratings: Ratings, uses: Ints, request: Request) -> None:
                 f"The rater {name!r} uses {levels[own.min()]} to {levels[own.max()]}, and all the others "
                 f"{levels[low]} to {levels[high]}. If that is another scale, or no rater, pass "
                 f"{option(drop_rater=name)}. If all had one scale, pass "
-                f"{request.scale_option(_as_written(levels))}."
+                f"{request.scale_option(as_written(levels))}."
             )
 
 
@@ -188,14 +191,18 @@ def _far_end(values: Floats, uses: Ints) -> tuple[Ints, str] | None:
         edge, inner = uses[rest[[-1, -2]]] if strays[-1] > rest[-1] else uses[rest[:2]]
         # How many ratings the next level would have, if they went on falling as they do.
         expected = edge * min(1, edge / inner)
+        is_spoiled = _is_usual(values[rest]) and not is_usual
         if not len(beyond):
-            is_stray = expected >= count * (4 if _is_usual(values[rest]) and not is_usual else 25)
+            # Most scales run from 1 to 5, and hardly any ends at 11.
+            odds = 4 if is_spoiled else 25 if (values[0], values[-1]) == (1, 5) else 12
+            is_stray = expected >= count * odds or values[strays[-1]] == 11
         elif is_usual:
             is_stray = expected >= 10 and count <= uses.sum() / 10
         else:
-            is_stray = expected >= 2 or (
-                len(rest) > 2 and (values[0] < 0 <= values[rest[0]] or uses.sum() >= 30)
-            )
+            # A small study on a long scale skips a level or two in its tail.
+            is_far = np.abs(strays[:, None] - rest).min(axis=1).max() > 3 and uses.sum() >= 30
+            is_code = is_far or values[0] < 0 <= values[rest[0]]
+            is_stray = expected >= (2 if is_spoiled else 4) or (len(rest) > 2 and is_code)
         if is_stray:
             gap = ", and nobody chose the levels between" * bool(len(beyond))
             return (
@@ -218,13 +225,5 @@ def _hinges(
     return DissensusError(
         f"The scale hinges on {counted(int(uses[strays].sum()), 'rating')} of {listed(levels)} (see "
         f"{place}): {why}. If that is a slip or means no answer, pass {option(missing=levels)}. If it is on "
-        f"the scale, pass {request.scale_option(_as_written(scale.levels))}."
+        f"the scale, pass {request.scale_option(as_written(scale.levels))}."
     )
-
-
-def _as_written(levels: Sequence[str]) -> str:
-    if levels[0].lstrip("-").isdecimal() and list(levels) == [
-        str(int(levels[0]) + step) for step in range(len(levels))
-    ]:
-        return f"{levels[0]}..{levels[-1]}"
-    return ",".join(f'"{level}"' if "," in level else level for level in levels)

@@ -9,19 +9,19 @@ from pathlib import PurePath
 import polars as pl
 
 from dissensus.core.errors import DissensusError, warn
-from dissensus.core.messages import counted, listed, option
+from dissensus.core.messages import COLUMN, counted, listed, option
 from dissensus.core.options import Source
 from dissensus.core.predictions import QUANTITIES
 from dissensus.core.progress import log
 from dissensus.core.schema import Columns
 from dissensus.reading import hints
 from dissensus.reading.cells.strings import joined, tidy
-from dissensus.reading.containers import open_tables
-from dissensus.reading.containers.table import Table, matching, name_key
+from dissensus.reading.containers.sources import open_tables
+from dissensus.reading.containers.table import Table, filled, matching, name_key
 from dissensus.reading.entries import TextsFile, item_ids, read_entries
 from dissensus.reading.formats.export import Export
 from dissensus.reading.formats.registry import FORMATS, open_export
-from dissensus.reading.pairs import pair_columns
+from dissensus.reading.pairs import USUAL_COLUMNS, pair_columns
 from dissensus.reading.request import Request
 from dissensus.reading.roles import resolve
 from dissensus.reading.sheet import read_sheets
@@ -81,9 +81,11 @@ class _File:
         if export.machines is not None:
             table = table.take(export.machines.to_numpy())
             for note in table.notes:
-                log.info(f"{table.name}: {note}")
+                log.info(note)
             if not len(table):
                 raise DissensusError(f"{table.name} holds only people's ratings, and no machine's verdict.")
+            # A sample that ended in an error has a row with no scorer.
+            table = table.take(filled(table["criterion"]).to_numpy())
         answers = self._answers(table) if is_log or not (export.questions or export.turned_from) else {}
         if not answers:
             yield from self._laid_out()
@@ -108,8 +110,7 @@ class _File:
         criteria = table.get(*filter(None, [criterion]))
         for each in split_replies(judges, criteria, naming, cells, table, spare):
             is_open = is_log or table.find(*flags.rating[:1]) == answers.get("score", "")
-            if each.criterion or not is_log:
-                yield replace(each, may_be_scores=is_open)
+            yield replace(each, may_be_scores=is_open)
 
     def _answers(self, table: Table) -> dict[str, str]:
         """The table's standard columns, by their names in `Replies.cells`."""
@@ -138,8 +139,9 @@ class _File:
             raise DissensusError(
                 f"{table.name} has no verdicts. Its columns are {listed(table.columns, 40)}. Rename the "
                 "answers' column to 'rating' if it holds levels, or to 'score' if it holds any number; or, "
-                "for probabilities, name a column 'p_LEVEL' for each level. If it and the ratings have a "
-                f"column for each rater, pass {option(layout='wide')}."
+                "for probabilities, name a column 'p_LEVEL' for each level. If each column is a judge, give "
+                f"the file among the ratings' files instead, and name each with {option(judge=COLUMN)}; or, "
+                f"if the ratings too have a column for each rater, pass {option(layout='wide')}."
             )
         taken = roles.taken.union(used, *(each.columns for each in roles.answers.values()))
         spare = _spare(table, {*taken, table.find("judge"), table.find("confidence")})
@@ -180,7 +182,7 @@ class _File:
             )
         if not self.has_ids:
             naming["row"] = table.get()
-        usual = (names for names in (("model_a", "model_b"), ("left", "right")) if table.has(*names))
+        usual = (names for names in USUAL_COLUMNS if table.has(*names))
         if sides := pair_columns(table, request) or export.pair or next(usual, ()):
             naming |= {"first": table[sides[0]], "second": table[sides[1]]}
         used = [*(ids[0] if ids else ()), *texts]
@@ -214,7 +216,8 @@ def _for_table(request: Request, table: Table, *, is_standard: bool) -> Request:
         rating=rating,
         rater=next(iter(fitting([flags.rater or remembered.rater])), None),
         layout=layout,
-        format=flags.format if named or not known else None,
+        # `--format plain` settles doubts about the ratings, and a log of verdicts is still a log.
+        format=flags.format if named or (is_standard and not known) else None,
         criterion=next(iter(fitting([flags.criterion or remembered.criterion])), None),
     )
     likes = {

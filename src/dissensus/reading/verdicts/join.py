@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -23,10 +22,10 @@ _SPARE = ":"
 SAMPLE = (
     r"samples?|epoch|runs?|repeat|repetition|rep|replicate|trial|seed|attempt|try|draw|iter|iteration|round"
 )
-# Those, and the names of columns that tell how a reply went.
+# The names of columns that tell how a reply went.
 _BESIDE_A_REPLY = re.compile(
-    rf"\b({SAMPLE}|tokens?|latency|cost|time|timestamp|date|created|duration|seconds|ms|reason|reasoning"
-    r"|explanation|rationale|comment|reply|raw|error|status)\b|^(n|k)$"
+    r"\b(tokens?|latency|cost|time|timestamp|date|created|duration|seconds|ms|reason|reasoning"
+    r"|explanation|rationale|comment|reply|raw|error|status)\b|^(n|k|sample)$"
 )
 _TEXT_START = 60
 # Of items that stream past, so many with no verdict are kept to compare with the verdicts that found no item.
@@ -39,6 +38,7 @@ class Keys:
     def __init__(self, columns: dict[str, pl.Series], items: Items | None = None) -> None:
         self.columns, self.items = columns, items
         self._hashes: dict[tuple[str, ...], Hashes] = {}
+        self._sorted: dict[tuple[str, ...], tuple[Hashes, Ints]] = {}
 
     @classmethod
     def of(cls, items: Items) -> "Keys":
@@ -55,6 +55,13 @@ class Keys:
                 columns["pair"] = pair_key(self.columns["first"], self.columns["second"])
             self._hashes[tuple(on)] = pl.DataFrame(columns).hash_rows().to_numpy()
         return self._hashes[tuple(on)]
+
+    def in_order(self, on: Sequence[str]) -> tuple[Hashes, Ints]:
+        """The hashes, sorted, and the row of each."""
+        if tuple(on) not in self._sorted:
+            order = np.argsort(self(on), kind="stable")
+            self._sorted[tuple(on)] = self(on)[order], order
+        return self._sorted[tuple(on)]
 
     def has(self, role: str) -> bool:
         if role.startswith(_SPARE) and role not in self.columns and self.items is not None:
@@ -101,9 +108,11 @@ class Join:
         if not self.on:
             self.on = self._key(items)
             self._examples = items.shown(self.on, np.arange(min(len(items(self.on)), 3)))
-        wanted, (keys, order) = items(self.on), self._sorted
-        start = np.searchsorted(keys, wanted)
-        counts = np.searchsorted(keys, wanted, side="right") - start
+        # Searching in order takes a fraction of the time.
+        (wanted, places), (keys, order) = items.in_order(self.on), self.own.in_order(self.on)
+        start, counts = np.empty((2, len(wanted)), dtype=np.int64)
+        start[places] = np.searchsorted(keys, wanted)
+        counts[places] = np.searchsorted(keys, wanted, side="right") - start[places]
         at = np.repeat(np.arange(len(wanted)), counts)
         rows = order[np.arange(len(at)) + np.repeat(start - (np.cumsum(counts) - counts), counts)]
         self.is_joined[rows] = True
@@ -126,7 +135,7 @@ class Join:
     @property
     def leftovers(self) -> tuple[int, int, int]:
         """Equal for sources that leave the same rows and as many items unmatched, as most judges do."""
-        return int(self._sorted[0][~self.is_joined[self._sorted[1]]].sum()), self._absent, self._edited
+        return int(self.own(self.on)[~self.is_joined].sum()), self._absent, self._edited
 
     def check(self) -> None:
         """Call it once every item has been seen."""
@@ -173,19 +182,15 @@ class Join:
         return [
             name[1:]
             for name, cells in self.own.columns.items()
-            if name.startswith(_SPARE) and other.own.has(name) and not _is_beside_a_reply(name)
+            if name.startswith(_SPARE) and other.own.has(name)
             if cells.n_unique() == other.own.columns[name].n_unique() == 1
             if cells[0] != other.own.columns[name][0]
+            if not _is_beside_a_reply(name, pl.concat([cells[:1], other.own.columns[name][:1]]))
         ]
 
     def mismatch(self) -> str:
         own = self.own.shown(self.on, np.arange(min(len(self.replies), 3)))
         return f"{self.name} has {own}, and the items are {self._examples}."
-
-    @cached_property
-    def _sorted(self) -> tuple[Hashes, Ints]:
-        order = np.argsort(self.own(self.on), kind="stable")
-        return self.own(self.on)[order], order
 
     def _key(self, items: Keys) -> list[str]:
         assert items.items is not None
@@ -274,14 +279,14 @@ class Join:
             # What tells items or judges apart recurs from item to item, and does not just spell the answer.
             recurs = (kinds > 1).mean() >= 0.5 and cells.n_unique() <= max(len(cells) / 2, kinds.max())
             is_echo = len(kinds) > 2 and _kinds(cells, answers).max() == 1
-            if recurs and not is_echo and not _is_beside_a_reply(name):
+            if recurs and not is_echo and not _is_beside_a_reply(name, cells):
                 rows = self.own.clash(on, [name])
                 raise DissensusError(
                     f"{self.name} has several verdicts on {self.own.shown(on, rows)}, which differ in "
-                    f"{name[1:]!r}: {self.own.shown([name], rows)}. If that tells items apart, add it to "
-                    f"the id, as in {option(item=['item', name[1:]])}. If it tells judges or criteria "
-                    "apart, rename it to 'judge' or 'criterion'; and if the rows are samples of one "
-                    "answer, to 'sample'."
+                    f"{name[1:]!r}: {self.own.shown([name], rows)}. If that tells judges or criteria apart, "
+                    "rename it to 'judge' or 'criterion'; and if the rows are samples of one answer, to "
+                    "'sample'. If it tells items apart, the ratings need that column too, with the same "
+                    f"values, as a part of their id: {option(item=['item', name[1:]])}."
                 )
         return on
 
@@ -382,8 +387,13 @@ def _as_key(role: str, cells: pl.Series) -> pl.Series:
     return ids.fill_null("")
 
 
-def _is_beside_a_reply(name: str) -> bool:
-    return bool(_BESIDE_A_REPLY.search(re.sub(r"[\W_\d]+|(?<=[a-z])(?=[A-Z])", " ", name).lower().strip()))
+def _is_beside_a_reply(name: str, cells: pl.Series) -> bool:
+    """A `run` numbers samples if its values differ only in their numbers, as the names of models do not."""
+    words = re.sub(r"[\W_\d]+|(?<=[a-z])(?=[A-Z])", " ", name).lower().strip()
+    if _BESIDE_A_REPLY.search(words):
+        return True
+    stems = cells.drop_nulls().unique().str.replace_all(r"[0-9a-f-]{8,}|\d+|^.$", "")
+    return bool(re.search(rf"\b({SAMPLE})\b", words)) and stems.n_unique() == 1
 
 
 def _look(ids: pl.Series) -> pl.Series:

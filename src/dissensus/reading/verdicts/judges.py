@@ -18,7 +18,7 @@ from dissensus.core.schema import Input, VerdictKind
 from dissensus.core.verdicts import Verdicts
 from dissensus.reading import limits
 from dissensus.reading.containers.table import filled
-from dissensus.reading.formats.logs import on_scale
+from dissensus.reading.formats.logs import NO_GRADE, on_scale
 from dissensus.reading.request import Request
 from dissensus.reading.verdicts.join import SAMPLE, Join, Keys
 from dissensus.reading.verdicts.parse import OUTCOMES, Parsed, Parser, Totals
@@ -121,11 +121,14 @@ class Judges:
             if failures > counts["used"] / 4:
                 own = [sources for judge, sources in self._sources.items() if judge.name == name]
                 strays = sum((parsed.strays for sources in own for _, parsed in sources), Counter[str]())
+                # Our own words for no answer are no levels.
+                advice = (
+                    f" If those are levels, list all the levels with {option('scale')}; if they may be any "
+                    "number, give them in a column 'score'."
+                ) * any(each != NO_GRADE and not each.startswith("(") for each in +strays)
                 warn(
                     f"{failures:,} of a judge's {failures + counts['used']:,} verdicts are off the scale.",
-                    f"{name!r} gave {listed(dict(strays.most_common(3)))}. If those are levels, list all "
-                    f"the levels with {option('scale')}; if they may be any number, give them in a column "
-                    "'score'.",
+                    f"{name!r} gave {listed(dict(strays.most_common(3)))}.{advice}",
                 )
 
     def _of(self, judge: Input, items: Keys, count: int) -> Verdicts:

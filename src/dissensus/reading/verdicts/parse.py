@@ -157,6 +157,11 @@ class Parser:
             if name not in QUANTITIES or (scale and scale.find(key) is not None and keys.count(key) == 1)
         ]
 
+    @property
+    def _for_numbers(self) -> Request:
+        """The request whose `missing` holds for scores and probabilities."""
+        return replace(self.request, likes={}) if self.request.remembered.literal_verdicts else self.request
+
     def _labels(self) -> tuple[Ints, list[str]]:
         codes, names = distinct(self.cells["rating"])
         labels = (respell(name or "", self.has_decimal_commas) for name in names)
@@ -194,17 +199,18 @@ class Parser:
             column = np.where(own == USED, column[:, 0], 0)
             if (key := level_key(name[2:])) in steps:
                 shares[:, steps[key]] += column
-            elif self.request.is_missing(name[2:]):
+            elif self._for_numbers.is_missing(name[2:]):
                 unasked += column
             else:
                 elsewhere += column
                 strays[name] += int((column >= 0.5).sum())
         named = {steps[key] for name in columns if (key := level_key(name[2:])) in steps}
-        if len(columns) == len(named) == 1 and shares.shape[1] == 2:
+        may_be_some = len(columns) == len(named) and not self.request.remembered.literal_verdicts
+        if may_be_some and len(named) == 1 and shares.shape[1] == 2:
             step = named.pop()
             is_broken |= shares[:, step] > 1
             shares[:, 1 - step] = np.where(is_given, 1 - shares[:, step], 0)
-        elif len(columns) == len(named) < shares.shape[1] and is_given.any():
+        elif may_be_some and len(named) < shares.shape[1] and is_given.any():
             is_partial = np.median(shares.sum(axis=1)[is_given]) < _NEARLY_ALL
             if is_partial and "rating" not in self.cells.columns:
                 raise DissensusError(
@@ -230,14 +236,15 @@ class Parser:
         is_unsound = (np.abs(scores) > _LARGEST) | (are_shares & (scores < 0))
         outcomes = np.select([np.isnan(scores), is_unsound], [BLANK, UNPARSED], USED)
         outcomes[words.to_numpy()] = UNPARSED
-        if codes := self.request.missing:
+        request = self._for_numbers
+        if codes := request.missing:
             # A probability of 0 is no code for a missing answer, even where a rating of 0 is.
             is_coded = np.isin(scores, [each for each in map(as_number, codes) if each is not None])
             outcomes[is_coded & ~(are_shares & (scores >= 0) & (scores <= 1))] = BLANK
             has_glob = not are_shares and any("*" in each for each in codes)
             odd = np.flatnonzero((outcomes == UNPARSED) | has_glob)
             places, spellings = distinct(cells.gather(odd).cast(pl.String))
-            is_missing = np.array([self.request.is_missing(each or "") for each in spellings], dtype=bool)
+            is_missing = np.array([request.is_missing(each or "") for each in spellings], dtype=bool)
             outcomes[odd[is_missing[places]]] = BLANK
         strays.update(cells.filter(outcomes == UNPARSED).head(1_000).cast(pl.String))
         return scores[:, None], outcomes
