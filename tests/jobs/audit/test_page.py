@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ from samples import ratings_from_counts, study
 import dissensus
 from dissensus.core.scale import Scale
 from dissensus.jobs.audit import live_tables as audit_tables
+from dissensus.jobs.audit import page as page_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::dissensus.core.errors.DissensusWarning")
 
@@ -232,3 +234,14 @@ def test_variance_comes_with_its_unit():
     html = dissensus.to_html(dissensus.audit(long_form(crowd(20, 3) / 2)))
     assert "Variance is in squared steps" in html
     assert "here 0.5, so multiply by 0.25" in html
+
+
+def test_no_text_is_the_example_of_two_words_and_none_is_cut_within_a_word():
+    long = "Some padding comes first. " * 9 + "zebra and okapi " + "and more padding follows. " * 9
+    texts = [f"{long}{n}" if n < 30 else f"plain remark {n}" for n in range(200)]
+    panels = [[1, 1, 5, 5] if n < 30 else [1 + n % 5] * 4 for n in range(200)]
+    audit = dissensus.audit(pl.DataFrame({"text": texts, "ratings": panels}))
+    audit = replace(audit, words=tuple(replace(audit.words[0], word=word) for word in long.split()[35:40]))
+    quoted = [found[1] for each in page_of._words(audit) if (found := re.search("“(.*)”", each.detail))]
+    assert len(quoted) == 3
+    assert {word for each in quoted for word in each.split()} <= {*long.split(), "…"}

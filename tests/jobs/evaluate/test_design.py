@@ -144,3 +144,9 @@ def test_small_groups_are_shown_and_not_compared(cli, dialects, no_ceiling):
     table.select("item", "p_0", "p_1").write_csv("said.csv")
     printed = cli("evaluate", "rated.jsonl", "--predictions", "said.csv", "--by", "dialect").out
     assert "Too few items to tell" in printed and "south" in printed
+
+
+def test_a_group_with_too_few_positives_is_named_and_not_passed_as_alike(dialects, no_ceiling):
+    rows = dialects.filter(pl.col("dialect") != "<b>west")
+    said = str(evaluated(rows, by="dialect", cut=1, max_miss=0.1))
+    assert "Too few positives to compare the miss rate of 'ann@example.org'." in said

@@ -10,7 +10,7 @@ from servers import serving
 import dissensus
 from dissensus.core.scale import Scale
 from dissensus.jobs.serve.app import model_app
-from dissensus.jobs.serve.disagreement import disagreements
+from dissensus.jobs.serve.disagreement import Disagreement, disagreements
 
 SHARES = {
     "narrow": [0, 0, 0.1, 0.8, 0.1, 0, 0],
@@ -71,3 +71,10 @@ def test_a_nominal_text_is_judged_by_how_often_two_raters_differ():
     narrow, broad = expected(model, "narrow", "broad")
     assert (narrow.spread, broad.spread, broad.p_polarised) == ("less", "more", None)
     assert narrow.p_differ < model.constant.p_differ < broad.p_differ
+
+
+def test_a_model_without_skill_needs_more_to_foresee_two_camps():
+    said = [
+        Disagreement(spread, None, p, {}).is_polarised for spread in ("more", "unknown") for p in (0.7, 0.9)
+    ]
+    assert said == [True, True, False, True]

@@ -254,7 +254,7 @@ def _in_level(levels: pl.DataFrame, column: str, scale: Scale) -> tuple[bool, Fi
     habit += f" ({ends})." if ends else "."
     if row["too_few"]:
         return False, Finding(f"Too few raters to tell whether ratings differ by {column}.", habit)
-    return False, Finding(f"Ratings do not clearly differ by {column}.", habit)
+    return False, Finding(f"Ratings do not clearly differ by {column}.", habit + _among(levels))
 
 
 def _in_agreement(parts: Parts) -> tuple[bool, Finding]:
@@ -269,7 +269,9 @@ def _in_agreement(parts: Parts) -> tuple[bool, Finding]:
         return False, Finding(f"Too few raters to tell whether agreement differs by {column}.", detail)
     if row["beyond_chance"]:
         return True, Finding(f"Agreement differs by {column}.", detail + _tally(parts.differences), "parts")
-    return False, Finding(f"Agreement does not clearly differ by {column}.", detail)
+    return False, Finding(
+        f"Agreement does not clearly differ by {column}.", detail + _among(parts.differences)
+    )
 
 
 def _widest(differences: pl.DataFrame) -> tuple[dict[str, Any], str, str, Estimate]:
@@ -280,6 +282,13 @@ def _widest(differences: pl.DataFrame) -> tuple[dict[str, Any], str, str, Estima
     if gap.value < 0:
         return row, listed([row["first"]]), listed([row["second"]]), Estimate(-gap.value, -gap.high, -gap.low)
     return row, listed([row["second"]]), listed([row["first"]]), gap
+
+
+def _among(differences: pl.DataFrame) -> str:
+    """Why a gap whose own interval leaves out zero is not clear."""
+    row = _widest(differences)[0]
+    stands_out = row["low"] is not None and row["low"] * row["high"] > 0
+    return " Among so many comparisons, luck can explain that." * stands_out
 
 
 def _tally(differences: pl.DataFrame) -> str:

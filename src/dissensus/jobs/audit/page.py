@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Floats
-from dissensus.core.messages import option
+from dissensus.core.messages import listed, option
 from dissensus.jobs.audit.findings import why_others_differ
 from dissensus.jobs.audit.live_tables import item_table, rater_table, shortened
 from dissensus.jobs.audit.measures import Measures
@@ -22,7 +22,7 @@ from dissensus.render.numbers import clip, fixed, share, whole
 from dissensus.stats.raters.groups import Groups
 from dissensus.stats.scoring.metrics import HIGHER_IS_BETTER, TITLES
 
-_CARD_TEXT = 240
+_CARD_TEXT, _QUOTED, _LONGEST_WORD = 240, 140, 15
 _BINS = 20
 _RECEIPT_LINES = 60
 _ASSETS = ("levels.js", "audit.css", "audit.js")
@@ -183,7 +183,9 @@ def _cards(audit: Measures, items: pl.DataFrame) -> list[dict[str, Any]]:
     return [
         row
         | {
-            "brief": brief if isinstance(brief, str) else " … ".join(brief).strip(),
+            "brief": brief
+            if isinstance(brief, str)
+            else " … ".join([*map(_whole_words, brief[:-1]), brief[-1]]).strip(),
             "about": [f"{noun} {row['item']}"] * (row["text"] not in ("", row["item"]))
             + ([f"{audit.parts.column} {row['part']}"] if audit.parts and row["part"] else []),
             "scale": {"levels": _sides(row, levels), "ordered": audit.ratings.scale.ordered},
@@ -205,19 +207,29 @@ def _words(audit: Measures) -> Iterator[Finding]:
     measure, form = (
         ("The variance is", fixed) if audit.ratings.scale.ordered else ("Two raters differ on", share)
     )
+    texts, shown = audit.items["text"], set[int]()
     for each in audit.words:
-        figures = f"{form(each.disagreement)} in {each.texts:,} texts, and {form(each.elsewhere)} elsewhere"
-        example = _around(audit.items["text"][each.examples[0]], each.word)
+        # A long text holds many of the words, and would stand for them all.
+        row = min(each.examples, key=lambda row: (row in shown, len(texts[row])))
+        example = f" “{_around(texts[row], each.word)}”" * (row not in shown)
+        shown.add(row)
         yield Finding(
-            each.word, f"{measure} {figures}{': only mid-scale' * each.only_middle}. Such as: “{example}”"
+            f"{listed([each.word])}, in {each.texts:,} texts{', only mid-scale' * each.only_middle}.",
+            f"{measure} {form(each.disagreement)}, against {form(each.elsewhere)} elsewhere.{example}",
         )
 
 
 def _around(text: str, word: str) -> str:
     """The stretch of a long text that holds the word."""
     found = re.search(rf"\b{re.escape(word.split()[0])}\b", text, re.IGNORECASE)
-    start = max(found.start() - _CARD_TEXT // 3, 0) if found and len(text) > _CARD_TEXT else 0
-    return "…" * bool(start) + clip(text[start:], _CARD_TEXT)
+    start = max(found.start() - _QUOTED // 3, 0) if found and len(text) > _QUOTED else 0
+    start = text.rfind(" ", max(start - _LONGEST_WORD, 0), start) + 1 or start
+    end = start + _QUOTED
+    return "… " * bool(start) + (text[start:] if end >= len(text) else f"{_whole_words(text[start:end])} …")
+
+
+def _whole_words(cut: str) -> str:
+    return re.sub(rf"\s+\S{{0,{_LONGEST_WORD}}}\Z", "", cut)
 
 
 def _out_of_order(audit: Measures) -> bool:

@@ -39,7 +39,7 @@ def of_work(audit: Measures) -> Iterator[Finding]:
         right, checks = audit.gold
         lowest = audit.raters.drop_nulls("gold_accuracy").sort("gold_accuracy_high", maintain_order=True)
         detail = ", ".join(
-            f"{listed([row['rater']])} {share(row['gold_accuracy'])} of {row['n_gold']:,}"
+            f"{listed([row['rater']])} ({whole(row['gold_accuracy'] * row['n_gold'])} of {row['n_gold']:,})"
             for row in lowest.head(3).filter(pl.col("gold_accuracy") < right.value).to_dicts()
         )
         headline = f"Raters were right on {with_span(right, share)} of {counted(checks, 'gold check')}."

@@ -20,13 +20,6 @@ from dissensus.stats.spending.savings import PLANS, WITHOUT_INPUTS, Findings, Po
 
 # As a share of the error that the ratings on sale remove. A smaller difference is not worth a sentence.
 _LEAST_DIFFERENCE = 0.005
-_STYLES = {
-    "raw": (6, "s"),
-    WITHOUT_INPUTS: (3, "v"),
-    "even": (0, "o"),
-    "one_round": (2, "^"),
-    "rounds": (1, "D"),
-}
 _tenths = partial(fixed, digits=1)
 
 
@@ -99,7 +92,7 @@ class Replay(Result):
             yield Note(
                 f"Ranges are 95% intervals. The model learnt from {setup.training_ratings:,} ratings of "
                 f"{setup.training_items:,} other items. “With training” charges all of them to the replayed "
-                "items; the last column says how many items repay that cost."
+                "items."
             )
         yield Heading(f"{self.goal.measure.capitalize()}, by ratings spent")
         yield self.error_table()
@@ -114,25 +107,20 @@ class Replay(Result):
 
     def saving_table(self) -> Table:
         reference, with_recall = self.findings.reference, self.findings.reference.recall is not None
-        rows = [
+        rows: list[list[str | Cell]] = [
             [
                 self._title(policy),
                 _matched(each.ratings, _tenths),
                 *[Cell.of(each.recall, percent)] * with_recall,
                 _matched(each.saving, percent),
                 _matched(each.saving_with_training, percent),
-                "never" if each.break_even_items is None else f"{each.break_even_items:,} items",
+                _repaid(each),
             ]
             for policy, each in self.findings.savings.items()
         ]
-        vote = [
-            "Vote, until settled",
-            _tenths(reference.ratings),
-            Cell.of(reference.recall, percent),
-            "",
-            "",
-            "",
-        ]
+        if with_recall:
+            recall = Cell.of(reference.recall, percent)
+            rows.insert(0, ["Vote, until settled", _tenths(reference.ratings), recall, "", "", ""])
         headers = [
             "Ratings an item",
             *["Recall"] * with_recall,
@@ -140,7 +128,7 @@ class Replay(Result):
             "With training",
             "Training repaid after",
         ]
-        return Table(["Policy", *headers], [*[vote] * with_recall, *rows])  # type: ignore[list-item]
+        return Table(["Policy", *headers], rows)
 
     def to_polars(self) -> pl.DataFrame:
         """A row for each policy and number of ratings an item."""
@@ -322,45 +310,9 @@ class Replay(Result):
         )
 
     def _charts(self) -> Iterator[Chart]:
-        """Every policy's error; then the plans against even spending: paired, and so less noisy."""
-        from dissensus.render.charts import COLOURS, new_axes
+        from dissensus.jobs.budget.replay_charts import replay_charts
 
-        (errors_figure, errors), (gaps_figure, gaps) = new_axes(), new_axes()
-        unit = 100 if self.goal.counts_mistakes else 1
-        # The constant's error can be twenty times the others', which would flatten them.
-        for policy in (each for each in self.findings.curves if each != "constant"):
-            curve, (colour, marker) = self.findings.curves[policy], _STYLES[policy]
-            line: dict[str, Any] = {
-                "color": COLOURS[colour],
-                "marker": marker,
-                "ms": 4,
-                "label": self._title(policy),
-            }
-            spent = [point.ratings for point in curve]
-            errors.plot(spent, [unit * point.error.value for point in curve], **line)
-            if policy in PLANS:
-                over = [point.over_even for point in curve]
-                gaps.plot(spent, [unit * gap.value for gap in over], **line)
-                low, high = [unit * gap.low for gap in over], [unit * gap.high for gap in over]
-                gaps.fill_between(spent, low, high, color=COLOURS[colour], alpha=0.15, linewidth=0)
-        errors.axhline(unit * self.findings.reference.error.value, color=COLOURS[6], linestyle=":")
-        errors.set_ylim(bottom=min(0, errors.get_ylim()[0]))
-        errors.set_ylabel(self.goal.measure.capitalize() + " (%)" * (unit > 1))
-        gaps.axhline(0, color=COLOURS[0])
-        gaps.set_ylabel("Plan less even spending" + " (points)" * (unit > 1))
-        for axes in (errors, gaps):
-            axes.set(xlabel="Ratings an item", xticks=range(self.setup.on_sale + 1))
-            axes.legend(frameon=False, fontsize="small")
-        yield Chart(
-            "errors", "Error against ratings spent", f"The dotted line is {self._reference}.", errors_figure
-        )
-        yield Chart(
-            "planning",
-            "Planning against even spending",
-            "Below zero is better. The 95% bands hold at all budgets at once; where one includes zero, these "
-            "items do not show a difference.",
-            gaps_figure,
-        )
+        return replay_charts(self.findings, self.goal, self._title, self._reference)
 
 
 def _compared(gap: Estimate, least: float) -> str | None:
@@ -372,6 +324,12 @@ def _compared(gap: Estimate, least: float) -> str | None:
 def _matched(found: Estimate, form: Callable[[float], str]) -> Cell:
     low, high = (form(end) if math.isfinite(end) else "no match" for end in (found.low, found.high))
     return Cell(form(found.value), f"{low} to {high}") if math.isfinite(found.value) else Cell("no match")
+
+
+def _repaid(found: Saving) -> str:
+    if found.saving.low > 0 and found.break_even_items is not None:
+        return f"{found.break_even_items:,} items"
+    return "never" if found.saving.high <= 0 else "not shown"
 
 
 def _as_dict(figures: Point | Saving) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import polars as pl
 from dissensus.core.arrays import Floats, Hashes, Ints
 from dissensus.core.errors import DissensusError
 from dissensus.core.estimate import Estimate
-from dissensus.core.messages import option
+from dissensus.core.messages import listed, option
 from dissensus.core.predictions import Predictions
 from dissensus.core.ratings import Ratings
 from dissensus.jobs.evaluate.routing import Routing
@@ -201,10 +201,20 @@ class ByGroup:
                 "Too few items to tell whether the groups differ.",
                 f"It takes two groups of {FEWEST_TO_COMPARE} texts or clusters.",
             )
-        elif not above:
+            return
+        if not above:
             yield Finding(
                 "No difference between the groups is clear.",
                 "The intervals show how large one could still be.",
+            )
+        measure, unit = (
+            ("miss_rate", "positives") if "miss_rate" in self.scores else (self.gaps[0].measure, "texts")
+        )
+        compared = {at for gap in self.gaps if gap.measure == measure for at in (gap.higher, gap.lower)}
+        if few := [name for at, name in enumerate(self.names) if at not in compared]:
+            yield Finding(
+                f"Too few {unit} to compare the {_NAMES[measure]} of {listed(few)}.",
+                f"It takes {FEWEST_TO_COMPARE} in each of two groups, and those of one cluster count as one.",
             )
 
 

@@ -16,6 +16,8 @@ Spread = Literal["less", "alike", "more", "unknown"]
 # A text's disagreement must be this many times the average, or the average this many times it.
 _CLEAR_RATIO = 1.25
 _PROBABLE = 0.6
+# Where the model did not tell texts apart, noise alone takes some past the lower bar.
+_PROBABLE_OF_ANY = 0.8
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Disagreement:
 
     @property
     def is_polarised(self) -> bool:
-        return (self.p_polarised or 0) > _PROBABLE
+        return (self.p_polarised or 0) > (_PROBABLE_OF_ANY if self.spread == "unknown" else _PROBABLE)
 
     @property
     def is_unpolarised(self) -> bool:
