@@ -84,8 +84,6 @@ class _File:
                 log.info(note)
             if not len(table):
                 raise DissensusError(f"{table.name} holds only people's ratings, and no machine's verdict.")
-            # A sample that ended in an error has a row with no scorer.
-            table = table.take(filled(table["criterion"]).to_numpy())
         answers = self._answers(table) if is_log or not (export.questions or export.turned_from) else {}
         if not answers:
             yield from self._laid_out()
@@ -106,8 +104,17 @@ class _File:
                 "not, delete it."
             )
         cells = pl.DataFrame({role: table[name] for role, name in answers.items()})
-        judges = _judges(table.get(*filter(None, [judge])), table)
-        criteria = table.get(*filter(None, [criterion]))
+        judges, criteria = (table.get(*filter(None, [name])) for name in (judge, criterion))
+        if is_log and not (is_scored := filled(criteria)).all():
+            # A sample that ended in an error has a row with no scorer.
+            naming = {role: each.filter(is_scored) for role, each in naming.items()}
+            judges, criteria, cells = (
+                judges.filter(is_scored),
+                criteria.filter(is_scored),
+                cells.filter(is_scored),
+            )
+            spare = spare.filter(is_scored) if spare.width else spare
+        judges = _judges(judges, table)
         for each in split_replies(judges, criteria, naming, cells, table, spare):
             is_open = is_log or table.find(*flags.rating[:1]) == answers.get("score", "")
             yield replace(each, may_be_scores=is_open)
