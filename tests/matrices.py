@@ -6,7 +6,7 @@ import polars as pl
 from dissensus.core.items import Items
 from dissensus.core.ratings import Raters, Ratings
 from dissensus.core.scale import Scale
-from dissensus.jobs.audit.run import audit_raters
+from dissensus.jobs.audit.analysis import audit_raters
 from dissensus.stats.patterns import Patterns
 
 

@@ -15,8 +15,8 @@ from dissensus.core import design as core
 from dissensus.core.items import Items
 from dissensus.core.ratings import Raters, Ratings
 from dissensus.core.scale import Scale
+from dissensus.jobs.audit.analysis import audit_raters
 from dissensus.jobs.audit.result import Audit
-from dissensus.jobs.audit.run import audit_raters
 from dissensus.jobs.audit.tables import TITLES
 from dissensus.stats.agreement.parts import compare_parts
 from dissensus.stats.agreement.sets import exact, masi, set_alphas, tick_agreement

@@ -9,7 +9,7 @@ from scipy.stats import spearmanr
 from claims import Design, coverage, false_alarm, power, trial
 from claims.world import simulate
 from dissensus.core.scale import Scale
-from dissensus.jobs.audit.run import count_splits
+from dissensus.jobs.audit.analysis import count_splits
 from dissensus.jobs.audit.selection import selection_in
 from dissensus.stats import shares
 from dissensus.stats.dirichlet.gate import fit_gates

@@ -25,9 +25,9 @@ class Patterns:
         if counts.dtype.kind == "f" and (narrow != counts).any():
             narrow = counts
         order = np.lexsort(narrow.T)
-        in_order = narrow[order]
+        in_order = narrow.T.take(order, axis=1)
         is_new = np.ones(len(counts), dtype=bool)
-        is_new[1:] = (in_order[1:] != in_order[:-1]).any(axis=1)
+        is_new[1:] = (in_order[:, 1:] != in_order[:, :-1]).any(axis=0)
         of_item = np.empty(len(counts), dtype=np.intp)
         of_item[order] = is_new.cumsum() - 1
         return cls(counts[order[is_new]], np.bincount(of_item, frequency).astype(int), of_item)

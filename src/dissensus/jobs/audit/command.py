@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from dissensus.core.options import ReadOptions, inputs_of
+from dissensus.core.process import load_meanwhile, tune_for_arrays
 from dissensus.jobs.delivery import deliver, page, table
 from dissensus.jobs.options import Files, Json
 from dissensus.jobs.reading_options import with_reading_options
@@ -46,12 +47,15 @@ def audit(
     reading: ReadOptions,
 ) -> None:
     """Show where raters disagree, and how much of it is real."""
-    from dissensus.jobs.audit.criteria import Audits
+    is_fresh = tune_for_arrays()
+    from dissensus.core.criteria import Criteria
     from dissensus.jobs.audit.run import audit
 
+    if is_fresh:
+        load_meanwhile("dissensus.jobs.audit.analysis", "scipy.optimize")
     outputs = [
         page(output, "For a table, use --items."),
-        table(items, lambda result: result.to_polars() if isinstance(result, Audits) else result.items),
+        table(items, lambda result: result.to_polars() if isinstance(result, Criteria) else result.items),
         table(raters, lambda result: result.raters),
     ]
     result = deliver(

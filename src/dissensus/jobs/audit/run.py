@@ -1,51 +1,18 @@
 """Where raters disagree, and how much of it is real. No model and no network."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
-import numpy as np
-import polars as pl
-
-from dissensus.core.arrays import Floats, Ints
-from dissensus.core.cores import thread_count
 from dissensus.core.criteria import Criteria
-from dissensus.core.errors import DissensusError, warn
-from dissensus.core.messages import option
 from dissensus.core.options import ReadOptions, Source
 from dissensus.core.ratings import Ratings
-from dissensus.core.scale import Scale
-from dissensus.jobs.audit.criteria import Audits
-from dissensus.jobs.audit.measures import Splits, names_of
-from dissensus.jobs.audit.rater_findings import concern_column
-from dissensus.jobs.audit.result import Audit
-from dissensus.jobs.audit.selection import allowing_for_selection
-from dissensus.reading import order_of, read_criteria
+from dissensus.reading import read_criteria
 from dissensus.reading.verdicts.gold import read_gold
 from dissensus.render.result import reported
-from dissensus.stats.agreement.coefficients import agreement
-from dissensus.stats.agreement.panels import Panels
-from dissensus.stats.agreement.parts import compare_parts
-from dissensus.stats.agreement.sets import set_alphas, tick_agreement
-from dissensus.stats.agreement.uncertainty import Sample
-from dissensus.stats.dirichlet import items
-from dissensus.stats.dirichlet.polarisation import fewest_real_splits, split_beyond_luck
-from dissensus.stats.dirichlet.population import fit_population
-from dissensus.stats.patterns import Patterns
-from dissensus.stats.raters.co_ratings import CoRatings
-from dissensus.stats.raters.concerns import concerns
-from dissensus.stats.raters.gold import Checks
-from dissensus.stats.raters.groups import compare_groups
-from dissensus.stats.raters.offsets import shrunken_offsets
-from dissensus.stats.raters.pairs import Pairs
-from dissensus.stats.raters.profiles import consistency, profiles
-from dissensus.stats.scoring.ceiling import NO_CEILING, ceiling_of
-from dissensus.stats.shares import shares_of, two_camps
-from dissensus.stats.variance import codes
-from dissensus.stats.words import contested_words
 
-_SEED = 0
-_ENOUGH_ITEMS = 50
+if TYPE_CHECKING:
+    from dissensus.jobs.audit.criteria import Audits
+    from dissensus.jobs.audit.result import Audit
 
 
 @reported
@@ -76,123 +43,7 @@ def audit(
     groups = [group] if isinstance(group, str) else list(dict.fromkeys(group or ()))
     study = read_criteria(source, options, groups=groups, by=by)
     right = {} if gold is None else read_gold(gold, study, options)
-    audits = study.map(lambda each: _audit(each, groups, right.get(each.criterion), 1 / len(study)))
-    questions = dict.fromkeys(each.question for each in study.values() if each.question)
-    labels = {name: [each for each in study.values() if each.question == name] for name in questions}
-    sets = {name: set_alphas(each, _clusters(each[0])) for name, each in labels.items()}
-    return Audits(audits, sets).unwrapped()
+    # Reading needs no SciPy, so the command loads it meanwhile.
+    from dissensus.jobs.audit.analysis import audit_study
 
-
-def _audit(ratings: Ratings, groups: Sequence[str], gold: Ints | None, room: float) -> Audit:
-    if not len(ratings):
-        checks = f"{option('rating')}, {option('missing')} and {option('min_ratings')}"
-        raise DissensusError(f"There are no ratings to audit. Check {checks}.")
-    scale, patterns = ratings.scale, Patterns.of(ratings.counts)
-    estimates, ceiling, groups = None, NO_CEILING, groups or list(ratings.people.attributes)
-    # The raters' figures give no caveat and no progress, so they can be worked out beside the items'.
-    with ThreadPoolExecutor(1) as beside:
-        about_raters = beside.submit(audit_raters, ratings, patterns, groups, gold)
-        if thread_count() == 1:
-            about_raters.result()
-        words = contested_words(ratings, _clusters(ratings), _SEED)
-        if (patterns.sizes > 1).any():
-            prior, measures = (
-                fit_population(patterns.counts, scale, patterns.frequency),
-                items.measures_of(scale),
-            )
-            estimates = items.estimate_items(prior, patterns.counts, scale, measures, seed=_SEED)
-            ceiling = ceiling_of(patterns, prior, scale, _SEED)
-        table = _item_table(ratings, patterns, estimates)
-        splits = None if estimates is None else count_splits(scale, patterns, estimates)
-
-    _warn_of_design(patterns, about_raters.result()["raters"])
-    found = Audit(
-        ratings,
-        items=table,
-        splits=splits,
-        ceiling=ceiling,
-        words=tuple(words),
-        room=room,
-        **about_raters.result(),
-    )
-    return allowing_for_selection(found, patterns)
-
-
-def audit_raters(
-    ratings: Ratings, patterns: Patterns, groups: Sequence[str] = (), gold: Ints | None = None
-) -> dict[str, Any]:
-    """The fields of an `Audit` that need no estimate of the items. `gold` has each item's step, or -1."""
-    co, by = CoRatings.of(ratings, _clusters(ratings)), ratings.units.design.group
-    parts = None if by is None or co.clusters is None else compare_parts(ratings, by, co.clusters)
-    pairs, offsets = Pairs.of(co, _SEED), shrunken_offsets(co) if ratings.scale.ordered else None
-    checks = Checks.of(ratings, gold)
-    found, bloc = concerns(ratings, co, pairs, offsets, order_of(ratings), checks)
-    table = profiles(ratings, co, offsets, checks)
-    for place, column in enumerate(groups, 1):
-        name = "group" if len(groups) == 1 else f"group_{column}"
-        table.insert_column(place, pl.Series(name, ratings.people.attributes[column], dtype=pl.String))
-    return {
-        "agreement": agreement(Panels(patterns, ratings.scale, Sample.of(co)), pairs),
-        "raters": table.filter(pl.sum_horizontal(pl.col("^n(_gold)?$")) > 0).with_columns(
-            concern_column(found)
-        ),
-        "concerns": tuple(found),
-        "bloc": tuple(bloc),
-        "consistency": consistency(ratings, co),
-        "groups": {column: compare_groups(ratings, column, co, _SEED) for column in groups},
-        "parts": parts,
-        "gold": checks and (checks.accuracy(), len(checks.right)),
-        "ticks": tick_agreement(co) if ratings.question else None,
-    }
-
-
-def _clusters(ratings: Ratings) -> Ints | None:
-    """Numbers for the items that were drawn together. One id in several parts or pairs is one draw too."""
-    design = ratings.units.design
-    if design.cluster is not None:
-        return codes(ratings.units.clusters)
-    if design.group is None and not design.is_paired:
-        return None
-    return ratings.items["item"].rank("dense").to_numpy().astype(np.intp) - 1
-
-
-def _item_table(ratings: Ratings, patterns: Patterns, estimates: items.ItemEstimates | None) -> pl.DataFrame:
-    scale, counts = ratings.scale, patterns.counts
-    columns: dict[str, Ints | Floats] = {"n": patterns.sizes}
-    for step, level in enumerate(scale.levels):
-        columns[f"n_{level}"] = counts[:, step]
-    for name, seen in items.observed(counts, scale).items():
-        estimated = estimates.measures[name] if estimates else np.full((len(counts), 3), np.nan)
-        columns[name] = seen
-        columns |= dict(zip((f"{name}_estimate", f"{name}_low", f"{name}_high"), estimated.T, strict=True))
-    return names_of(ratings).hstack(pl.DataFrame(columns).fill_nan(None)[patterns.of_item])
-
-
-def count_splits(scale: Scale, patterns: Patterns, estimates: items.ItemEstimates) -> Splits:
-    counts, paired = patterns.counts, patterns.frequency * (patterns.sizes > 1)
-    unanimous = paired * (counts.max(axis=1) == patterns.sizes)
-    would_differ = float(unanimous @ estimates.p_disagree / unanimous.sum()) if unanimous.any() else None
-    if not scale.ordered or len(scale) < 2:
-        return Splits(int(unanimous.sum()), would_differ)
-    looking = paired * two_camps(shares_of(counts), scale)
-    real, hidden = (float(each @ estimates.p_polarised) for each in (looking, patterns.frequency - looking))
-    fewest = 0
-    if real >= 1 and split_beyond_luck(counts, patterns.frequency, scale):
-        # Panels that are more alike than chance allows can take the bound past the estimate.
-        fewest = min(max(fewest_real_splits(counts, patterns.frequency, scale), 1), int(real))
-    return Splits(int(unanimous.sum()), would_differ, int(looking.sum()), real, hidden, fewest)
-
-
-def _warn_of_design(patterns: Patterns, raters: pl.DataFrame) -> None:
-    paired = np.repeat(patterns.sizes, patterns.frequency * (patterns.sizes > 1))
-    if 0 < len(paired) < _ENOUGH_ITEMS:
-        warn(f"Fewer than {_ENOUGH_ITEMS} items have two ratings, so the estimates and intervals are rough.")
-    elif len(paired) and (panel := int(np.median(paired))) < 4:
-        warn(
-            f"With {panel} ratings on a typical item, the estimates lean on the other items, and their 90% "
-            "intervals can be too narrow. Five ratings on a few hundred items would firm them up."
-        )
-    if (pools := raters["pool"].drop_nulls().n_unique()) > 1:
-        warn(
-            f"The raters form {pools:,} pools that share no item. Raters can be compared only within a pool."
-        )
+    return audit_study(study, groups, right)

@@ -109,7 +109,8 @@ class Panels:
         by_row = term(sizes, apart, sloped)
         without = term(sizes[self.row] - 1, apart_without, sloped[self.row] - slope[self.level])
         by_cell = by_row[self.row] - without
-        return float(1 - observed / expected), Influence(by_row[self.patterns.of_item], by_cell[self._cells])
+        influence = Influence(by_row.take(self.patterns.of_item), by_cell.take(self._cells))
+        return float(1 - observed / expected), influence
 
     def _apart(self, places: Floats | None) -> tuple[Floats, Floats]:
         """The mean distance in each row, and what it would be without one rating from each cell."""
@@ -147,8 +148,8 @@ class Panels:
         """The cell of each row of the co-ratings."""
         if (co := self.sample.co) is None:
             return np.zeros(0, np.intp)
-        number = (self.patterns.counts > 0).cumsum(dtype=np.int32) - 1
-        return number[self.patterns.of_item[co.item] * co.levels + co.step].astype(np.intp)
+        number = (self.patterns.counts > 0).cumsum() - 1
+        return number.take((self.patterns.of_item * co.levels).take(co.item) + co.step)
 
 
 def _each_rating(sizes: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Each item's disagreement: as observed, and as estimated for all the raters who might have been asked."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,7 @@ _PRECISION = 1e6
 _DRAWS_IN_ALL = 400_000
 _DRAWS_AN_ITEM = (200, 4000)
 _DRAWS_AT_ONCE = 100_000
+_FEW_BATCHES = 5
 _SET_BY_LUMPS = ("entropy", "minority_share")
 # The second highest of so many draws is their 95th percentile.
 _CENTRES = 39
@@ -111,8 +113,11 @@ def estimate_items(
             majority[part] = posterior.p_majority(belief, cut_step)
         return len(belief)
 
-    with track("Estimating items", len(counts)) as advance, threadpool_limits(1):
-        for done in thread_map(work_out, range(0, len(counts), rows)):
+    starts = range(0, len(counts), rows)
+    # Finding the libraries' thread pools takes as long as a batch does.
+    limit = threadpool_limits(1) if len(starts) > _FEW_BATCHES else nullcontext()
+    with track("Estimating items", len(counts)) as advance, limit:
+        for done in thread_map(work_out, starts):
             advance(done)
     return ItemEstimates(
         {name: values[of_item] for name, values in bounds.items()},

@@ -59,7 +59,7 @@ def changes(co: CoRatings, order: Floats | None, offsets: Floats | None, heeded:
             serves. That may be by topic, and so a shift of level, which may be a view of one, is not sought.
         offsets: None on a nominal scale.
     """
-    rows = np.flatnonzero((heeded & (co.shared >= 2 * SHORTEST))[co.rater])
+    rows = np.flatnonzero((heeded & (co.shared >= 2 * SHORTEST)).take(co.rater))
     if (co.row[1:] < co.row[:-1]).any():
         rows = rows[np.argsort(co.row[rows], kind="stable")]
     if order is not None:
@@ -67,9 +67,9 @@ def changes(co: CoRatings, order: Floats | None, offsets: Floats | None, heeded:
         rows = rows[np.argsort(order[rows], kind="stable")]
     if not len(rows):
         return []
-    rater = co.rater.astype(np.min_scalar_type(co.raters))[rows]
+    rater = co.rater.astype(np.min_scalar_type(co.raters)).take(rows)
     sizes = np.bincount(rater)
-    work = _Work(co, rows[np.argsort(rater, kind="stable")], sizes[sizes > 0])
+    work = _Work(co, rows.take(np.argsort(rater, kind="stable")), sizes[sizes > 0])
     found = [*work.runs(), *work.lapses()]
     if order is not None and offsets is not None:
         found += work.shifts(offsets)
@@ -90,7 +90,7 @@ class _Work:
 
     @cached_property
     def shown(self) -> Ints:
-        return self.co.shown.astype(np.int8)[self.rows]
+        return self.co.shown.astype(np.int8).take(self.rows)
 
     @cached_property
     def begins(self) -> Bools:
@@ -129,7 +129,7 @@ class _Work:
         """
         co = self.co
         bins = np.arange(co.levels) * min(co.levels, _MOST_BINS) // co.levels
-        counts, own = co.counts.astype(float) @ np.eye(bins[-1] + 1)[bins], bins[co.step]
+        counts, own = co.counts.astype(float) @ np.eye(bins[-1] + 1)[bins], bins.take(co.step)
         evidence = _evidence(counts, co.sizes)
         by_level = (counts @ evidence - np.diag(evidence)) / np.maximum(co.sizes - 1, 1)[:, None]
         fit = by_level.take(co.item * len(evidence) + own)
@@ -148,7 +148,7 @@ class _Work:
             return mine_fit, among.mean() - usual @ evidence @ usual, among.std() / np.sqrt(len(among))
 
         usual = fit.var()
-        (scores, points), clear = self._falls(fit[self.rows]), self._clear(_LAPSE_ALARMS)
+        (scores, points), clear = self._falls(fit.take(self.rows)), self._clear(_LAPSE_ALARMS)
         # Where most raters fall, the items may have grown harder.
         is_general, is_likely = np.median(scores) > _LIKELY * clear, scores > _LIKELY * clear
         for score, (earlier, later) in zip(scores[is_likely], self._split(points[is_likely]), strict=True):

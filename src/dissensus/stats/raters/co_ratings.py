@@ -42,15 +42,14 @@ class CoRatings:
 
     @classmethod
     def of(cls, ratings: Ratings, clusters: Ints | None = None) -> Self:
-        item = ratings.item_index.astype(np.intp)
-        others = np.bincount(item)[item] - 1
-        row = np.flatnonzero((ratings.rater_index >= 0) & (others > 0))
-        if (item[1:] < item[:-1]).any():
-            row = row[np.argsort(item[row], kind="stable")]
-        rater, step = (values[row].astype(np.intp) for values in (ratings.rater_index, ratings.steps))
+        index, others = ratings.item_index, np.einsum("nk->n", ratings.counts) - 1
+        row = np.flatnonzero((ratings.rater_index >= 0) & (others > 0).take(index))
+        if (index[1:] < index[:-1]).any():
+            row = row.take(np.argsort(index.take(row), kind="stable"))
+        item, rater, step = (x.take(row).astype(np.intp) for x in (index, ratings.rater_index, ratings.steps))
         swapped = ratings.table["swapped"].to_numpy()[row] if "swapped" in ratings.table.columns else None
         return cls(
-            len(ratings.raters), ratings.counts, row, item[row], rater, step, others[row], clusters, swapped
+            len(ratings.raters), ratings.counts, row, item, rater, step, others.take(item), clusters, swapped
         )
 
     @property
@@ -65,20 +64,20 @@ class CoRatings:
     @cached_property
     def shared(self) -> Floats:
         """Each rater's number of rows."""
-        return self.total()
+        return self.answers.sum(axis=1).astype(float)
 
     @cached_property
     def others_mean(self) -> Floats:
-        return ((self.counts @ np.arange(self.levels))[self.item] - self.step) / self.others
+        return ((self.counts @ np.arange(self.levels)).take(self.item) - self.step) / self.others
 
     @cached_property
     def others_alike(self) -> Floats:
         """The share of the others who chose the same level."""
-        return (self.counts.ravel()[self.item * self.levels + self.step] - 1) / self.others
+        return (self.counts.take(self.item * self.levels + self.step) - 1) / self.others
 
     def gaps(self, offsets: Floats) -> Floats:
         """Each row's steps above the others' mean, once their own offsets are taken out."""
-        return self.step - self.others_mean + self.beside(offsets[self.rater]) / self.others
+        return self.step - self.others_mean + self.beside(offsets.take(self.rater)) / self.others
 
     def others_on(self, rows: Ints, shown: Ints | int) -> Floats:
         """For some rows, the share of the others who chose this level, as the rater would have seen it."""
@@ -102,14 +101,19 @@ class CoRatings:
     @cached_property
     def correlation(self) -> Floats:
         """Each rater's, with the mean of their co-raters."""
+        own, others, products = self.moments
+        return (products / np.sqrt(np.where(own * others > 1e-9, own * others, np.nan))).clip(-1, 1)
+
+    @cached_property
+    def moments(self) -> tuple[Floats, Floats, Floats]:
+        """Each rater's sums of squares of the two that are `centred`, and of their products."""
         own, others = self.centred
-        squares = self.total(own**2) * self.total(others**2)
-        return (self.total(own * others) / np.sqrt(np.where(squares > 1e-9, squares, np.nan))).clip(-1, 1)
+        return self.total(own**2), self.total(others**2), self.total(own * others)
 
     @cached_property
     def centred(self) -> tuple[Floats, Floats]:
         """The steps and the co-raters' means, each less its mean over the rater's rows."""
-        own, others = (x - self.mean(x)[self.rater] for x in (self.step, self.others_mean))
+        own, others = (x - self.mean(x).take(self.rater) for x in (self.step, self.others_mean))
         return own, others
 
     @cached_property
@@ -118,8 +122,8 @@ class CoRatings:
         cells = np.bincount(self.rater * self.levels + self.shown, minlength=self.raters * self.levels)
         return cells.reshape(self.raters, self.levels)
 
-    def total(self, values: Floats | Ints | None = None) -> Floats:
-        return np.bincount(self.rater, values, minlength=self.raters).astype(float)
+    def total(self, values: Floats | Ints) -> Floats:
+        return _sums(values, self.rater, self.raters)
 
     def mean(self, values: Floats | Ints) -> Floats:
         """For each rater; 0 for one without rows."""
@@ -132,7 +136,7 @@ class CoRatings:
     def squares(self, values: Floats) -> Floats:
         """For each rater, the summed squares of their cells: the variance of their total."""
         rater = self.rater if self.clusters is None else self._cells[0] % self.raters
-        return np.bincount(rater, self.by_cell(values) ** 2, self.raters).astype(float)
+        return _sums(self.by_cell(values) ** 2, rater, self.raters)
 
     @cached_property
     def _cells(self) -> tuple[Ints, Ints]:
@@ -141,17 +145,16 @@ class CoRatings:
 
     def beside(self, values: Floats) -> Floats:
         """For each row, the sum over the other rows of its item."""
-        return np.bincount(self.item, values)[self.item] - values
+        return _sums(values, self.item, len(self.counts)).take(self.item) - values
 
     @cached_property
     def pools(self) -> Ints:
         """Raters linked by any chain of shared items form a pool: 1 is the largest, and 0 is none."""
-        neighbours = np.flatnonzero(self.item[1:] == self.item[:-1])
-        first, second = self.rater[neighbours], self.rater[neighbours + 1]
+        first, second, meet = self.rater[:-1], self.rater[1:], self.item[:-1] == self.item[1:]
         # A few of the links join nearly everyone, and leave little for the others to do.
-        some = slice(None, None, 1 + len(first) // (_LINKS_PER_RATER * self.raters + 1))
+        some = np.flatnonzero(meet)[:: 1 + len(first) // (_LINKS_PER_RATER * self.raters + 1)]
         label = _components(first[some], second[some], self.raters)
-        apart = label[first] != label[second]
+        apart = np.flatnonzero(meet & (np.diff(label.take(self.rater)) != 0))
         label = _components(label[first[apart]], label[second[apart]], self.raters)[label]
         linked = self.shared > 0
         _, pool, sizes = np.unique(label[linked], return_inverse=True, return_counts=True)
@@ -171,6 +174,13 @@ def exceptions(counts: Ints, frequency: Ints) -> int | None:
 def is_rare(counts: Ints, frequency: Ints) -> bool:
     found = exceptions(counts, frequency)
     return found is not None and found < _FEWEST_EXCEPTIONS
+
+
+def _sums(values: Floats | Ints, group: Ints, groups: int) -> Floats:
+    """As `np.bincount`, which first spends a pass on finding the number of groups."""
+    sums = np.zeros(groups)
+    np.add.at(sums, group, np.asarray(values, float))
+    return sums
 
 
 def _components(first: Ints, second: Ints, nodes: int) -> Ints:

@@ -119,7 +119,7 @@ def _constant(co: CoRatings) -> tuple[Bools, list[int], Floats, Floats]:
     """
     level, times, shared = co.answers.argmax(axis=1), co.answers.max(axis=1), np.maximum(co.shared, 1)
     constant = (times >= (1 - _SLIPS) * co.shared) & (co.shared >= FEWEST_TO_JUDGE)
-    rows = np.flatnonzero(constant[co.rater])
+    rows = np.flatnonzero(constant.take(co.rater))
     usual = np.bincount(co.rater[rows], co.others_on(rows, level[co.rater[rows]]), co.raters) / shared
     by_luck = bdtr(co.shared - times, shared.astype(int), (1 - usual) / np.where(usual > COMMON, 20, 2))
     return constant & (by_luck <= _ALARMS / co.raters), level.tolist(), times / shared, usual

@@ -62,7 +62,7 @@ class Relation:
 
     @classmethod
     def of(cls, co: CoRatings, features: list[Floats], among: Bools) -> Self:
-        counted = among[co.rater].astype(float)
+        counted = among.astype(float).take(co.rater)
         others = co.beside(counted)
         meetings, their_pairs = co.total(others), co.total(others * (others - 1))
         covariance, variance, own_squares, seen_squares, products, shared_view = np.zeros((6, co.raters))
@@ -71,7 +71,7 @@ class Relation:
             summed = co.beside(heard)
             # One imagined rating at the overall mean makes panels of different sizes comparable.
             seen = summed / (others + 1)
-            own = values - co.mean(values)[co.rater]
+            own = values - co.mean(values).take(co.rater)
             squares = co.total(own**2), np.maximum(co.total(seen**2) - co.shared * co.mean(seen) ** 2, 0)
             covariance += co.total(own * seen)
             variance += squares[0] * squares[1] / np.maximum(co.shared - 1, 1)
@@ -148,7 +148,7 @@ def following(co: CoRatings, offsets: Floats | None, heeded: Bools) -> Following
 
 def _features(co: CoRatings, offsets: Floats | None) -> list[Floats]:
     if offsets is not None:
-        features = [co.step - offsets[co.rater]]
+        features = [co.step - offsets.take(co.rater)]
     else:
         rank = np.argsort(np.argsort(-co.answers.sum(axis=0), kind="stable"))
         features = [

@@ -27,7 +27,7 @@ def shrunken_offsets(co: CoRatings) -> Floats:
         return np.zeros(co.raters)
     starts = np.append(0, np.bincount(co.item).cumsum())
     rated = csr_array((np.ones(len(gap)), co.rater, starts), (len(starts) - 1, co.raters))
-    sizes = np.maximum(co.counts[: len(starts) - 1].sum(axis=1), 1)
+    sizes = np.maximum(co.sizes[: len(starts) - 1], 1)
     return solve_offsets(rated, sizes, co.total(gap * co.others / (co.others + 1)), noise / spread + 1e-3)
 
 

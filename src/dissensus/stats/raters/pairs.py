@@ -21,15 +21,14 @@ _OF_THE_USUAL_MISMATCH = 0.25
 
 def meetings(item: Ints, most: int = 0, rng: np.random.Generator | None = None) -> tuple[Ints, Ints]:
     """Every two rows of one item, which must be adjacent. Past `most`, those of a sample of the items."""
-    sizes = np.bincount(item)
-    later = sizes.cumsum()[item] - 1 - np.arange(len(item))
+    # Narrow integers halve the memory of the audit's largest arrays.
+    sizes, rows = np.bincount(item), np.arange(len(item), dtype=np.int32)
+    later = sizes.cumsum().repeat(sizes) - 1 - rows
     if rng and later.sum() > most:
         # A panel that would fill the sample by itself meets only its nearest rows.
         later = np.minimum(later, np.maximum(1, most // 100 // sizes[item]))
         later *= (rng.random(len(sizes)) < most / later.sum())[item]
-    # Narrow integers halve the memory of the audit's largest arrays.
-    rows = np.arange(len(item), dtype=np.int32)
-    second = np.repeat((rows + 1 + later - later.cumsum()).astype(np.int32), later)
+    second = np.repeat(rows + 1 + (later - later.cumsum()).astype(np.int32), later)
     second += np.arange(len(second), dtype=np.int32)
     return np.repeat(rows, later), second
 
@@ -54,7 +53,7 @@ class Pairs:
     @classmethod
     def of(cls, co: CoRatings, seed: int) -> Self | None:
         """A pair takes `FEWEST_SHARED` items or, in a smaller study, half of them."""
-        fewest = int(np.clip(np.count_nonzero(np.bincount(co.item)) // 2, 2, FEWEST_SHARED))
+        fewest = int(np.clip((np.count_nonzero(co.item[1:] != co.item[:-1]) + 1) // 2, 2, FEWEST_SHARED))
         # A stream of its own: simulated items are often drawn from the plain seed's.
         first, second = meetings(co.item, _MOST_MEETINGS, np.random.default_rng(seed).spawn(1)[0])
         rater = co.rater.astype(np.min_scalar_type(co.raters**2))

@@ -60,7 +60,7 @@ def profiles(
 
 def gap_that_matters(counts: Ints) -> float:
     """In steps. With ratings enough, nearly everyone is beyond chance by a gap that nobody would notice."""
-    return _GAP_THAT_MATTERS * float(np.sqrt(variance(shares_of(counts.sum(axis=0)))))
+    return _GAP_THAT_MATTERS * float(np.sqrt(variance(shares_of(np.einsum("nk->k", counts)))))
 
 
 def repeated(ratings: Ratings) -> pl.DataFrame:
@@ -116,7 +116,7 @@ def _leaning(co: CoRatings, offsets: Floats) -> dict[str, Floats | pl.Series]:
     """`offset` is the mean number of steps above the typical rater."""
     gap = co.gaps(offsets)
     mean, degrees, span = co.total(gap) / co.shared, np.maximum(co.shared - 1, 0), co.levels - 1
-    error = np.sqrt(_blended(co.squares(gap - mean[co.rater]), degrees) / co.shared)
+    error = np.sqrt(_blended(co.squares(gap - mean.take(co.rater)), degrees) / co.shared)
     offset, error = from_the_median(mean, np.where(co.shared < FEWEST_FOR_INTERVAL, np.nan, error), co.pools)
     # Among thousands of raters, hundreds would pass a plain test by luck.
     beyond_chance = adjusted(2 * stdtr(degrees + _BORROWED, -np.abs(offset / error))) <= _FALSE_DISCOVERIES
@@ -135,10 +135,9 @@ def _noise(co: CoRatings, shared: Floats) -> dict[str, Floats]:
 
     The line absorbs whatever is steady: rating higher, using less of the scale, even reading it upside down.
     """
-    own, others = co.centred
-    others_squares, products = co.total(others**2), co.total(own * others)
+    (own, others), (_, others_squares, products) = co.centred, co.moments
     sloped = others_squares > 1e-9
-    residuals = own - np.where(sloped, products / others_squares, 0)[co.rater] * others
+    residuals = own - np.where(sloped, products / others_squares, 0).take(co.rater) * others
     residuals *= residuals
     squares, degrees = co.total(residuals), np.maximum(shared - 1 - sloped, 0)
     scatter = np.where(shared >= FEWEST_FOR_NOISE, squares / degrees, np.nan)

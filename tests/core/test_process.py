@@ -1,0 +1,33 @@
+import os
+import subprocess
+import sys
+
+from dissensus.core.process import tune_for_arrays
+
+
+def python(code, *arguments):
+    environment = {name: value for name, value in os.environ.items() if name != "OPENBLAS_THREAD_TIMEOUT"}
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
+
+
+def test_a_program_that_uses_numpy_keeps_its_settings():
+    import numpy  # noqa: F401
+
+    before = sys.getswitchinterval(), dict(os.environ)
+    assert not tune_for_arrays()
+    assert (sys.getswitchinterval(), dict(os.environ)) == before
+
+
+def test_a_module_that_fails_to_load_is_reported_once_by_whoever_needs_it():
+    done = python("from dissensus.core.process import *; load_meanwhile('absent'); import absent")
+    assert done.stderr.count("ModuleNotFoundError") == 1
+
+
+def test_reading_for_an_audit_does_not_wait_for_scipy(tmp_path):
+    path = tmp_path / "ratings.csv"
+    path.write_text("item,rater,rating\n1,a,1\n1,b,2\n2,a,3\n2,b,3\n")
+    code = (
+        "import sys, dissensus; dissensus.audit; dissensus.read(sys.argv[1]); print('scipy' in sys.modules)"
+    )
+    assert python(code, path).stdout == "False\n"
