@@ -333,3 +333,23 @@ def doubtful(_, rng):
     for claim, chances in ((false_alarm, None), (power, doubt / doubt.sum())):
         rated = np.isin(np.arange(len(doubt)), rng.choice(len(doubt), 100, replace=False, p=chances))
         yield claim("means, politeness: not a random sample", _checked(_keeping(ratings, rated))[1])
+
+
+@trial(runs=300, quick=2, designs=[Design(2, panel, "equal", 300) for panel in (1, 2)])
+def second_looks(design, rng):
+    """Items get two more ratings if a first one flags them; or, with nothing to find, if they are harmful."""
+    harm = rng.beta(0.5, 2, design.items)
+    said = rng.random((design.items, design.panel + 2)) < harm[:, None]
+
+    def means(again):
+        sizes = design.panel + 2 * again
+        given = said[np.arange(design.panel + 2) < sizes[:, None]].astype(int)
+        return dissensus.means(
+            pl.DataFrame({"item": np.repeat(np.arange(design.items), sizes), "rating": given})
+        )
+
+    row = means(said[:, : design.panel].any(axis=1)).to_polars().row(0, named=True)
+    yield coverage(
+        "means: a mean, with a second look at flagged items", row["low"] <= 0.2 <= row["high"], 0.95
+    )
+    yield false_alarm("means: first ratings decided on more", bool(means(harm > 0.3).to_dict()["caveats"]))

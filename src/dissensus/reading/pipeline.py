@@ -81,6 +81,7 @@ def read_criteria(
     *,
     like: Like = None,
     keep_unrated: bool = False,
+    keep_judged: bool = False,
     needs_ratings: bool = True,
     both_orders: bool = False,
     groups: Sequence[str] = (),
@@ -90,6 +91,7 @@ def read_criteria(
 
     Args:
         like: Sets the criteria, their scales and the inputs, and the columns that no flag names.
+        keep_judged: Whether unrated items include those that only the verdicts name, as pairs always do.
         needs_ratings: If not, a list of items will do. Its scale is the stated one, or else the verdicts',
             or else has a single level.
         both_orders: The job can take two votes of one rater on a pair, one for each order of showing.
@@ -103,7 +105,7 @@ def read_criteria(
             given = source if isinstance(source, Criteria) else {source.criterion: source}
             found = reuse(chosen_criteria(given, options), request)
         else:
-            found = _read(source, request, "ratings" if needs_ratings else "items", keep_unrated)
+            found = _read(source, request, "ratings" if needs_ratings else "items", keep_unrated, keep_judged)
         found = found if both_orders else found.map(Ratings.in_one_order)
         _check_scales(found, request)
         found = _with_ratings(found, request) if needs_ratings else found
@@ -157,7 +159,9 @@ def order_of(ratings: Ratings) -> Floats | None:
     return times.to_numpy() if times.count() else None
 
 
-def _read(source: Source, request: Request, purpose: Purpose, keep_unrated: bool) -> Criteria[Ratings]:
+def _read(
+    source: Source, request: Request, purpose: Purpose, keep_unrated: bool, keep_judged: bool
+) -> Criteria[Ratings]:
     reader = Reader(request, purpose)
     files = reader.open(source)
     if any(file[0].roles.pair for file in files):
@@ -167,7 +171,7 @@ def _read(source: Source, request: Request, purpose: Purpose, keep_unrated: bool
         files += reader.logged_items(files[:], replies)
     study = reader.read(files)
     items, replies = study.identity.items, [*study.replies, *replies]
-    if keep_unrated and items.design.is_paired and len(more := unvoted(replies, items)):
+    if keep_unrated and (keep_judged or items.design.is_paired) and len(more := unvoted(replies, items)):
         spare = replace(items.spare, count=len(items) + len(more))
         items = replace(Items.concat([items, more]), spare=spare, numbered=items.numbered)
     judged = list(dict.fromkeys(each.criterion for each in replies if each.criterion))

@@ -211,6 +211,7 @@ def test_a_round_that_leans_to_doubtful_items_is_weighed_or_stops(cli, tmp_path)
     for name, frame in {"ratings": ratings, "verdicts": verdicts, "round": drawn}.items():
         frame.write_csv(tmp_path / f"{name}.csv")
     command = ["judges", tmp_path / "ratings.csv", "--verdicts", tmp_path / "verdicts.csv", "--json"]
+    assert "not a random sample" in cli(*command, code=2).err
     weighed, plain = (
         json.loads(cli(*command, "--sample", each).out)["judges"]["j"]
         for each in (tmp_path / "round.csv", "random")

@@ -219,3 +219,19 @@ def test_a_gate_says_which_way_is_better():
     study = pl.DataFrame({"item": range(80), "system": ["old", "new"] * 40, "not_toxic": [0, 1] * 40})
     gate = dissensus.means(study, rating="not_toxic", by="system", baseline="old").gate
     assert gate.answer == "The gate is passed, against old. Higher ratings count as better."
+
+
+def test_a_second_look_at_flagged_items_is_left_out_and_one_at_random_items_is_not():
+    rng = np.random.default_rng(0)
+    said = rng.random((400, 3)) < rng.beta(0.5, 2, (400, 1))
+
+    def mean(again):
+        sizes = np.where(again, 3, 1)
+        given = said[np.arange(3) < sizes[:, None]].astype(int)
+        study = pl.DataFrame({"item": np.repeat(np.arange(400), sizes), "rating": given})
+        return dissensus.means(study).to_polars()["mean"].item()
+
+    with pytest.warns(dissensus.DissensusWarning, match="later ratings are left out"):
+        assert mean(said[:, 0]) == pytest.approx(said[:, 0].mean())
+    again = rng.random(400) < 0.3
+    assert mean(again) == pytest.approx(np.where(again, said.mean(axis=1), said[:, 0]).mean())

@@ -101,6 +101,7 @@ def test_a_model_helps_by_what_it_has_learnt_and_not_by_what_it_remembers(study)
         assert (dissensus.means(items, model=model).worth is not None) == helps
 
 
+@pytest.mark.filterwarnings("ignore:.*marked unfamiliar")
 def test_it_stops_after_plan():
     rng = np.random.default_rng(0)
     truth = np.arange(400) % 5 + 1

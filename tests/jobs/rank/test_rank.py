@@ -248,3 +248,14 @@ def test_a_system_that_never_loses_passes_the_gate_and_a_margin_is_in_points():
     assert dissensus.rank(votes, baseline="a").gate.decisions["z"].outcome == "pass"
     with pytest.raises(dissensus.DissensusError, match="in points here"):
         dissensus.rank(votes, baseline="a", margin=0.05)
+
+
+@pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
+def test_battles_that_share_an_id_are_one_prompt_whatever_their_texts():
+    prompt = np.repeat(np.arange(40), 3)
+    votes = pl.DataFrame({"item": prompt, "text": [f"Reply {n}" for n in range(120)], "left": "base"})
+    votes = votes.with_columns(right=pl.Series([*"abc"] * 40), winner=np.where(prompt % 2, "left", "right"))
+    named = dissensus.rank(votes.with_columns(cluster=prompt)).to_polars().sort("system")
+    assert dissensus.rank(votes).to_polars().sort("system")["low"].to_list() == pytest.approx(
+        named["low"].to_list()
+    )

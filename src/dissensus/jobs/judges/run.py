@@ -21,8 +21,7 @@ from dissensus.reading import read_criteria
 from dissensus.render.result import reported
 from dissensus.stats.judging.judge import Judge
 from dissensus.stats.judging.panel import Panel
-from dissensus.stats.sampling.clusters import clusters_of, design_effect, groups_of, unused_clustering
-from dissensus.stats.variance import codes
+from dissensus.stats.sampling.clusters import design_effect, groups_of, separate_draws, unused_clustering
 
 _MOST_JUDGES = 100
 _MOST_GROUPS = 200
@@ -65,7 +64,7 @@ def judges(
             f"{option('margin')} is a difference of shares, usually from 0.1 to 0.2, not {margin}."
         )
     rounds = Rounds.read(sample)
-    criteria = read_criteria(source, options, keep_unrated=True, by=by)
+    criteria = read_criteria(source, options, keep_unrated=True, keep_judged=True, by=by)
     judged = {
         name: each
         for name, each in criteria.items()
@@ -130,10 +129,8 @@ def panel_of(ratings: Ratings, margin: float, *, by_group: bool = False) -> Pane
         # A vote for the other side is as wrong as a tie, as the literature on pairwise judges counts it.
         scale = replace(scale, ordered=False, camps=None)
     clusters = (
-        codes(ratings.units.clusters) if ratings.has_text or design.columns else np.arange(len(ratings))
+        separate_draws(ratings.units) if ratings.has_text or design.columns else np.arange(len(ratings))
     )
-    if groups is not None and (prompts := clusters_of(ratings.units)[0]).max() < clusters.max():
-        clusters = prompts
     votes = ratings.item_index, ratings.rater_index, ratings.steps
     weights = np.ones(len(ratings)) if design.chance is None else 1 / design.chance.to_numpy()
     return Panel(scale, votes, clusters, weights, margin, groups, design.is_paired)

@@ -18,7 +18,7 @@ from dissensus.jobs.gate import check_gate
 from dissensus.jobs.means.gating import gate_of
 from dissensus.jobs.means.result import Means
 from dissensus.jobs.sampled import Rounds, SampleArg, as_drawn
-from dissensus.reading import read_criteria
+from dissensus.reading import order_of, read_criteria
 from dissensus.render.result import reported
 from dissensus.stats.differences import every_pair
 from dissensus.stats.multiplicity import adjusted
@@ -35,6 +35,8 @@ from dissensus.stats.sampling.means import (
     pooled_means,
 )
 from dissensus.stats.sampling.predictors import Predictor, of_model, predictors_of
+from dissensus.stats.sampling.randomness import first_looks
+from dissensus.stats.variance import codes
 
 if TYPE_CHECKING:
     from dissensus.models.model import Model, Models
@@ -115,7 +117,7 @@ def _means(
     clusters, paired_by = clusters_of(ratings.units)
     of_level, bounds = level_values(ratings.scale, cut_step)
     predictors = _of_model(model, ratings, of_level) if model and not ratings.counts.any(axis=1).all() else []
-    ratings = as_drawn(ratings, rounds, predictors)
+    ratings = _without_second_looks(as_drawn(ratings, rounds, predictors), of_level)
     sample = Sample.of(ratings, groups, clusters)
     values = of_level[ratings.steps]
     outcomes = sample.by_item(values)
@@ -155,6 +157,19 @@ def _means(
         raters="unknown" if who is None else "these" if who.is_fixed else "any",
         worth=_worth(ratings.table.height, helped, outcomes) if narrowed else None,
     )
+
+
+def _without_second_looks(ratings: Ratings, of_level: Floats) -> Ratings:
+    times = order_of(ratings)
+    order = np.arange(ratings.table.height) if times is None else np.argsort(times, kind="stable")
+    is_first = first_looks(codes(ratings.item_index[order]), of_level[ratings.steps[order]])
+    if is_first is None:
+        return ratings
+    warn(
+        "An item's first ratings evidently decided whether it got more, as when flagged items get a second "
+        f"look. That would bias the figures, so the {(~is_first).sum():,} later ratings are left out."
+    )
+    return replace(ratings, table=ratings.table[np.sort(order[is_first])])
 
 
 def _of_model(model: "Model", ratings: Ratings, of_level: Floats) -> list[Predictor]:
@@ -275,5 +290,6 @@ def _warn_of_unused_clusters(ratings: Ratings, sample: Sample, outcomes: Floats)
         warn(
             "The ratings plainly cluster by an unused column. If the items came in such clusters, as "
             f"questions do from passages, the intervals should be about {widening:.1f} times as wide.",
-            f"It is {name!r}: to allow for it, add {option(cluster=name)}.",
+            f"It is {name!r}: to allow for it, add {option(cluster=name)}."
+            + f" For a mean of each, add {option(by=name)}." * (sample.count == 1),
         )

@@ -24,7 +24,7 @@ from dissensus.render.result import reported
 from dissensus.stats.ranking.bradley_terry import Fit, of_scores
 from dissensus.stats.ranking.leaderboard import Battles, leaderboard
 from dissensus.stats.ranking.sides import is_sorted
-from dissensus.stats.sampling.clusters import groups_of, unused_clustering
+from dissensus.stats.sampling.clusters import groups_of, separate_draws, unused_clustering
 from dissensus.stats.sampling.predictors import Predictor, predictors_of
 from dissensus.stats.variance import codes
 
@@ -157,7 +157,7 @@ def _board(group: str | None, ratings: Ratings, helping: set[str]) -> Board:
         design[side].cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64)
         for side in ("first", "second")
     )
-    battles = Battles(first, second, codes(ratings.units.clusters), len(names))
+    battles = Battles(first, second, separate_draws(ratings.units), len(names))
     shares, side = (
         first_shares(len(ratings.scale))[ratings.steps],
         1.0 - 2 * ratings.table["swapped"].to_numpy(),

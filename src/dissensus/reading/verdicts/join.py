@@ -347,15 +347,18 @@ class Join:
 
 
 def unvoted(replies: Sequence[Replies], items: Items) -> Items:
-    """The pairs that only machines have judged, as further items."""
+    """The items, or pairs, that only machines have judged."""
     known, found = Keys.of(items), []
     design = items.design.columns
     for each in replies:
-        if each.spare is None or "first" not in each.naming.columns or not items.design.is_paired:
+        if each.spare is None or ("first" in each.naming.columns) != items.design.is_paired:
             continue
         join = Join(each)
         join.rows(known)
         if join.on[0] == "row" or join.is_joined.all():
+            continue
+        is_named = join.is_joined.any() and not any(role.startswith(_SPARE) for role in join.on)
+        if not (is_named or items.design.is_paired):
             continue
         join.check()
         own, blank = join.own.columns, each.table.get().clear(len(each))
@@ -366,7 +369,7 @@ def unvoted(replies: Sequence[Replies], items: Items) -> Items:
             stated = own.get({"group": "part"}.get(role, role), own.get(f"{_SPARE}{named}", blank))
             columns[role] = tidy(stated).cast(cells.dtype, strict=False)
         rows = pl.DataFrame(columns).with_columns(key=join.own(join.on))
-        found.append(rows.filter(~join.is_joined).drop_nulls(_SIDES))
+        found.append(rows.filter(~join.is_joined).drop_nulls([each for each in _SIDES if each in design]))
     if not found:
         return items.take(slice(0))
     rows = pl.concat(found).unique("key", keep="first", maintain_order=True)

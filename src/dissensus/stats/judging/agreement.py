@@ -48,7 +48,7 @@ def kappa(shares: Floats, answers: Ints, clusters: Ints, weights: Floats) -> Est
     by_chance = float(of_people @ of_judge)
     if by_chance > 1 - 1e-12:
         return None
-    value = float(weights @ matched - by_chance) / (1 - by_chance)
+    value = 1 - float(weights @ (1 - matched)) / (1 - by_chance)
     moves_chance = of_people[answers] + shares @ of_judge[:-1] - 2 * by_chance
     terms = weights * (matched - weights @ matched - (1 - value) * moves_chance) / (1 - by_chance)
     room = np.array([1, 2 * (1 - value)]) / (1 - by_chance)

@@ -35,6 +35,19 @@ def clusters_of(items: Items) -> tuple[Ints, str | None]:
     return clusters, "cluster" if clusters.max() + 1 < len(items) else None
 
 
+def separate_draws(items: Items) -> Ints:
+    """A number for each item, equal within a cluster or among copies of a text.
+
+    Where no cluster is named, it is equal for a prompt's items across groups or pairs, if that joins more.
+    """
+    found = [codes(items.clusters)]
+    if items.design.cluster is None and items.design.columns.keys() & {"group", "first"}:
+        found.append(_shared_prompts(items)[0])
+        if items.design.is_paired and items.frame["item"].n_unique() >= _FEWEST_CONTEXTS:
+            found.append(_numbered(items.frame["item"]))
+    return min(found, key=np.max)
+
+
 def possible_clusters(items: Items) -> Iterator[tuple[str, Ints]]:
     """By name, the unused columns whose values are many, repeat, and are no measurements."""
     for column in items.spare:
