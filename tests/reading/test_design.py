@@ -197,11 +197,11 @@ def test_the_order_of_the_ratings(column, cells, ranks):
     assert ranks == (None if order is None else order.argsort().tolist())
 
 
-def both_orders():
+def both_orders(items=6):
     """Everyone votes for whatever stands first."""
     rows = [
         (item, *sides, rater, "model_a")
-        for item in range(6)
+        for item in range(items)
         for rater in ("ida", "joe")
         for sides in (("finch", "heron"), ("heron", "finch"))
     ]
@@ -215,12 +215,13 @@ def test_a_raters_votes_on_both_orders_are_both_kept():
     assert rank(both_orders()).to_polars()["votes"].to_list() == [24, 24]
 
 
-@pytest.mark.parametrize("given", [both_orders, lambda: read(both_orders())])
-def test_agreement_takes_one_order_from_a_rater_in_turns(given):
-    ratings = as_ratings(given(), {})
-    assert (ratings.counts.tolist(), ratings.receipt.dropped) == ([[1, 0, 1]] * 6, {"other order": 12})
-    assert ratings.table.group_by("rater").agg(pl.col("swapped").mean())["swapped"].to_list() == [0.5, 0.5]
-    assert ratings.repeats.height == 12
+@pytest.mark.parametrize("given", [lambda votes: votes, read])
+def test_a_liking_for_one_side_is_neither_agreement_nor_disagreement(given):
+    ratings = as_ratings(given(both_orders(400)), {})
+    assert (ratings.table.height, ratings.repeats.height) == (800, 800)
+    assert ratings.receipt.dropped == {"other order": 800}
+    assert np.mean(ratings.counts.max(axis=1) == 2) == pytest.approx(0.5, abs=0.06)
+    assert ratings.table["swapped"].mean() == pytest.approx(0.5, abs=0.05)
 
 
 def test_sides_in_columns_that_nobody_named_stop(follow, save):

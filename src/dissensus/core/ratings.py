@@ -193,21 +193,22 @@ class Ratings:
     def in_one_order(self) -> Self:
         """Of a rater's votes on both orders of a pair, one; the other becomes a repeat.
 
-        Agreement is between people, so it takes one vote from each. The orders take turns, by item and by
-        rater, so that a liking for one side favours neither system.
+        Agreement is between people, so it takes one vote from each. Any fixed rule for the order would turn a
+        liking for one side into agreement, or into disagreement, so it is drawn by a seeded lot.
         """
         if "swapped" not in self.table.columns:
             return self
-        has_both = pl.struct("item", "rater").is_duplicated() & (pl.col("rater") >= 0)
-        turn = (pl.col("item").rank("dense").over("rater", "both") + pl.col("rater")) % 2 == 0
-        is_other = self.table.with_columns(both=has_both).select(pl.col("both") & (pl.col("swapped") != turn))
-        others = self.table.filter(is_other.to_series()).select(self.repeats.columns)
+        keys = self.item_index.astype(np.int64) * (len(self.raters) + 1) + self.rater_index
+        _, which, times = np.unique(keys, return_inverse=True, return_counts=True)
+        drawn = np.random.default_rng(0).random(len(times))[which] < 0.5
+        is_other = (times[which] > 1) & (self.rater_index >= 0) & (self.table["swapped"].to_numpy() != drawn)
+        others = self.table.filter(is_other).select(self.repeats.columns)
         if others.is_empty():
             return self
         dropped = {**self.receipt.dropped, "other order": others.height}
         return replace(
             self,
-            table=self.table.filter(~is_other.to_series()),
+            table=self.table.filter(~is_other),
             repeats=pl.concat([self.repeats, others], how="vertical_relaxed"),
             receipt=replace(self.receipt, dropped=dropped),
         )

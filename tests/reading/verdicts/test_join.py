@@ -260,3 +260,20 @@ def test_runs_are_samples_only_if_they_are_numbered():
     with pytest.raises(DissensusError, match="differ in 'run_name'"):
         read(RATINGS, verdicts=named)
     assert len(read(RATINGS, verdicts=named.rename({"run_name": "judge"})).own_verdicts) == 2
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_ids_that_count_from_another_start_stop(start):
+    people = RATINGS.with_columns(item=pl.int_range(4) + 1 - start)
+    verdicts = RATINGS.select("rating", item=pl.int_range(4) + start)
+    with pytest.raises(DissensusError, match=f"count from {start}, and the items' from {1 - start}"):
+        read(people, verdicts=verdicts)
+    assert read(people, verdicts=verdicts.with_columns(people["item"])).own_verdicts[0].answered.all()
+    assert (
+        read(people, verdicts=verdicts.filter(pl.col("item") != 4 * start)).own_verdicts[0].samples.sum() == 3
+    )
+
+
+def test_one_object_may_map_ids_to_levels(save):
+    (judge,) = read(RATINGS, verdicts=save({"d": 1, "a": 3, "b": None, "c": 2}, "elm.json")).own_verdicts
+    assert (judge.judge, judge.values[judge.answered].argmax(axis=1).tolist()) == ("elm", [2, 1, 0])

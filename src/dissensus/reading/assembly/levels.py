@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,6 +23,7 @@ from dissensus.reading.sheet import Sheet
 # What R, pandas, SQL and spreadsheets write for no value. Each is a level if the scale says so.
 NO_RATING = {"na", "n/a", "#n/a", "<na>", "nan", "null"}
 _NO_NUMBER = {"none", "-", "."}
+_NUMBERED = re.compile(r"([-+]?[0-9]{1,3})(?:$|\s*[-\u2013:.)=(]\s*[^\W\d])")
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]{1,2}")
 
 
@@ -217,6 +219,8 @@ def _infer(rated: list[_Label], offered: list[str], nominal: bool, step: float |
         return Scale(("no", "yes"))
     numbers = [label for label in rated if as_number(label.text) is not None]
     words = [label for label in rated if as_number(label.text) is None]
+    if not nominal and words and (numbered := _numbered(set(texts))):
+        return Scale(numbered)
     if not nominal and words and sum(label.count for label in numbers) > sum(label.count for label in words):
         raise DissensusError(
             f"{words[0].place()}: the rating {words[0].text[:60]!r} is not a number, as most are. Mend it, "
@@ -236,13 +240,30 @@ def _infer(rated: list[_Label], offered: list[str], nominal: bool, step: float |
     except DissensusError as error:
         if words or not numbers or len(numbers) > MAX_LEVELS:
             raise DissensusError(f"{error}{_list_hint(words)}") from None
-        middle = np.average(
-            [float(label.text) for label in numbers], weights=[label.count for label in numbers]
-        )
-        farthest = max(numbers, key=lambda label: abs(float(label.text) - middle))
-        code = spell(farthest.text)
-        advice = error.args[0].replace(option(missing=VALUE), option(missing=code))
-        raise DissensusError(f"{advice} See {code} at {farthest.place()}.") from None
+        raise _uneven(error, numbers) from None
+
+
+def _numbered(texts: set[str]) -> tuple[str, ...]:
+    """Levels such as `1 - Poor` and `2 - Fair`, in order, if their numbers leave no doubt of that."""
+    levels = {level_key(text): text for text in sorted(texts)}.values()
+    found = {int(start[1]): level for level in levels if (start := _NUMBERED.match(level))}
+    is_whole = len(found) == len(levels) > 2 and max(found) - min(found) == len(found) - 1
+    return tuple(found[number] for number in sorted(found)) if is_whole else ()
+
+
+def _uneven(error: DissensusError, numbers: list[_Label]) -> DissensusError:
+    """With the rating that is likeliest to be at fault: a rare fraction, or else the farthest."""
+    values, counts = np.array([(float(label.text), label.count) for label in numbers]).T
+    is_fraction = values % 1 != 0
+    if 0 < counts[is_fraction].sum() < counts.sum() / 4:
+        odd = numbers[is_fraction.argmax()]
+    else:
+        odd = numbers[np.abs(values - np.average(values, weights=counts)).argmax()]
+    advice = error.args[0]
+    with suppress(DissensusError):
+        Scale.infer({label.text for label in numbers if float(label.text) != float(odd.text)})
+        advice = advice.replace(option(missing=VALUE), option(missing=spell(odd.text)))
+    return DissensusError(f"{advice} See {spell(odd.text)} at {odd.place()}.")
 
 
 def _off_scale(strays: list[_Label], scale: Scale, request: Request) -> DissensusError:

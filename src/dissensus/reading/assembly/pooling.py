@@ -18,6 +18,7 @@ from dissensus.reading.formats.registry import PLAIN
 from dissensus.reading.sheet import Sheet
 
 _SYSTEM = re.compile(r"(system|model|variant|checkpoint)(name|id|version)?")
+_ROUNDED = r"^[0-9]([.,][0-9]{1,5})?E\+[0-9]{2}$"
 _SAMPLE_ITEMS = 500
 _MOST_PARTS = 20
 
@@ -29,6 +30,7 @@ def check_pooling(votes: pl.DataFrame, rows: Rows, scale: Scale) -> None:
         return
     _check_unused(votes, rows, rated, scale)
     if not all(sheet.roles.text for sheet in rated):
+        _check_digits(rated)
         _check_batches(votes, rows, scale)
 
 
@@ -55,6 +57,18 @@ def _check_unused(votes: pl.DataFrame, rows: Rows, rated: list[Sheet], scale: Sc
         _check_sides(sample, cells, sheet, scale)
         for name in names:
             _check_column(sample, cells[name].alias(name), sheet, scale)
+
+
+def _check_digits(sheets: list[Sheet]) -> None:
+    """A spreadsheet saves a long number, such as a post's id, with only its first few digits."""
+    for sheet in sheets:
+        ids = sheet.entries.key.head(_SAMPLE_ITEMS)
+        if sheet.entries.by == "id" and len(cut := ids.str.contains(_ROUNDED).arg_true()):
+            raise DissensusError(
+                f"{sheet.table.place(cut[0])}: the id {ids[cut[0]]!r} seems to have been rounded by a "
+                "spreadsheet, so that different items may share it. Export the ids again as text or, if they "
+                f"still tell the items apart, pass {option(format=PLAIN)}."
+            )
 
 
 def _check_batches(votes: pl.DataFrame, rows: Rows, scale: Scale) -> None:
@@ -111,6 +125,8 @@ def _check_column(votes: pl.DataFrame, cells: pl.Series, sheet: Sheet, scale: Sc
             readings.append(f"If it says which question a row answers, pass {option(criterion=name)}.")
         if is_system and not is_named:
             readings.append(f"If it says who rated, pass {option(rater=name)}.")
+        elif is_system and describes_raters:
+            readings.append(f"If some raters are machines, name them with {option('judge')}.")
         raise DissensusError(
             f"Rows of one item differ in {name!r} ({listed(values, 3)})"
             f"{'' if is_system else ', and their ratings go with it'}. {' '.join(readings)} To pool the "
@@ -150,4 +166,5 @@ def _are_unrelated(votes: pl.DataFrame, scale: Scale) -> bool:
     within, across, between = squares / freedom
     # Five standard errors of the ratio's logarithm.
     is_sure = across > within * np.exp(5 * np.sqrt(2 / freedom[0] + 2 / freedom[1])) + 1e-9
-    return bool(is_sure and across - within > 3 * (between - across) * items / cells)
+    # Two groups of raters with opposite views leave the items' means alike.
+    return bool(is_sure and between > across / 4 and across - within > 3 * (between - across) * items / cells)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
+import numpy as np
 import polars as pl
 
 from dissensus.core.errors import DissensusError, warn
@@ -72,6 +73,10 @@ class _File:
     labels: Sequence[str]
 
     def __post_init__(self) -> None:
+        if not self._answers(self.table) and _maps_ids(self.table, self.request):
+            cells = {"item": self.table.columns, "rating": self.table.frame.row(0)}
+            frame = pl.DataFrame(cells, schema=dict.fromkeys(cells, pl.String))
+            self.table = Table(self.table.name, frame, np.arange(1, frame.height + 1), "key")
         self.request = _for_table(self.request, self.table, is_standard=bool(self._answers(self.table)))
         self.export = open_export(self.table, self.request.asked)
 
@@ -197,6 +202,14 @@ class _File:
             naming["part"] = table[part]
             used.append(part)
         return naming, used
+
+
+def _maps_ids(table: Table, request: Request) -> bool:
+    """One JSON object from ids to answers was opened as a single record."""
+    is_one_object = len(table) == 1 and table.name.endswith(".json") and len(table.columns) > 2
+    if not is_one_object or request.flags.layout or any(map(table.has, [*_NAMES, *request.names])):
+        return False
+    return not any((cell or "").startswith(("{", "[")) for cell in table.frame.row(0))
 
 
 def _for_table(request: Request, table: Table, *, is_standard: bool) -> Request:

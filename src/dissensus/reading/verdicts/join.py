@@ -156,6 +156,7 @@ class Join:
         own = self.own.columns[self.on[0]].filter(~self.is_joined).to_frame("own")
         own = own.with_columns(look=_look(own["own"]))
         theirs = pl.concat(self._unmatched).to_frame("theirs")
+        self._check_start(own["own"].unique(), theirs["theirs"].unique())
         pairs = theirs.with_columns(look=_look(theirs["theirs"])).unique(
             "look", keep="first", maintain_order=True
         )
@@ -176,6 +177,17 @@ class Join:
             f"{pairs.height:,} of the verdicts' {what} only look like an item's, and were not joined.",
             f"{example}.",
         )
+
+    def _check_start(self, own: pl.Series, theirs: pl.Series) -> None:
+        """Ids from 0 and ids from 1 match but for one at each end. These are the ones that found no match."""
+        ends = pl.concat([own, theirs]).cast(pl.Int64, strict=False).sort().to_list()
+        count = self.own.columns[self.on[0]].n_unique()
+        if len(own) == 1 and ends == [0, count] and count > 2 and not self.own.has("text"):
+            raise DissensusError(
+                f"The ids of {self.name} count from {int(own[0] != '0')}, and the items' from "
+                f"{int(own[0] == '0')}, so each verdict may have met its neighbour's ratings. If so, number "
+                f"both files alike. If the ids are right, delete the verdicts on {own[0]!r}."
+            )
 
     def differences(self, other: "Join") -> list[str]:
         """The columns in which two files' rows on the same items always differ, as two systems' would."""

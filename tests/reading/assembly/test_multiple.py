@@ -12,7 +12,7 @@ from dissensus.reading import read_criteria
 
 pytestmark = pytest.mark.usefixtures("flags")
 
-CASES = Path(__file__).parent / "cases"
+CASES = Path(__file__).parents[1] / "cases"
 # Two raters on two items, as (no, yes).
 COUNTS = {"insult": [[1, 1], [2, 0]], "spam": [[0, 2], [1, 1]]}
 CELLS = "item,rater,rating\na,u,spam;insult\na,v,spam\nb,u,\nb,v,Spam\n"

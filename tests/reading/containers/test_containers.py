@@ -22,7 +22,7 @@ from dissensus.reading.containers.sources import open_batches, open_tables
 from dissensus.reading.containers.table import stack
 from dissensus.reading.request import STANDARD_NAMES
 
-FAULTS = Path(__file__).parent / "faults"
+FAULTS = Path(__file__).parents[1] / "faults"
 CLEAN = 'text,rater,rating\n"Café, please",ana,0.5\nNone,ben,1\n'
 EXPECTED = [("Café, please", "ana", "0.5"), ("None", "ben", "1")]
 RECORDS = [dict(zip(("text", "rater", "rating"), row, strict=True)) for row in EXPECTED]

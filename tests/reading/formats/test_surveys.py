@@ -9,7 +9,7 @@ import pytest
 from dissensus import DissensusError, read
 from dissensus.writing import write_table
 
-FAULTS = Path(__file__).parent / "faults"
+FAULTS = Path(__file__).parents[1] / "faults"
 NATURAL = "How natural is this sentence?"
 
 

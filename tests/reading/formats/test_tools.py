@@ -13,7 +13,7 @@ from dissensus.reading.formats.export import Asked
 from dissensus.reading.formats.registry import open_export
 from dissensus.writing import write_table
 
-EXPORTS, FAULTS = (Path(__file__).parent / name for name in ("exports", "faults"))
+EXPORTS, FAULTS = Path(__file__).parent / "exports", Path(__file__).parents[1] / "faults"
 FILES = [path.relative_to(EXPORTS).as_posix() for path in sorted(EXPORTS.glob("*/*")) if path.stem != "items"]
 
 

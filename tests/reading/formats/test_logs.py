@@ -18,7 +18,7 @@ from dissensus.reading.formats.export import Asked
 from dissensus.reading.formats.logs import NO_GRADE, on_scale
 from dissensus.reading.formats.registry import open_export
 
-LOGS, FAULTS = (Path(__file__).parent / name for name in ("logs", "faults"))
+LOGS, FAULTS = Path(__file__).parent / "logs", Path(__file__).parents[1] / "faults"
 
 
 def opened(path, **asked):
@@ -184,7 +184,7 @@ def test_judges_and_means_run_on_an_inspect_log_and_a_spreadsheet(cli, save):
     people = save("item,rater,rating\n" + "".join(rows))
     judged = cli("judges", people, "--verdicts", path, "--json")
     assert "samples' ids" in judged.err
-    assert json.loads(judged.out)["judges"]["model_graded_qa"]["kappa"]["value"] == 1
+    assert json.loads(judged.out)["judges"]["model_graded_qa"]["kappa"]["value"] == pytest.approx(1)
     for files in ([people, path], [people, "--verdicts", path]):
         found = json.loads(cli("means", *files, "--json").out)
         assert found["means"][0]["mean"] == pytest.approx(truth.mean(), abs=0.02)

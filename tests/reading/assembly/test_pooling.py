@@ -53,3 +53,17 @@ def test_times_do_not_settle_rows_that_are_errors_or_ticks(follow, save):
     ticks = follow(save(frame.drop("kind").write_csv()), "--nominal", "more than once")
     assert ticks.filter(rating="yes").height == 102
     assert read(frame.rename({"kind": "round"}), scale="hate,spam").receipt.dropped == {"repeated": 12}
+
+
+def test_anonymous_groups_with_opposite_views_are_a_finding():
+    rows = [
+        (n, side, 1 + (n % 5 if side == "left" else 4 - n % 5))
+        for n in range(60)
+        for side in ["left", "right"] * 3
+    ]
+    assert len(read(pl.DataFrame(rows, schema=["item", "party", "rating"], orient="row"))) == 60
+
+
+def test_ids_that_a_spreadsheet_rounded_stop(follow, save):
+    path = save("item,rating\n1.23457E+18,1\n1.23457E+18,3\n1.24E+18,2\n")
+    assert follow(path, "", "rounded by a spreadsheet")["item"].n_unique() == 2

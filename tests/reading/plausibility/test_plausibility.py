@@ -12,7 +12,7 @@ from dissensus import DissensusError, DissensusWarning, read
 
 pytestmark = pytest.mark.usefixtures("flags")
 
-CASES = Path(__file__).parent / "cases"
+CASES = Path(__file__).parents[1] / "cases"
 PANEL = np.random.default_rng(0).integers(1, 6, size=(60, 3))
 
 
@@ -368,3 +368,27 @@ def test_a_simulated_study_raises_no_doubt(seed, items, raters, levels, noise):
         ),
         rating="?",
     )
+
+
+def test_a_far_code_is_named_in_the_advice_only_if_that_mends_the_scale(save):
+    coded = long(save, np.where(PANEL == 5, 99, PANEL))
+    assert set(read(coded, missing=99).scale.levels) == set("1234")
+    with pytest.raises(DissensusError, match=r"--missing 99\. See 99"):
+        read(coded)
+    with pytest.raises(DissensusError, match=r"--missing VALUE\. See 3\.1"):
+        read(long(save, np.vstack([PANEL, [3.1, 2.9, 3]])))
+
+
+def test_a_small_study_on_a_long_scale_may_skip_levels_in_its_tail():
+    ratings = np.repeat([0, 1, 2, 3, 4, 5, 6, 8], [3, 5, 6, 6, 6, 4, 3, 1])
+    assert len(read(pl.DataFrame({"item": np.arange(34) // 2, "rating": ratings})).scale) == 9
+
+
+def test_levels_that_start_with_their_numbers_order_themselves():
+    def levels(*ratings):
+        return read(pl.DataFrame({"item": range(len(ratings)), "rating": ratings})).scale.levels
+
+    assert levels("10 (best)", "9", "8 - Fair", "9") == ("8 - Fair", "9", "10 (best)")
+    for unclear in (["1 - Poor", "2", "4 - Good"], ["1 - Poor", "1 - Bad", "2", "3"]):
+        with pytest.raises(DissensusError, match="--scale"):
+            levels(*unclear)
