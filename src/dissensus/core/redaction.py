@@ -25,7 +25,7 @@ class Aliases:
     Attributes:
         items: A number for each id, at random.
         raters: A number for each id, from the busiest down.
-        groups: An alias for each value of `--by` that is an id or a text, or has too few items to hide them.
+        groups: An alias for each value of `--by` that is an id or a text, or has one rater or too few items.
         sides: An alias for each thing that pairs compare, unless they are plainly the names of systems.
     """
 
@@ -96,7 +96,12 @@ def _telling_groups(ratings: Ratings) -> list[str]:
     is_secret = is_secret or bool(
         tally["name"].is_in(secrets.filter(~secrets.str.contains(r"^\d+$")).implode()).any()
     )
-    return tally.filter(is_secret | (pl.col("count") < SMALLEST_NAMED_GROUP))["name"].to_list()
+    # A column such as an email address names raters as well as their ids do.
+    raters = pl.DataFrame({"name": group.gather(ratings.item_index), "rater": ratings.rater_index})
+    alone = raters.filter(pl.col("rater") >= 0).unique().filter(pl.col("name").is_unique())["name"]
+    is_small = (tally["count"] < SMALLEST_NAMED_GROUP) | tally["name"].is_in(alone.implode())
+    names = tally["name"]
+    return [*names.filter(is_small | is_secret), *_texts_among(names, _is_prose(names))]
 
 
 def _telling_sides(ratings: Ratings) -> list[str]:
@@ -106,6 +111,14 @@ def _telling_sides(ratings: Ratings) -> list[str]:
         return []
     tally = pl.concat([design.first.alias("name"), design.second.alias("name")]).drop_nulls().value_counts()
     names = tally["name"]
-    is_text = (names.str.len_chars() > _LONGEST_NAME) | (names.str.count_matches(r"\S+") > _MOST_WORDS)
-    is_text |= names.is_in(ratings.items["text"].implode()) | (tally["count"] < SMALLEST_NAMED_GROUP)
+    is_text = names.is_in(ratings.items["text"].implode()) | (tally["count"] < SMALLEST_NAMED_GROUP)
+    return _texts_among(names, is_text | _is_prose(names))
+
+
+def _is_prose(names: pl.Series) -> pl.Series:
+    return (names.str.len_chars() > _LONGEST_NAME) | (names.str.count_matches(r"\S+") > _MOST_WORDS)
+
+
+def _texts_among(names: pl.Series, is_text: pl.Series) -> list[str]:
+    """Where many are texts, the rest are only shorter ones."""
     return (names if is_text.sum() > len(names) / 4 else names.filter(is_text)).to_list()
