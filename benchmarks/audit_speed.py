@@ -16,6 +16,8 @@ from dissensus.stats.agreement.coefficients import agreement
 from dissensus.stats.agreement.panels import Panels
 from dissensus.stats.patterns import Patterns
 
+MOST_OF_CROWD_KIT = 0.4
+
 # It prints the time of the call alone, without Python's start, the imports or the reading of the file.
 CROWD_KIT = """
 import sys, time
@@ -72,15 +74,21 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=200_000)
     parser.add_argument("--raters", type=int, default=5_000)
+    parser.add_argument("--repeats", type=int, default=3, help="The two take turns, and the best counts.")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         path, page = Path(folder, "ratings.csv"), Path(folder, "report.html")
         write_ratings(path, given.items, given.raters)
-        whole = run(*DISSENSUS, "audit", path, "--json")
+        turns = [
+            (run(*DISSENSUS, "audit", path, "--json"), run(sys.executable, "-c", CROWD_KIT, path))
+            for _ in range(given.repeats)
+        ]
         run(*DISSENSUS, "audit", path, "-o", page)
-        crowd_kit = run(sys.executable, "-c", CROWD_KIT, path)
         ours, theirs = alpha_seconds(path)
         megabytes = page.stat().st_size / 1e6
+
+    whole, script, call = np.min([(a.seconds, b.seconds, float(b.stdout)) for a, b in turns], axis=0)
+    peak = max(audit.peak_megabytes for audit, _ in turns)
 
     def timed(name, mine, peer):
         return name, f"{mine:.3f} s", f"{peer:.3f} s", f"{mine / peer:.2f}"
@@ -89,14 +97,13 @@ def main():
         ["Measure", "dissensus", "Peer", "Ratio"],
         [
             timed("Alpha, against krippendorff", ours, theirs),
-            timed("`audit --json`, against a crowd-kit script", whole.seconds, crowd_kit.seconds),
-            timed("`audit --json`, against crowd-kit's call alone", whole.seconds, float(crowd_kit.stdout)),
-            ("Peak memory of `audit --json`", f"{whole.peak_megabytes:.0f} MB", "", ""),
+            timed("`audit --json`, against a crowd-kit script", whole, script),
+            timed("`audit --json`, against crowd-kit's call alone", whole, call),
+            ("Peak memory of `audit --json`", f"{peak:.0f} MB", "", ""),
             ("Size of the page", f"{megabytes:.1f} MB", "", ""),
         ],
     )
-    quick = ours <= theirs and whole.seconds < float(crowd_kit.stdout)
-    return quick and whole.peak_megabytes < 1500 and megabytes < 5
+    return ours <= theirs and whole <= MOST_OF_CROWD_KIT * call and peak < 1500 and megabytes < 5
 
 
 if __name__ == "__main__":

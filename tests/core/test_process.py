@@ -15,12 +15,12 @@ def test_a_program_that_uses_numpy_keeps_its_settings():
     import numpy  # noqa: F401
 
     before = sys.getswitchinterval(), dict(os.environ)
-    assert not tune_for_arrays()
+    tune_for_arrays()
     assert (sys.getswitchinterval(), dict(os.environ)) == before
 
 
 def test_a_module_that_fails_to_load_is_reported_once_by_whoever_needs_it():
-    done = python("from dissensus.core.process import *; load_meanwhile('absent'); import absent")
+    done = python("from dissensus.core.process import *\nwith loading_meanwhile(['absent']): import absent")
     assert done.stderr.count("ModuleNotFoundError") == 1
 
 
@@ -31,3 +31,9 @@ def test_reading_for_an_audit_does_not_wait_for_scipy(tmp_path):
         "import sys, dissensus; dissensus.audit; dissensus.read(sys.argv[1]); print('scipy' in sys.modules)"
     )
     assert python(code, path).stdout == "False\n"
+
+
+def test_numpy_is_whole_after_tuning():
+    code = "from dissensus.core.process import *; tune_for_arrays(); import scipy.special, numpy as np; "
+    assert "AssertionError" in python(code + "np.testing.assert_equal(1, 2)").stderr
+    assert python(code + "print('unittest' in sys.modules)").stdout == "False\n"

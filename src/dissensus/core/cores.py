@@ -1,9 +1,10 @@
-"""How many cores to use, and a map over them."""
+"""How many cores to use, and ways to use them."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -15,6 +16,20 @@ def thread_count() -> int:
     if limit.isdecimal() and int(limit) > 0:
         return int(limit)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def side_jobs() -> Iterator[Callable[[Callable[[], Any]], Future[Any]]]:
+    """Yield a function that starts a job beside the block's own work or, on one core, sees it through."""
+
+    def start(job: Callable[[], Any]) -> Future[Any]:
+        future = pool.submit(job)
+        if thread_count() == 1:
+            wait([future])
+        return future
+
+    with ThreadPoolExecutor(thread_count()) as pool:
+        yield start
 
 
 def thread_map(function: Callable[[T], R], jobs: Iterable[T]) -> Iterator[R]:

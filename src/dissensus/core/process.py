@@ -1,22 +1,27 @@
 """Settings of a whole process, which a command may choose and the library must leave to its caller."""
 
 import ctypes
-import importlib
+import gc
+import importlib.util
 import os
 import platform
 import sys
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from threading import Thread
 
 # Of glibc's `mallopt`: M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX.
 _KEEP_FREED_MEMORY = {-1: 2**28, -3: 2**25, -8: 1}
 _SECONDS_A_TURN = 0.0005
+_OBJECTS_A_COLLECTION = 2_000_000
+# SciPy copies every name in numpy, which would load these: a twentieth of a short run.
+_UNUSED_IN_NUMPY = ("numpy.f2py", "numpy.testing")
 
 
-def tune_for_arrays() -> bool:
-    """For a few threads that make many passes over long arrays. False if numpy is loaded: it is too late."""
+def tune_for_arrays() -> None:
+    """For a few threads that make many passes over long arrays. Once numpy is loaded, it does nothing."""
     if "numpy" in sys.modules:
-        return False
+        return
     # An idle thread of OpenBLAS spins for two to this power of cycles, against ours.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     # After each pass a thread needs the interpreter back, and would wait longer than the pass took.
@@ -25,10 +30,23 @@ def tune_for_arrays() -> bool:
         # Memory that is fresh from the system costs more than the sums that fill it.
         for setting, value in _KEEP_FREED_MEMORY.items():
             ctypes.CDLL(None).mallopt(setting, value)
-    return True
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    for name in _UNUSED_IN_NUMPY:
+        _load_on_use(name)
 
 
-def load_meanwhile(*modules: str) -> None:
+def _load_on_use(name: str) -> None:
+    """The standard library's recipe for a lazy import, of a package's module."""
+    package, _, attribute = name.rpartition(".")
+    if name not in sys.modules and (spec := importlib.util.find_spec(name)) and spec.loader:
+        spec.loader = importlib.util.LazyLoader(spec.loader)
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        setattr(sys.modules[package], attribute, module)
+
+
+@contextmanager
+def loading_meanwhile(modules: Sequence[str]) -> Iterator[None]:
     """Import them on another thread. Whoever needs one imports it too, and so waits for it."""
 
     def load() -> None:
@@ -37,4 +55,10 @@ def load_meanwhile(*modules: str) -> None:
             for module in modules:
                 importlib.import_module(module)
 
-    Thread(target=load).start()
+    thread = Thread(target=load)
+    thread.start()
+    try:
+        yield
+    finally:
+        # Some modules cannot be imported once the interpreter has begun to exit.
+        thread.join()

@@ -1,14 +1,13 @@
 """From ratings that have been read to their audit."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Floats, Ints
-from dissensus.core.cores import thread_count
+from dissensus.core.cores import side_jobs
 from dissensus.core.criteria import Criteria
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.messages import option
@@ -61,20 +60,16 @@ def _audit(ratings: Ratings, groups: Sequence[str], gold: Ints | None, room: flo
         checks = f"{option('rating')}, {option('missing')} and {option('min_ratings')}"
         raise DissensusError(f"There are no ratings to audit. Check {checks}.")
     scale, patterns = ratings.scale, Patterns.of(ratings.counts)
-    estimates, ceiling, groups = None, NO_CEILING, groups or list(ratings.people.attributes)
-    # The raters' figures give no caveat and no progress, so they can be worked out beside the items'.
-    with ThreadPoolExecutor(1) as beside:
-        about_raters = beside.submit(audit_raters, ratings, patterns, groups, gold)
-        if thread_count() == 1:
-            about_raters.result()
-        words = contested_words(ratings, _clusters(ratings), _SEED)
+    estimates, ceiling, groups = None, None, groups or list(ratings.people.attributes)
+    # What gives no caveat and no progress can be worked out beside the items' estimates.
+    with side_jobs() as start:
+        about_raters = start(lambda: audit_raters(ratings, patterns, groups, gold))
+        words = start(lambda: contested_words(ratings, _clusters(ratings), _SEED))
         if (patterns.sizes > 1).any():
-            prior, measures = (
-                fit_population(patterns.counts, scale, patterns.frequency),
-                items.measures_of(scale),
-            )
+            prior = fit_population(patterns.counts, scale, patterns.frequency)
+            ceiling = start(lambda: ceiling_of(patterns, prior, scale, _SEED))
+            measures = items.measures_of(scale)
             estimates = items.estimate_items(prior, patterns.counts, scale, measures, seed=_SEED)
-            ceiling = ceiling_of(patterns, prior, scale, _SEED)
         table = _item_table(ratings, patterns, estimates)
         splits = None if estimates is None else count_splits(scale, patterns, estimates)
 
@@ -83,8 +78,8 @@ def _audit(ratings: Ratings, groups: Sequence[str], gold: Ints | None, room: flo
         ratings,
         items=table,
         splits=splits,
-        ceiling=ceiling,
-        words=tuple(words),
+        ceiling=ceiling.result() if ceiling else NO_CEILING,
+        words=tuple(words.result()),
         room=room,
         **about_raters.result(),
     )

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from dissensus.core.options import ReadOptions, inputs_of
-from dissensus.core.process import load_meanwhile, tune_for_arrays
+from dissensus.core.process import loading_meanwhile, tune_for_arrays
 from dissensus.jobs.delivery import deliver, page, table
 from dissensus.jobs.options import Files, Json
 from dissensus.jobs.reading_options import with_reading_options
@@ -47,24 +47,23 @@ def audit(
     reading: ReadOptions,
 ) -> None:
     """Show where raters disagree, and how much of it is real."""
-    is_fresh = tune_for_arrays()
+    tune_for_arrays()
     from dissensus.core.criteria import Criteria
     from dissensus.jobs.audit.run import audit
 
-    if is_fresh:
-        load_meanwhile("dissensus.jobs.audit.analysis", "scipy.optimize")
     outputs = [
         page(output, "For a table, use --items."),
         table(items, lambda result: result.to_polars() if isinstance(result, Criteria) else result.items),
         table(raters, lambda result: result.raters),
     ]
-    result = deliver(
-        lambda: audit(files, group=group, by=by, gold=gold, **reading),
-        inputs_of(reading, [*files, *filter(None, [gold])]),
-        outputs,
-        as_json=as_json,
-        redact=redact,
-        hint="For every item and rater, add -o report.html",
-    )
+    with loading_meanwhile(["dissensus.jobs.audit.analysis", "scipy.optimize"]):
+        result = deliver(
+            lambda: audit(files, group=group, by=by, gold=gold, **reading),
+            inputs_of(reading, [*files, *filter(None, [gold])]),
+            outputs,
+            as_json=as_json,
+            redact=redact,
+            hint="For every item and rater, add -o report.html",
+        )
     if raters and result.raters.is_empty():
         terminal.note(f"The ratings are anonymous, so {raters} has no rows.", "yellow")
