@@ -9,6 +9,7 @@ from browser import PHONE, cut_off, page, show  # noqa: F401
 import dissensus
 from dissensus import DissensusError, DissensusWarning
 from dissensus.core.design import Design
+from dissensus.core.errors import unheard
 from dissensus.core.items import Items
 from dissensus.stats.sampling.clusters import clusters_of
 
@@ -101,7 +102,6 @@ def test_a_model_helps_by_what_it_has_learnt_and_not_by_what_it_remembers(study)
         assert (dissensus.means(items, model=model).worth is not None) == helps
 
 
-@pytest.mark.filterwarnings("ignore:.*marked unfamiliar")
 def test_it_stops_after_plan():
     rng = np.random.default_rng(0)
     truth = np.arange(400) % 5 + 1
@@ -109,7 +109,8 @@ def test_it_stops_after_plan():
     items = pl.DataFrame({"item": range(400), "text": [f"word{each} {n}" for n, each in enumerate(truth)]})
     rated = items[np.repeat(np.arange(400), 3)].with_columns(rating=seen)
     model = dissensus.train(rated.head(300), encoder="none")
-    planned = dissensus.plan(items.tail(300), model=model, budget=60, cut=4, floor=0).to_polars()
+    with unheard():
+        planned = dissensus.plan(items.tail(300), model=model, budget=60, cut=4, floor=0).to_polars()
     chosen = pl.col("item").is_in(planned.filter(pl.col("additional") > 0)["item"].cast(int).implode())
     with pytest.raises(DissensusError, match=r"not a random sample.*(the model's predictions|their texts)"):
         dissensus.means(rated.tail(900).with_columns(pl.when(chosen).then("rating")), model=model)

@@ -262,7 +262,7 @@ def by_group(judge: Judge, groups: Sequence[str]) -> Table:
     panel = judge.panel
     has_bias, is_tested = panel.leans_in_steps and bool(judge.bias), any(each.test for each in judge.by_group)
     has_people, form = any(each.agreement.people for each in judge.by_group), form_of(panel)
-    own, people = _headers(panel)
+    (own, people), (bias, bias_form) = _headers(panel), bias_column(panel)
     rows: list[list[str | Cell]] = [
         [
             name,
@@ -270,14 +270,20 @@ def by_group(judge: Judge, groups: Sequence[str]) -> Table:
             Cell.of(each.agreement.overall, form),
             *[Cell.of(each.agreement.people, form)] * has_people,
             Cell.of(each.kappa),
-            *[Cell.of(each.bias.get(0), signed if panel.in_steps else percent)] * has_bias,
+            *[Cell.of(each.bias.get(0), bias_form)] * has_bias,
             *[each.standing] * is_tested,
         ]
         for name, each in in_order(groups, judge.by_group)
     ]
-    bias = "Steps above people" if panel.in_steps else f"{panel.scale.levels[-1]!r}, less people's"
     headers = ["Group", "Items", own, *[people] * has_people, "Kappa", *[bias] * has_bias]
     return Table(headers + ["Stands in?"] * is_tested, rows, caption=f"{judge.name}, by group")
+
+
+def bias_column(panel: Panel) -> tuple[str, Callable[[float], str]]:
+    """Its name and form on an ordered scale. On two levels, a step is a share."""
+    if panel.in_steps:
+        return "Steps above people", signed
+    return f"Share of {panel.scale.levels[-1]!r}, less people's", percent
 
 
 def _headers(panel: Panel) -> tuple[str, str]:

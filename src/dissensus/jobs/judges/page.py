@@ -126,7 +126,8 @@ def _other_figures(judge: Judge) -> Table:
     if judge.spearman is not None:
         figures["Rank correlation with people's mean"] = Cell(fixed(judge.spearman))
     if judge.panel.leans_in_steps:
-        figures["Steps above people"] = Cell.of(judge.bias.get(0), signed)
+        name, form = findings.bias_column(judge.panel)
+        figures[name] = Cell.of(judge.bias.get(0), form)
     else:
         for step, bias in sorted(judge.bias.items(), key=lambda each: -abs(each[1].value))[:4]:
             figures[f"Share of {judge.panel.scale.levels[step]!r}, less people's"] = Cell.of(bias, percent)
