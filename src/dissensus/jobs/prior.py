@@ -51,7 +51,8 @@ class Evidence:
     @property
     def unjudged(self) -> Bools:
         """The items that neither a person nor the model has judged."""
-        return (self.unfamiliar is not None and self.unfamiliar) & ~self.ratings.counts.any(axis=1)
+        unrated: Bools = self.ratings.counts.sum(axis=1) == 0
+        return np.zeros_like(unrated) if self.unfamiliar is None else self.unfamiliar & unrated
 
 
 def open_inputs(

@@ -1,6 +1,7 @@
 """What the audit says of studies as people really run them."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -224,3 +225,16 @@ def test_no_part_and_no_caveat_leaks_through_a_redaction(cli, tmp_path, by):
     assert not [
         each for each in (*printed, *(path.read_text() for path in paths)) if "SECRET" in each.upper()
     ]
+
+
+@pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
+def test_raters_of_different_pools_are_not_set_against_each_other():
+    rng, rows = np.random.default_rng(0), []
+    for pool, lean in (("a", 0.6), ("b", -0.6)):
+        for item in range(400):
+            levels = rng.integers(2, 8) + (rng.random(3) < [abs(lean), 0, 0]) * np.sign(lean)
+            rows += [(f"{pool}{item}", f"{pool}{rater}", int(level)) for rater, level in enumerate(levels)]
+    table = pl.DataFrame(rows, ["item", "rater", "rating"], orient="row")
+    audit = dissensus.audit(table)
+    assert not audit.raters["leaning"].count() and "higher than 'b0'" not in str(audit)
+    assert "higher than 'b0'" in str(replace(audit, raters=audit.raters.with_columns(pool=1)))

@@ -18,6 +18,7 @@ def test_a_second_look_at_flagged_items_judges_neither_agreement_nor_the_first_l
     with pytest.warns(dissensus.DissensusWarning):
         audit = dissensus.audit(reviewed(lambda answers, _: answers[:, :1] | [True, False, False]))
     assert audit.answer.headline.startswith("Agreement cannot be judged")
+    assert audit.to_dict()["agreement"]["fleiss_kappa"] is None and "Alpha is" not in str(audit.findings)
     assert not audit.concerns and not audit.raters["leaning"].count() and not audit.splits.at_least_real
     assert "only flagged items" in " ".join(audit.redacted().to_dict()["caveats"])
 

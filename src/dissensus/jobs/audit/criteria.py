@@ -82,12 +82,14 @@ class Audits(Results[Audit]):
 
     @property
     def answer(self) -> str:
-        known = self.comparison.drop_nulls("alpha").filter(~pl.col("rare")).sort("alpha", maintain_order=True)
+        is_fair = pl.Series([each.selection != "answer" for each in self.values()])
+        known = self.comparison.filter(is_fair, ~pl.col("rare")).drop_nulls("alpha")
+        known = known.sort("alpha", maintain_order=True)
         if known.height < 2:
             return f"Agreement can be measured on {known.height} of the {len(self)} criteria."
         ends = (f"{fixed(row['alpha'])} on {listed([row['criterion']])}" for row in known[[0, -1]].to_dicts())
         rest = len(self) - known.height
-        too_few = f" {rest} more cannot be judged: nearly all their ratings are alike." * bool(rest)
+        too_few = f" {rest} more cannot be judged." * bool(rest)
         return f"Over {known.height} criteria, alpha runs from {' to '.join(ends)}.{too_few}"
 
     def blocks(self) -> Iterator[Block]:

@@ -71,8 +71,8 @@ def alpha_notes(agreement: Agreement, scale: Scale) -> list[str]:
     notes = []
     if pair >= 0.7 and agreement.chance >= 0.55 and main < 0.667:
         notes.append(
-            "Alpha is low although most pairs agree, because the ratings are skewed: one level is so common "
-            f"that two unrelated ratings match {share(agreement.chance)} of the time."
+            "Alpha is low although most pairs agree, because the ratings are skewed: even "
+            f"two unrelated ratings match {share(agreement.chance)} of the time."
         )
     if agreement.is_rare:
         return [*notes, "Alpha has no interval: it rests on the few items with a rare answer."]
@@ -164,7 +164,7 @@ def _noun(audit: Measures) -> str:
 
 def _agreement(audit: Measures) -> Iterator[Finding]:
     agreement, splits, kind = audit.agreement, audit.splits, main_alpha(audit.ratings.scale)
-    if (alpha := agreement.coefficients[kind]) is None or agreement.is_rare:
+    if (alpha := agreement.coefficients[kind]) is None or agreement.is_rare or audit.selection == "answer":
         return
     figure = with_span(alpha)
     if agreement.of_raters and (same := agreement.same_raters) and same.has_interval:

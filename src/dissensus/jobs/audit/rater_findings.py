@@ -16,6 +16,7 @@ from dissensus.jobs.audit.tables import steps
 from dissensus.render.blocks import Finding
 from dissensus.render.numbers import fixed, share, span, whole, with_span
 from dissensus.stats.raters.concerns import Concern
+from dissensus.stats.raters.following import FEWEST_TO_JUDGE
 from dissensus.stats.raters.groups import Groups
 from dissensus.stats.raters.profiles import gap_that_matters
 
@@ -111,6 +112,7 @@ def _furthest(raters: pl.DataFrame, leaning: str) -> dict[str, Any]:
         > -ndtri(_SIGNIFICANT / 5 / max(raters.height, 1)) * error
     )
     leans = pl.col("leaning").eq_missing(leaning)
+    clear &= pl.col("n_shared") >= FEWEST_TO_JUDGE
     chosen = raters.filter(leans | clear).sort(~leans, near_end, maintain_order=True)
     return chosen.row(0, named=True) if chosen.height else {}
 
@@ -171,7 +173,9 @@ def _leaning(audit: Measures) -> Iterator[Finding]:
         yield Finding(f"{who} {' or '.join(named)} than most.", detail, "raters")
         return
     detail = f"Of {counted(judged, 'rater')}, none is shown to be {steps(least, scale)} from the typical one."
-    if len(ends) == 2 and (apart := ends["higher"]["offset"] - ends["lower"]["offset"]) >= least:
+    # Offsets are from each pool's own median.
+    is_pair = len(ends) == 2 and ends["higher"]["pool"] == ends["lower"]["pool"]
+    if is_pair and (apart := ends["higher"]["offset"] - ends["lower"]["offset"]) >= least:
         higher, lower = (listed([row["rater"]]) for row in ends.values())
         yield Finding(
             f"{higher} rates {steps(apart, scale)} higher than {lower}.",

@@ -42,7 +42,10 @@ def allowing_for_selection(audit: M, patterns: Patterns) -> M:
     raters = audit.raters.with_columns(
         concern_column(concerns), pl.col("^leaning$").replace(["higher", "lower"], None)
     )
-    return replace(audit, concerns=concerns, bloc=(), raters=raters)
+    # These take chance from all the items and agreement from those rated twice, and can fall below -1.
+    mixed = dict.fromkeys(("fleiss_kappa", "gwet_ac1", "gwet_ac2"))
+    agreement = replace(audit.agreement, coefficients=audit.agreement.coefficients | mixed)
+    return replace(audit, agreement=agreement, concerns=concerns, bloc=(), raters=raters)
 
 
 def selection_in(patterns: Patterns, ordered: bool) -> Selection | None:

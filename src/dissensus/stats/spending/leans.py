@@ -79,7 +79,7 @@ def _shrunken(rated: sparse.csr_array, sizes: Ints, spreads: Floats, gaps: Float
     The items' levels are fixed effects. The leans' variance comes from the method of moments.
     """
     pool = rated.shape[0]
-    totals, noise = np.bincount(raters, gaps, pool), np.bincount(raters, gaps**2, pool)
+    totals, noise = np.bincount(raters, gaps, pool).astype(float), np.bincount(raters, gaps**2, pool)
     information = rated @ (spreads * (1 - 1 / sizes))
     useful = information > _TINY
     excess = (totals**2 - noise)[useful] / information[useful]
