@@ -147,8 +147,8 @@ def _differences(parts: Sequence[_Part]) -> pl.DataFrame:
     draws, raters = np.array([(each.draws, each.raters) for each in samples]).T
     alphas = np.array([each.alpha for each in parts])
     wide, narrow = (
-        differences(alphas, Variance(by_cluster, draws, *terms, raters, squared=True), (second, first))
-        for terms in ((by_rater, by_cell), (None, None))
+        differences(alphas, Variance(by_cluster, draws, rated, within, raters, squared=True), (second, first))
+        for rated, within in ((by_rater, by_cell), (None, None))
     )
     ends = {
         name: np.where(of_raters, getattr(wide, name), getattr(narrow, name))

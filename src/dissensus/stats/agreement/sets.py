@@ -80,7 +80,7 @@ def _alpha(answers: Patterns, item: Ints, sizes: Ints, distance: Distance) -> tu
     size, within = sizes[item], np.bincount(item, to_panel[cell], len(sizes))
     observed, expected = (to_panel[cell] / (size - 1)).mean(), to_any.mean()
 
-    def term(panel: Ints, distances: Floats, to_all: Floats) -> Floats:
+    def term(panel: Ints, distances: Floats | Ints, to_all: Floats | Ints) -> Floats:
         of_d, of_e = distances / np.maximum(panel - 1, 1) - panel * observed, 2 * (to_all - panel * expected)
         return (panel > 1) * (observed / expected * of_e - of_d) / expected / total
 

@@ -5,7 +5,7 @@ one from the prior, which many items can share, plus a variate at each of the fe
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
@@ -31,7 +31,8 @@ class Pool:
     def of(cls, alphas: Floats, scale: Scale, rng: np.random.Generator, copies: int = 1) -> Self:
         """`copies` rows in a run for each row of `alphas`."""
         gammas = rng.standard_gamma(alphas[:, None, :], (len(alphas), copies, len(scale)))
-        return cls(gammas.reshape(-1, len(scale)) + _TINY, scale)
+        gammas += _TINY
+        return cls(gammas.reshape(-1, len(scale)), scale)
 
     @classmethod
     def shared_by(cls, mixture: Mixture, scale: Scale, draws: int, rng: np.random.Generator) -> Self | None:
@@ -55,7 +56,8 @@ class Pool:
 
     @cached_property
     def largest(self) -> Floats:
-        return self.gammas.max(axis=1)
+        """A level at a time, since numpy is slow along a short axis."""
+        return reduce(np.maximum, self.gammas.T)
 
 
 @dataclass(frozen=True, eq=False)

@@ -131,7 +131,7 @@ class CoRatings:
 
     def by_cell(self, values: Floats) -> Floats:
         """The sums over each rater's rows in each cluster."""
-        return values if self.clusters is None else np.bincount(self._cells[1], values)
+        return values if self.clusters is None else _sums(values, self._cells[1], len(self._cells[0]))
 
     def squares(self, values: Floats) -> Floats:
         """For each rater, the summed squares of their cells: the variance of their total."""

@@ -69,7 +69,8 @@ def concerns(
 
     `offsets` is None on a nominal scale. `order` has a number for each rating, which rises with time.
     """
-    names, found, bloc = ratings.raters, [] if checks is None else list(_failing(checks, ratings.raters)), []
+    names, bloc = ratings.raters, list[str]()
+    found = [] if checks is None else list(_failing(checks, names))
     if len(co.row) and not co.is_rare:
         of_answers, bloc = _of_answers(ratings, co, offsets, order)
         found += of_answers + ([] if pairs is None else list(_copying(pairs, names)))

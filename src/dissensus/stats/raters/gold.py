@@ -67,4 +67,4 @@ class Checks:
         expected = (np.bincount(place, self.right)[place] - self.right + self.right.mean()) / (others + 1)
         usual = self.total(expected) / np.maximum(self.asked, 1)
         by_luck = bdtr(hits, self.asked.astype(int), _FAIR * usual)
-        return by_luck <= _ALARMS / max(np.count_nonzero(self.asked), 1), usual
+        return by_luck <= _ALARMS / max(int(np.count_nonzero(self.asked)), 1), usual

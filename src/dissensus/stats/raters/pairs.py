@@ -23,12 +23,12 @@ def meetings(item: Ints, most: int = 0, rng: np.random.Generator | None = None) 
     """Every two rows of one item, which must be adjacent. Past `most`, those of a sample of the items."""
     # Narrow integers halve the memory of the audit's largest arrays.
     sizes, rows = np.bincount(item), np.arange(len(item), dtype=np.int32)
-    later = sizes.cumsum().repeat(sizes) - 1 - rows
+    later = (sizes.cumsum(dtype=np.int32) - 1).repeat(sizes) - rows
     if rng and later.sum() > most:
         # A panel that would fill the sample by itself meets only its nearest rows.
         later = np.minimum(later, np.maximum(1, most // 100 // sizes[item]))
         later *= (rng.random(len(sizes)) < most / later.sum())[item]
-    second = np.repeat(rows + 1 + (later - later.cumsum()).astype(np.int32), later)
+    second = np.repeat(rows + 1 + later - later.cumsum(dtype=np.int32), later)
     second += np.arange(len(second), dtype=np.int32)
     return np.repeat(rows, later), second
 
@@ -56,9 +56,11 @@ class Pairs:
         fewest = int(np.clip((np.count_nonzero(co.item[1:] != co.item[:-1]) + 1) // 2, 2, FEWEST_SHARED))
         # A stream of its own: simulated items are often drawn from the plain seed's.
         first, second = meetings(co.item, _MOST_MEETINGS, np.random.default_rng(seed).spawn(1)[0])
-        rater = co.rater.astype(np.min_scalar_type(co.raters**2))
+        rater = co.rater.astype(np.min_scalar_type(co.raters))
         one, other = rater[first], rater[second]
-        key = np.minimum(one, other) * co.raters + np.maximum(one, other)
+        key = np.minimum(one, other, dtype=np.min_scalar_type(co.raters**2))
+        key *= co.raters
+        key += np.maximum(one, other)
         in_order = np.sort(key)
         keys = np.unique(in_order[fewest - 1 :][in_order[fewest - 1 :] == in_order[: 1 - fewest]])
         if not len(keys):
