@@ -95,12 +95,15 @@ def audit_raters(
     pairs, offsets = Pairs.of(co, _SEED), shrunken_offsets(co) if ratings.scale.ordered else None
     checks = Checks.of(ratings, gold)
     found, bloc = concerns(ratings, co, pairs, offsets, order_of(ratings), checks)
-    table = profiles(ratings, co, offsets, checks)
+    # By now the items' work is done, and has left a core free.
+    with side_jobs() as start:
+        agreed = start(lambda: agreement(Panels(patterns, ratings.scale, Sample.of(co)), pairs))
+        table = profiles(ratings, co, offsets, checks)
     for place, column in enumerate(groups, 1):
         name = "group" if len(groups) == 1 else f"group_{column}"
         table.insert_column(place, pl.Series(name, ratings.people.attributes[column], dtype=pl.String))
     return {
-        "agreement": agreement(Panels(patterns, ratings.scale, Sample.of(co)), pairs),
+        "agreement": agreed.result(),
         "raters": table.filter(pl.sum_horizontal(pl.col("^n(_gold)?$")) > 0).with_columns(
             concern_column(found)
         ),
