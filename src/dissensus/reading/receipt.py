@@ -21,7 +21,7 @@ _REASONS = {
     "ambiguous": "ambiguous (several levels chosen)",
     "repeated": "repeated (one rating a rater counts)",
     "same submission": "further rows of one submission",
-    "other order": "on the other order of a pair (one, drawn by lot, counts here; `rank` counts both)",
+    "other order": "on the other order of a pair (one counts, by lot; `dissensus rank` counts both)",
     "copy": "in copies of another row",
     "too few ratings": "on items with too few ratings",
     "no text": "with no text",

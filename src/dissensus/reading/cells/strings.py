@@ -58,13 +58,14 @@ def _first_equal(hashes: NDArray[np.uint64]) -> Ints:
     """
     if not len(hashes):
         return np.array([], dtype=np.int32)
-    size = 2 * len(hashes) + 1
-    slots = (hashes >> np.uint64(1)).view(np.int64) % size
-    table = np.empty(size, dtype=np.int32)
+    bits = len(hashes).bit_length() + 1
+    slots = (hashes >> np.uint64(64 - bits)).view(np.int64)
+    table = np.empty(2**bits, dtype=np.int32)
     table[slots[::-1]] = np.arange(len(hashes), dtype=np.int32)[::-1]
     first = table.take(slots)
     displaced = np.flatnonzero(hashes.take(first) != hashes)
-    first[displaced] = displaced[_first_equal(hashes[displaced])]
+    # An odd factor keeps different hashes apart, and gives them new slots.
+    first[displaced] = displaced[_first_equal(hashes[displaced] * np.uint64(0x9E3779B97F4A7C15))]
     return first
 
 

@@ -174,9 +174,10 @@ def without_trimmings(table: Table) -> Table:
 
 def _without_empty_rows(table: Table) -> Table:
     last = table.frame.to_series(-1)
+    # White space sorts before "!", and a comparison is many times quicker than `starts_with`.
+    blank = last < "!"
     # In a table of one column, a quoted empty text is a row, and an empty line is not.
-    blank = last.is_null() | last.str.starts_with(" ") | last.str.starts_with("\t")
-    empty = (blank | (last == "") if table.frame.width > 1 else blank).arg_true()
+    empty = (blank if table.frame.width > 1 else blank & (last != "")).fill_null(True).arg_true()
     for cells in table.frame:
         if len(empty):
             empty = empty.filter(cells.gather(empty).str.contains(_NOTHING).fill_null(True))
