@@ -11,7 +11,8 @@ _OPENING = """# Commands
 
 <!-- Written by `make commands`. Change the help in the code, not this page. -->
 
-The exit status is 0 for a result, 1 where a gate or a request did not pass, and 2 for bad input. Every `--json` has `caveats`.
+The exit status is 0 for a result, 1 where a gate or a request did not pass, and 2 for bad input.
+Every `--json` has `caveats`.
 """
 
 

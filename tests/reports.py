@@ -15,7 +15,7 @@ SCALES = {
     },
     "slider": {"scale": [str(number) for number in range(101)]},
 }
-KINDS = ("audit", "compare", "evaluate", "judges", "means", "replay")
+KINDS = ("audit", "compare", "evaluate", "judges", "means", "rank", "replay")
 
 
 def rows_on(levels, items, panel, seed=0):
@@ -52,5 +52,14 @@ def result_of(kind, scale):
             return dissensus.judges(rows, verdicts=verdicts, **options)
         case "means":
             return dissensus.means(rows, verdicts=verdicts, by="system", **options)
+        case "rank":
+            rng, names = np.random.default_rng(0), np.array([f"{levels[0]} model {n}" for n in range(5)])
+            first, second = rng.permuted(np.tile(np.arange(5), (120, 1)), axis=1)[:, :2].T
+            winner = np.where(first - second + rng.logistic(size=120) * 2 > 0, "left", "right")
+            return dissensus.rank(
+                pl.DataFrame(
+                    {"item": range(120), "left": names[first], "right": names[second], "winner": winner}
+                )
+            )
         case "replay":
             return dissensus.replay(rows, encoder="none", **options)

@@ -15,7 +15,8 @@ from dissensus.core.options import ReadOptions
 # The members that docs/python.md promises, by object.
 MEMBERS = {
     "model": "predict predict_by_rater save scale panel_size threshold card held_out worth",
-    "predictions": "shares mean variance opposition p_disagree p_majority truncated unfamiliar items scale to_polars "
+    "predictions": "shares mean variance opposition p_disagree p_majority truncated unfamiliar "
+    "items scale to_polars "
     "to_pandas __len__",
     "ratings": "counts items raters scale receipt to_polars __len__",
     "receipt": "dropped",

@@ -113,3 +113,21 @@ def contract_arguments(method, folder):
         "ensemble": {"learning_rate": 0.003, "shared_epochs": 8, "epochs": 1},
     }[method]
     return {"encoder": str(tiny_bert(Path(folder) / "bert")), "settings": settings}
+
+
+def tiny_classifier(kind, folder):
+    """Random weights, large enough that the texts' logits differ."""
+    import torch
+    import transformers
+
+    vocabulary = transformers.AutoConfig.from_pretrained(tiny_bert(folder)).vocab_size
+    sizes = {"hidden_size": 64, "num_hidden_layers": 3, "num_attention_heads": 4, "intermediate_size": 96}
+    config = transformers.AutoConfig.for_model(
+        kind, vocab_size=vocabulary, num_labels=3, initializer_range=0.12, hidden_dim=96, **sizes
+    )
+    # RoBERTa gives its padding token no position, so that must be one that the texts lack.
+    config.pad_token_id = transformers.AutoTokenizer.from_pretrained(folder).pad_token_id
+    torch.manual_seed(0)
+    network = transformers.AutoModelForSequenceClassification.from_config(config).eval()
+    network.save_pretrained(folder)
+    return str(folder)

@@ -6,32 +6,16 @@ import numpy as np
 import onnx
 import pytest
 from onnx.numpy_helper import to_array
-from tiny_models import tiny_bert
+from tiny_models import tiny_classifier
 
 from dissensus import DissensusError
 from dissensus.encoders import Encoder, bert
 from dissensus.encoders.converted import converted
 from dissensus.encoders.onnx import OnnxBackend
 
-torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
 TEXTS = ["a kind note", "a very very cruel reply", "a plain note", "", "a " * 300]
-
-
-def classifier(kind, folder):
-    """Random weights, large enough that the texts' logits differ."""
-    vocabulary = transformers.AutoConfig.from_pretrained(tiny_bert(folder)).vocab_size
-    sizes = {"hidden_size": 64, "num_hidden_layers": 3, "num_attention_heads": 4, "intermediate_size": 96}
-    config = transformers.AutoConfig.for_model(
-        kind, vocab_size=vocabulary, num_labels=3, initializer_range=0.12, hidden_dim=96, **sizes
-    )
-    # RoBERTa gives its padding token no position, so that must be one that the texts lack.
-    config.pad_token_id = transformers.AutoTokenizer.from_pretrained(folder).pad_token_id
-    torch.manual_seed(0)
-    network = transformers.AutoModelForSequenceClassification.from_config(config).eval()
-    network.save_pretrained(folder)
-    return str(folder)
 
 
 def on_torch(name, **more):
@@ -40,7 +24,7 @@ def on_torch(name, **more):
 
 @pytest.mark.parametrize("kind", ["bert", "distilbert", "roberta"])
 def test_a_classifier_gives_what_transformers_does_and_no_text_moves_another(kind, tmp_path):
-    name = classifier(kind, tmp_path / kind)
+    name = tiny_classifier(kind, tmp_path / kind)
     encoder = Encoder(name)
     ours, theirs = encoder.embed(TEXTS), on_torch(name, classifier=True).embed(TEXTS)
     assert isinstance(encoder.backend, OnnxBackend)
@@ -64,7 +48,7 @@ def test_a_sentence_encoder_gives_what_sentence_transformers_does():
 
 def test_a_vocabulary_alone_tokenises_as_transformers_does(tmp_path):
     folder = tmp_path / "bert"
-    name = classifier("bert", folder)
+    name = tiny_classifier("bert", folder)
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "kind", "##ly", "cafe", ","]
     for file in folder.glob("tokenizer*"):
         file.unlink()
@@ -75,7 +59,9 @@ def test_a_vocabulary_alone_tokenises_as_transformers_does(tmp_path):
 
 
 def test_no_weight_can_saturate_a_kernel_without_vnni(tmp_path):
-    graph = onnx.load_from_string(converted(classifier("bert", tmp_path / "bert"), "r").graph.tobytes()).graph
+    graph = onnx.load_from_string(
+        converted(tiny_classifier("bert", tmp_path / "bert"), "r").graph.tobytes()
+    ).graph
     largest = [
         abs(each.astype(int)).max() for each in map(to_array, graph.initializer) if each.dtype == np.int8
     ]
@@ -83,7 +69,7 @@ def test_no_weight_can_saturate_a_kernel_without_vnni(tmp_path):
 
 
 def test_another_architecture_runs_on_torch(tmp_path):
-    name = classifier("bert", tmp_path / "bert")
+    name = tiny_classifier("bert", tmp_path / "bert")
     config = tmp_path / "bert/config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | {"hidden_act": "relu"}))
     encoder = Encoder(name)
@@ -92,7 +78,7 @@ def test_another_architecture_runs_on_torch(tmp_path):
 
 def test_the_probe_guards_a_stored_model_and_its_workers(tmp_path, monkeypatch):
     monkeypatch.setenv("DISSENSUS_CACHE", "off")
-    encoder = Encoder(classifier("bert", tmp_path / "bert"))
+    encoder = Encoder(tiny_classifier("bert", tmp_path / "bert"))
     before = encoder.embed(TEXTS)
     stored = Encoder.from_dict(encoder.to_dict())
     np.testing.assert_array_equal(stored.embed(TEXTS).logits, before.logits)
