@@ -7,9 +7,11 @@ A TRIAL is the start of a name, such as `audit` for all of `claims/audit.py`. Wi
 """
 
 import argparse
+import multiprocessing
 import os
 import sys
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 from claims import PUBLISHED, Design, Outcome, Trial, all_trials, shortfall
@@ -48,24 +50,35 @@ def _by_kind(results: list[tuple[Design, Outcome]]) -> dict[str, float]:
     return {kind: float(np.mean(values[kind])) for kind in sorted(values)}
 
 
+def _run(arguments: argparse.Namespace, name: str) -> tuple[list[list[str]], list[str]]:
+    trial = next(each for each in all_trials() if each.name == name)
+    return rows_of(trial, max(1, round(trial.runs * arguments.runs)), arguments.seed, arguments.by_design)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("trials", nargs="*", default=[""])
     parser.add_argument("--runs", type=float, default=1.0, help="Multiply each trial's number of runs.")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=1, help="How many trials to run at once.")
     parser.add_argument("--by-design", action="store_true")
     parser.add_argument("--published", metavar="FOLDER")
     arguments = parser.parse_args()
     if arguments.published:
         os.environ[PUBLISHED] = arguments.published
 
-    rows, missed = [], []
-    for trial in all_trials():
-        if trial.name.startswith(tuple(arguments.trials)) and (arguments.published or not trial.real):
-            runs = max(1, round(trial.runs * arguments.runs))
-            own_rows, own_missed = rows_of(trial, runs, arguments.seed, arguments.by_design)
-            rows, missed = rows + own_rows, missed + own_missed
-    print_table(("Claim", "Runs", *(measure.capitalize() for measure in MEASURES)), rows)
+    names = [
+        trial.name
+        for trial in all_trials()
+        if trial.name.startswith(tuple(arguments.trials)) and (arguments.published or not trial.real)
+    ]
+    print_table(("Trial", "Claim", "Runs", *(measure.capitalize() for measure in MEASURES)), [])
+    missed = []
+    with multiprocessing.get_context("spawn").Pool(arguments.jobs) as pool:
+        for name, (rows, own) in zip(names, pool.imap(partial(_run, arguments), names), strict=True):
+            for at, row in enumerate(rows):
+                print("| " + " | ".join(["" if at else f"`{name}`", *row]) + " |", flush=True)
+            missed += [f"{name}: {claim}" for claim in own]
     print("In brackets: the worst rate for any one number of levels, size of panel or kind of rater.")
     print(f"Missed: {'; '.join(missed)}" if missed else "Every claim holds.")
     return bool(missed)

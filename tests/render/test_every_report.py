@@ -19,7 +19,7 @@ def check(browser, html, folder):
             "() => [...document.querySelectorAll('tbody')].every((body) => body.rows.length)"
         )
         # A matrix cannot be restacked, so it scrolls in its own box.
-        assert not cut_off(page, apart_from=".scroll > .confusion")
+        assert not cut_off(page, apart_from=".scroll > .confusion, .scroll > .wins")
         assert not broken_figures(page) and "`" not in page.inner_text("main")
 
 

@@ -61,7 +61,9 @@ class Demo:
     def _foresight(self) -> Finding:
         counts, values = self.held_out.counts, self.held_out.scale.values
         is_split = counts[:, values < 0].any(axis=1) & counts[:, values > 0].any(axis=1)
-        most, *_, least = (is_split[rows].mean() for rows in np.array_split(self._most_divisive_first, 10))
+        most, *_, least = (
+            float(part.mean()) for part in np.array_split(is_split[self._most_divisive_first], 10)
+        )
         return Finding(
             f"People split on {percent(most)} of the words that the model expected to divide them most, and "
             f"on {percent(least)} of those that it expected to least.",
