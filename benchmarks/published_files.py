@@ -1,4 +1,4 @@
-"""Run the commands in docs/datasets.md on the published files, and check the counts that it states."""
+"""Run the commands in docs/reference/datasets.md on the published files, and check the counts that it states."""
 
 import argparse
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 from measure import DISSENSUS, print_table, run
 
-PAGE = Path(__file__).parents[1] / "docs" / "datasets.md"
+PAGE = Path(__file__).parents[1] / "docs/reference/datasets.md"
 ROW = re.compile(r"^\| (.+) \| `DATA/(\S+) (.+)` \| ([\d,]+) \| ([\d,]+) \|", re.MULTILINE)
 
 

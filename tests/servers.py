@@ -78,7 +78,7 @@ http {
 def behind_nginx(upstream, folder):
     """A client for `upstream`'s server, by HTTPS through the `location` block that the manual gives."""
     nginx = shutil.which("nginx") or pytest.skip("nginx is not on PATH. On Debian: apt-get install nginx")
-    manual = (Path(__file__).parents[1] / "docs/serving.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[1] / "docs/reference/serving.md").read_text(encoding="utf-8")
     location = re.search(r"```nginx\n(.*?)```", manual, re.DOTALL)[1]
     certificate = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test -addext"
     subprocess.run(

@@ -12,7 +12,7 @@ import dissensus
 from dissensus.cli import application
 from dissensus.core.options import ReadOptions
 
-# The members that docs/python.md promises, by object.
+# The members that docs/reference/python.md promises, by object.
 MEMBERS = {
     "model": "predict predict_by_rater save scale panel_size threshold card held_out worth",
     "predictions": "shares mean variance opposition p_disagree p_majority truncated unfamiliar "
