@@ -15,7 +15,7 @@ from dissensus.core import design as core
 from dissensus.core.items import Items
 from dissensus.core.ratings import Raters, Ratings
 from dissensus.core.scale import Scale
-from dissensus.jobs.audit.analysis import audit_raters
+from dissensus.jobs.audit.analysis import audit_raters, item_table
 from dissensus.jobs.audit.result import Audit
 from dissensus.jobs.audit.tables import TITLES
 from dissensus.stats.agreement.parts import compare_parts
@@ -58,8 +58,11 @@ def coded(frame, design, group=(), *, by=None, nominal=False, repeats=None):
 
 def audit_of(ratings, gold=None):
     """The audit, but for the estimates of items, which take the most time."""
-    fields = audit_raters(ratings, Patterns.of(ratings.counts), list(ratings.people.attributes), gold)
-    return Audit(ratings, items=ratings.items, splits=None, ceiling=NO_CEILING, **fields)
+    patterns = Patterns.of(ratings.counts)
+    fields = audit_raters(ratings, patterns, list(ratings.people.attributes), gold)
+    return Audit(
+        ratings, items=item_table(ratings, patterns, None), splits=None, ceiling=NO_CEILING, **fields
+    )
 
 
 def audited(frame, design, *group, gold=None, **options):

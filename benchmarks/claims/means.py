@@ -136,7 +136,7 @@ def _alike(name, result, truth):
     yield false_alarm(f"means, {name}: two groups clearly differ", result.differences["clear"].any())
 
 
-@trial(runs=180, quick=3, designs=ONE_RATING)
+@trial(runs=180, quick=18, designs=ONE_RATING)
 def own_raters(design, rng):
     """Each version has 3, 5 or 10 raters of its own. Or all share 2, 3 or 10, each busiest with one."""
     for name, pool in (("own raters", rng.choice([3, 5, 10])), ("shared unevenly", rng.choice([2, 3, 10]))):

@@ -105,13 +105,16 @@ def sentences(rng, count, language="w"):
 
 @trial(runs=36, quick=1, designs=[Design(5, 3, "equal", items) for items in (50, 200, 1000)])
 def unfamiliar(design, rng):
-    kernel = NgramKernel(sentences(rng, design.items))
+    known = sentences(rng, design.items)
+    kernel = NgramKernel(known)
     vocabulary = kernel.vocabulary
-    limits = Familiarity.fit(Novelty.of(kernel.coverage(np.arange(design.items)), vocabulary.occupancy))
+    limits = Familiarity.fit(
+        Novelty.of(kernel.coverage(np.arange(design.items)), vocabulary.occupancy), pl.Series(known)
+    )
 
     def marked(texts):
         coverage = vocabulary.project(texts, vocabulary.idf)[1]
-        return (limits.distrust(Novelty.of(coverage, vocabulary.occupancy)) > 0).mean()
+        return (limits.distrust(Novelty.of(coverage, vocabulary.occupancy), pl.Series(texts)) > 0).mean()
 
     yield false_alarm("predict: a text is unfamiliar", marked(sentences(rng, 300)))
     yield power("predict: a text is unfamiliar", marked(sentences(rng, 300, "x")))

@@ -175,7 +175,7 @@ def all_voted(design, rng):
     yield from _claims("a judge of the same battles", board, arena.truth)
 
 
-@trial(runs=200, quick=2, designs=_ONE)
+@trial(runs=200, quick=8, designs=_ONE)
 def sides(design, rng):
     """People and the judge prefer the first side, where the first system stands four times in five."""
     arena = _arena(rng, 6, side=0.6)

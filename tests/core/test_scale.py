@@ -23,7 +23,7 @@ def test_numbers_order_themselves_and_gaps_are_filled(labels, levels):
 
 @pytest.mark.parametrize("labels", [[1, 2, 99], ["low", "high"], [1, 2, "n/a"]])
 def test_an_unclear_order_asks_for_the_scale(labels):
-    with pytest.raises(DissensusError, match="--scale"):
+    with pytest.raises(DissensusError, match="scale="):
         Scale.infer(labels)
 
 
@@ -48,7 +48,7 @@ def test_from_eleven_levels_the_middle_is_the_central_quarter(top, middle):
 def test_a_range_of_whole_numbers():
     assert parse_levels("-2..1") == ("-2", "-1", "0", "1")
     assert str(Scale(parse_levels("0 .. 100"))) == "0 < 1 < 2 < ... < 100"
-    with pytest.raises(DissensusError, match="--round-to"):
+    with pytest.raises(DissensusError, match="round_to="):
         parse_levels("0..1000")
 
 
@@ -69,7 +69,7 @@ def test_rounding_is_exact_and_halves_go_away_from_zero(label, step, level):
 
 def test_camps_can_be_overridden_but_not_reversed():
     assert Scale(range(1, 6)).with_camps([1, 5]).camp_bounds == (1, 4)
-    with pytest.raises(DissensusError, match="--camps"):
+    with pytest.raises(DissensusError, match="camps="):
         Scale(range(1, 6)).with_camps([4, 2])
 
 

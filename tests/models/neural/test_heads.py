@@ -56,7 +56,7 @@ def test_variance_is_that_of_the_learned_distribution(fit, method):
 def test_variance_regresses_on_the_unbiased_variance_and_predicts_nothing_else(fit):
     predictions = fit("variance").predict(WORDS)
     assert predictions.variance == pytest.approx([0.1, 2 / 9, 0.1, 40 / 9], abs=0.2)
-    assert predictions.to_polars().columns == ["item", "text", "variance"]
+    assert predictions.to_polars().columns == ["item", "text", "variance", "unfamiliar"]
 
 
 def test_variance_is_not_taught_that_a_once_rated_item_has_none(encoder):

@@ -70,7 +70,7 @@ def _audit(ratings: Ratings, groups: Sequence[str], gold: Ints | None, room: flo
             ceiling = start(lambda: ceiling_of(patterns, prior, scale, _SEED))
             measures = items.measures_of(scale)
             estimates = items.estimate_items(prior, patterns.counts, scale, measures, seed=_SEED)
-        table = _item_table(ratings, patterns, estimates)
+        table = item_table(ratings, patterns, estimates)
         splits = None if estimates is None else count_splits(scale, patterns, estimates)
 
     _warn_of_design(patterns, about_raters.result()["raters"])
@@ -127,7 +127,7 @@ def _clusters(ratings: Ratings) -> Ints | None:
     return ratings.items["item"].rank("dense").to_numpy().astype(np.intp) - 1
 
 
-def _item_table(ratings: Ratings, patterns: Patterns, estimates: items.ItemEstimates | None) -> pl.DataFrame:
+def item_table(ratings: Ratings, patterns: Patterns, estimates: items.ItemEstimates | None) -> pl.DataFrame:
     scale, counts = ratings.scale, patterns.counts
     columns: dict[str, Ints | Floats] = {"n": patterns.sizes}
     for step, level in enumerate(scale.levels):
