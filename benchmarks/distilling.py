@@ -2,7 +2,8 @@
 
     python benchmarks/distilling.py DATA [--only movies davidson] [--tiers none static] [--seed N]
 
-DATA holds the published files (docs/reference/datasets.md). Of each set, 1,500 random texts keep their ratings, 1,500
+DATA holds the published files (docs/reference/datasets.md).
+Of each set, 1,500 random texts keep their ratings, 1,500
 are for testing, and up to 12,000 others are the corpus. The gap is that from `none` to the default.
 """
 

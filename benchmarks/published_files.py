@@ -1,4 +1,4 @@
-"""Run the commands in docs/reference/datasets.md on the published files, and check the counts that it states."""
+"""Run the commands in docs/reference/datasets.md on the published files, and check its counts."""
 
 import argparse
 import re

@@ -6,8 +6,8 @@ gain    Cross-validated cross entropy on the train and validation parts, without
 speed   Against the same classifier in transformers, in batches sorted by length. Processor time, so that
         neither side gains from having more threads.
 distil  How much of that gain the default encoder keeps when the classifier teaches it: a third of the items
-        keep their ratings, a third are the corpus, and a third are scored. With --data, 6,000 texts of another
-        published set of the same kind join the corpus.
+        keep their ratings, a third are the corpus, and a third are scored. With --data, 6,000 texts of
+        another published set of the same kind join the corpus.
 test    Test scores, with contexts. For reporting only.
 """
 

@@ -2,7 +2,8 @@
 
     python benchmarks/side_inputs.py JUDGED SPLITS [--only cebab snli summeval amazon]
 
-JUDGED holds `cebab`, `snli` and `summeval`, and SPLITS `amazon`; docs/methods/default-model.md says what they are.
+JUDGED holds `cebab`, `snli` and `summeval`, and SPLITS `amazon`.
+docs/methods/default-model.md says what they are.
 The logistic regression gets the same inputs, the text as its embedding, and the penalty that five-fold
 cross-validation picks. It is also fitted without the text, and the better test score of the two counts.
 """

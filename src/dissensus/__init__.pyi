@@ -17,9 +17,9 @@ from .jobs.judges.run import judges as judges
 from .jobs.means.run import means as means
 from .jobs.predict.run import predict as predict
 from .jobs.rank.run import rank as rank
+from .jobs.sample.run import sample as sample
 from .jobs.train.run import train as train
 from .models.model import Model as Model
 from .models.model import load as load
 from .reading import read as read
 from .render.result import to_html as to_html
-from .jobs.sample.run import sample as sample

@@ -1,4 +1,4 @@
-"""Input past these limits is refused before it can use up the machine. docs/reference/reading.md lists them."""
+"""Input past these limits is refused before it can use up the machine. The manual lists them."""
 
 TEXT_CHARACTERS = 1_000_000
 LINE_CHARACTERS = 64_000_000
