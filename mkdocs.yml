@@ -34,6 +34,7 @@ nav:
   - Methods and figures:
       - methods/calibration.md
       - methods/default-model.md
+      - methods/encoders.md
       - methods/speed.md
       - methods/reading.md
       - methods/audit.md

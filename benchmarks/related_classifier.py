@@ -88,7 +88,7 @@ def more_texts(data: Path, encoder: str) -> pl.DataFrame:
 
 
 def distil(splits: Path, data: Path | None = None) -> list[str]:
-    rows = []
+    rows, missed = [], []
     for name, encoder in PAIRS[:-1]:
         ratings, found = development(splits / name), []
         more = [more_texts(data, encoder)] if data else []
@@ -108,8 +108,9 @@ def distil(splits: Path, data: Path | None = None) -> list[str]:
         rows.append(
             [name, *(f"{each:.3f}" for each in losses), f"{(default - taught) / (default - teacher):.0%}"]
         )
+        missed += [f"half of the gain on {name}"] * bool(default - taught < (default - teacher) / 2)
     print_table(("Data", "Constant", "Default", "Taught", "Teacher", "Gain kept"), rows)
-    return []
+    return missed
 
 
 def test(splits: Path) -> list[str]:

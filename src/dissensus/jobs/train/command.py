@@ -45,8 +45,8 @@ def train(
         Path | None,
         typer.Option(
             metavar="CORPUS",
-            help="Unrated texts, on which a slower model teaches this one: the default teaches --encoder "
-            "static or none, and --encoder toxicity or sentiment teaches the default.",
+            help="Unrated texts like the rated ones, on which a slower model teaches this one: the default "
+            "teaches --encoder static or none, and --encoder toxicity or sentiment teaches the default.",
         ),
     ] = None,
     group: Annotated[
