@@ -60,7 +60,7 @@ class Demo:
 
     def _foresight(self) -> Finding:
         counts, values = self.held_out.counts, self.held_out.scale.values
-        is_split = counts[:, values < 0].any(axis=1) & counts[:, values > 0].any(axis=1)
+        is_split = np.minimum(counts @ (values < 0), counts @ (values > 0)) > 0
         most, *_, least = (
             float(part.mean()) for part in np.array_split(is_split[self._most_divisive_first], 10)
         )
