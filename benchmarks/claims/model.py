@@ -30,7 +30,7 @@ def with_features(world, **features):
     return dissensus.read(table, scale=world.scale, feature=list(features))
 
 
-@trial(runs=36, quick=2)
+@trial(runs=108, quick=2)
 def input_worth(design, rng):
     """Two honest signals of an item's position, and noise. The truth is what the model loses on new items."""
 
@@ -71,7 +71,7 @@ def leak(design, rng):
     yield power("train: an input leaks the ratings (median)", "feature 'median'" in named)
 
 
-@trial(runs=72, quick=6)
+@trial(runs=216, quick=6)
 def juries(design, rng):
     """`team` has a fifth of the raters, shifted; `desk` is random. The pool's shares are given."""
     pool, spread = max(30, 4 * design.panel), 0.0 if design.raters == "equal" else 0.08

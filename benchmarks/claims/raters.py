@@ -137,7 +137,7 @@ def groups(design, rng):
     )
 
 
-@trial(runs=144, quick=6)
+@trial(runs=432, quick=6)
 def repeats(design, rng):
     """Raters see every item again. Without views of their own, they match themselves no more than others."""
     world = simulate(design, rng)

@@ -12,7 +12,7 @@ from dissensus.core.predictions import Mixture
 from dissensus.core.progress import track
 from dissensus.core.ratings import ANONYMOUS, Ratings
 from dissensus.models.default.columns import ColumnGroup
-from dissensus.models.default.targets import observed_spread
+from dissensus.models.default.targets import FOLDS, observed_spread
 from dissensus.models.needs import TEXT
 from dissensus.stats.dirichlet.posterior import expected_shares
 from dissensus.stats.intervals import mean_interval
@@ -129,7 +129,16 @@ def input_worth(
 
     with track("Weighing the inputs", len(sets) + 1) as advance:
         with_all, groups = losses(columns), ratings.units.clusters[rows]
-        return {
+        found = {
             name: mean_interval(losses(np.where(left_out, np.nan, columns)) - with_all, groups)
             for name, left_out in sets.items()
         }
+    # The folds share training items, so the luck of training shows in no item's loss. This is Nadeau and
+    # Bengio's allowance for it (Machine Learning 52, 2003).
+    stretch = float(np.sqrt(1 + len(rows) / (len(ratings) * (1 - 1 / FOLDS))))
+    return {
+        name: Estimate(
+            each.value, *(each.value + stretch * (end - each.value) for end in (each.low, each.high))
+        )
+        for name, each in found.items()
+    }
