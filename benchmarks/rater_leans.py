@@ -22,7 +22,8 @@ SEEN = {"popquorn": 3, "csc": 2}
 
 def errors(rows: pl.DataFrame, seen: int, seed: int, encoder: str | None) -> list[float]:
     """Of the constant, with `ignore_raters`, with the ids, and with shuffled ids."""
-    rows = rows.with_columns(shown=pl.int_range(pl.len()).shuffle(seed).rank().over("item") <= seen)
+    rows = rows.sample(fraction=1, shuffle=True, seed=seed)
+    rows = rows.with_columns(shown=pl.int_range(pl.len()).over("item") < seen)
     shown, rating = rows.filter("shown").drop("shown"), pl.col("rating").cast(float)
     truth = (
         rows.filter(~pl.col("shown")).group_by("item").agg(true=rating.mean(), noise=rating.var() / pl.len())

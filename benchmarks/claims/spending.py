@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from scipy import stats
 
 import dissensus
 from claims import GRID, Design, coverage, false_alarm, power, shared, trial
@@ -79,6 +80,9 @@ def labelled(world, cut, estimated):
     yield from borne_out("right labels", (said_yes == yes).mean(), expected["accuracy"])
     yield from borne_out("precision", yes[said_yes].mean(), expected["precision"])
     yield from borne_out("recall", said_yes[yes].mean(), expected["recall"])
+    of_five = stats.binom.sf(2, 5, world.shares[:, cut:].sum(axis=1).clip(max=1))
+    foreseen = estimated.to_dict()["expected_by_panel"][4]["recall"]
+    yield from borne_out("recall by five new raters", of_five[said_yes].sum() / of_five.sum(), foreseen)
     if len(world.scale) not in (5, 11):
         return
     levels = dissensus.estimate(world.frame, scale=world.scale).to_polars()

@@ -1,4 +1,5 @@
 import json
+import re
 from copy import copy
 from dataclasses import replace
 
@@ -214,7 +215,11 @@ def test_the_summary_says_what_to_expect_with_its_caveats(cli, tmp_path):
     assert found["labels"]["yes"] == len(yes) and found["threshold"] == pytest.approx(yes.min())
     assert found["expected"]["precision"] == pytest.approx(yes.mean())
     assert found["expected"]["recall"] == pytest.approx(yes.sum() / table["p_majority"].sum())
-    printed = cli(*command).out
+    printed, one_rater = cli(*command).out, table.select("label", yes=pl.col("p_4") + pl.col("p_5"))
+    recall = one_rater.filter(label="yes")["yes"].sum() / one_rater["yes"].sum()
+    assert found["expected_by_panel"][0]["raters"] == 1
+    assert found["expected_by_panel"][0]["recall"] == pytest.approx(recall, abs=1e-4)
+    assert re.search(rf"Recall\W+{recall:.0%}", printed)
     assert f"Expect {yes.mean():.0%} of them to be right" in printed and "give --miss-cost" in printed
     assert "No text is used" in found["caveats"][0] and found["caveats"][0] in printed
 

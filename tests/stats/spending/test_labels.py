@@ -8,7 +8,7 @@ from sklearn.metrics import f1_score
 
 from dissensus.core.predictions import Mixture
 from dissensus.core.scale import Scale
-from dissensus.stats.spending.labels import Expected, best_f1_threshold, p_commonest, p_majority_of_five
+from dissensus.stats.spending.labels import Expected, best_f1_threshold, p_commonest, p_panel_majority
 
 
 @settings(max_examples=15)
@@ -29,10 +29,11 @@ def test_where_nothing_is_likely_to_be_yes_nothing_is_labelled_so():
     assert Expected.of(chances >= best_f1_threshold(chances), chances) == Expected(0.012, None, 0)
 
 
-def test_five_new_raters_match_scipys_beta_binomial():
+def test_new_panels_match_scipys_beta_binomial():
     belief = Mixture(np.array([[0.25, 0.75]]), np.array([[1.0, 2, 3], [9, 0.5, 0.5]]), np.array([[0, 1, 0]]))
-    expected = stats.betabinom.sf(2, 5, [6, 2], [1, 9]) @ [0.25, 0.75]
-    assert p_majority_of_five(belief, 1) == pytest.approx([expected])
+    sizes = range(1, 21)
+    expected = [stats.betabinom.sf(size // 2, size, [6, 2], [1, 9]) @ [0.25, 0.75] for size in sizes]
+    assert p_panel_majority(belief, 1, 20)[0] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("levels", [2, 4])

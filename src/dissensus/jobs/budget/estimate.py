@@ -1,6 +1,6 @@
 """Each item's distribution, from what is known of it and the ratings that it has so far."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from typing import Any, Self, Unpack
@@ -19,7 +19,7 @@ from dissensus.core.redaction import Aliases
 from dissensus.jobs.prior import Evidence, goals_for, open_inputs, weigh
 from dissensus.models.fitting import EncoderArg
 from dissensus.models.model import Model, Models
-from dissensus.render.blocks import Block, Finding, Note
+from dissensus.render.blocks import Block, Finding, Note, Table
 from dissensus.render.numbers import share
 from dissensus.render.result import Result, reported
 from dissensus.stats.dirichlet.items import estimate_items
@@ -29,6 +29,7 @@ from dissensus.stats.spending.planning import Goal
 
 _SUMMARIES = ("mean", "variance", "opposition")
 _SPREADS = ("variance", "opposition", "p_disagree")
+_LARGEST_PANEL, _SHOWN_PANELS = 20, (1, 3, 5, 9, 15)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -39,7 +40,7 @@ class Estimates(Result, Predictions):
         accuracy: The expected share of right labels. No expectation is given unless raters' spread is known.
         miss_cost: None where the threshold is that of the best expected F1.
         by_pool: With a cut: the labels, judged by the whole pool's majority.
-        by_five: The same, judged by five new raters' majority, as a user would check them.
+        by_panel: The same, judged by the majority of so many new raters, as a user would check them.
     """
 
     title = "Each item's label and distribution"
@@ -50,7 +51,7 @@ class Estimates(Result, Predictions):
     miss_cost: float | None = None
     threshold: float | None = None
     by_pool: labels.Expected | None = None
-    by_five: labels.Expected | None = None
+    by_panel: Mapping[int, labels.Expected] | None = None
 
     def __repr__(self) -> str:
         return f"{super().__repr__()}\n{self.to_polars()}"
@@ -76,10 +77,15 @@ class Estimates(Result, Predictions):
         )
 
     def blocks(self) -> Iterator[Block]:
-        if (five := self.by_five) and five.precision is not None:
-            yield (
-                f"Checked against five new raters, whose majority errs too, expect a precision of "
-                f"{share(five.precision)} and a recall of {share(five.recall)}."
+        if self.by_panel and self.by_pool and self.by_pool.precision is not None:
+            yield "A small panel errs too, so what you find on checking the labels depends on its size:"
+            judged = [*(self.by_panel[size] for size in _SHOWN_PANELS), self.by_pool]
+            yield Table(
+                ["New raters", *map(str, _SHOWN_PANELS), "The whole pool"],
+                [
+                    ["Precision", *(share(each.precision) for each in judged)],
+                    ["Recall", *(share(each.recall) for each in judged)],
+                ],
             )
         if overturned := self._overturned:
             yield f"For {counted(overturned, 'item')}, marked recheck, the label overturns the vote."
@@ -101,7 +107,7 @@ class Estimates(Result, Predictions):
             "labels": dict(self.items["label"].value_counts().sort("label").iter_rows()),
             "recheck": self._overturned,
             "expected": {"accuracy": self.accuracy} | (asdict(self.by_pool) if self.by_pool else nothing),
-            "expected_by_five": self.by_five and asdict(self.by_five),
+            "expected_by_panel": [{"raters": n} | asdict(each) for n, each in (self.by_panel or {}).items()],
         }
 
     def hiding(self, aliases: Aliases) -> Self:
@@ -180,13 +186,14 @@ def _estimates(evidence: Evidence, goal: Goal, has_cost: bool, seed: int) -> Est
         recheck = ratings.counts[np.arange(len(steps)), steps] < ratings.counts.max(axis=1)
     else:
         threshold = goal.threshold if has_cost else labels.best_f1_threshold(chance)
-        yes, of_five = chance >= threshold, partial(labels.p_majority_of_five, cut_step=goal.cut_step)
+        of_panels = partial(labels.p_panel_majority, cut_step=goal.cut_step, most=_LARGEST_PANEL)
+        yes, by_panel = chance >= threshold, of_posterior(of_panels, evidence.prior, evidence.counts).T
         decision = {
             "cut": scale.levels[goal.cut_step],
             "miss_cost": goal.miss_cost if has_cost else None,
             "threshold": threshold,
             "by_pool": labels.Expected.of(yes, chance),
-            "by_five": labels.Expected.of(yes, of_posterior(of_five, evidence.prior, evidence.counts)),
+            "by_panel": {n: labels.Expected.of(yes, each) for n, each in enumerate(by_panel, 1)},
         }
         label = pl.Series(["no", "yes"]).gather(yes.astype(int))
         confidence = np.where(yes, chance, 1 - chance)
@@ -210,6 +217,6 @@ def _estimates(evidence: Evidence, goal: Goal, has_cost: bool, seed: int) -> Est
     )
     if evidence.knows_spread:
         return estimates
-    unknown: dict[str, Any] = dict.fromkeys(("accuracy", "by_pool", "by_five", *_SPREADS))
+    unknown: dict[str, Any] = dict.fromkeys(("accuracy", "by_pool", "by_panel", *_SPREADS))
     items = estimates.items.with_columns(each.clear(len(each)) for each in ends)
     return replace(estimates, items=items, blank=_SPREADS if summaries else ("p_disagree",), **unknown)

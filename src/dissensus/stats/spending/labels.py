@@ -9,7 +9,7 @@ from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.predictions import Mixture
 from dissensus.core.scale import Scale
 from dissensus.stats.dirichlet.draws import Draws, Pool
-from dissensus.stats.dirichlet.posterior import concentration, p_majority
+from dissensus.stats.dirichlet.posterior import p_majority
 from dissensus.stats.spending.forecast import of_posterior
 
 _DRAWS_IN_ALL = 2_000_000
@@ -42,12 +42,20 @@ def best_f1_threshold(chances: Floats) -> float:
     return float(falling[f1.argmax()]) if f1.max() > np.prod(1 - chances) else 0.5
 
 
-def p_majority_of_five(belief: Mixture, cut_step: int) -> Floats:
-    """The chance that three or more of five new raters choose `cut_step` or above."""
-    above, total = belief.totals(np.arange(belief.alphas.shape[-1]) >= cut_step), concentration(belief)
-    # At a share p it is 10 p^3 - 15 p^4 + 6 p^5, and a beta's moments are running products.
-    moments = np.cumprod([(above + power) / (total + power) for power in range(5)], axis=0)
-    return (belief.weights * np.tensordot([10, -15, 6], moments[2:], 1)).sum(axis=1)
+def p_panel_majority(belief: Mixture, cut_step: int, most: int) -> Floats:
+    """Items by 1..`most`: the chance that over half of so many new raters choose `cut_step` or above."""
+    is_above = np.arange(belief.alphas.shape[-1]) >= cut_step
+    above, below = belief.totals(is_above), belief.totals(~is_above)
+    total, tie = above + below, belief.weights
+    chances = [(tie * above / total).sum(axis=1)]
+    # A coin for its ties makes an even panel as likely to say yes as one that is a rater smaller.
+    for size in range(2, most + 1, 2):
+        half = size // 2
+        tie = tie * (above + half - 1) * (below + half - 1) / ((total + size - 2) * (total + size - 1))
+        tie *= size * (size - 1) / half**2
+        even = chances[-1] - tie.sum(axis=1) / 2
+        chances += [even, even + (tie * (above + half) / (total + size)).sum(axis=1)]
+    return np.column_stack(chances[:most])
 
 
 def vote_margin(counts: Ints, cut_step: int | None) -> Ints:
