@@ -190,6 +190,8 @@ def summed(terms: Terms, rows: Ints, count: int = 0) -> Terms:
 
 def powers(terms: Terms, exponent: int) -> Floats:
     """Each estimate's sum of squares, or of cubes."""
+    if terms.ndim == 1 and exponent == 2:
+        return np.asarray(terms @ terms)
     return np.asarray((terms**exponent).sum(axis=0))
 
 

@@ -152,7 +152,7 @@ def test_cohens_kappa_is_withheld_where_few_pairs_share_items():
 
 def test_meetings_are_every_two_rows_of_an_item_or_a_bounded_sample():
     rng = np.random.default_rng(0)
-    assert np.column_stack(meetings(np.array([0, 0, 0, 2, 3, 3]), 9, rng)).tolist() == [
+    assert sorted(np.column_stack(meetings(np.array([0, 0, 0, 2, 3, 3]), 9, rng)).tolist()) == [
         [0, 1],
         [0, 2],
         [1, 2],

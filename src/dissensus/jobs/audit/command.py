@@ -56,7 +56,7 @@ def audit(
         table(items, lambda result: result.to_polars() if isinstance(result, Criteria) else result.items),
         table(raters, lambda result: result.raters),
     ]
-    with loading_meanwhile(["dissensus.jobs.audit.analysis", "scipy.optimize"]):
+    with loading_meanwhile(["dissensus.jobs.audit.analysis"]):
         result = deliver(
             lambda: audit(files, group=group, by=by, gold=gold, **reading),
             inputs_of(reading, [*files, *filter(None, [gold])]),

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from dissensus.core.arrays import Floats, Ints
 from dissensus.core.estimate import Estimate
 from dissensus.core.ratings import Ratings
 from dissensus.stats.agreement.coefficients import Agreement
@@ -127,18 +128,26 @@ class Measures:
         counts, sizes = self.ratings.counts, self.items["n"].to_numpy()
         starts = [each.start for each in self.stretches.values()]
         votes = counts if len(starts) == counts.shape[1] else np.add.reduceat(counts, starts, axis=1)
-        level, share = votes.argmax(axis=1), votes.max(axis=1) / sizes
-        rows = np.random.default_rng(0).permutation(np.flatnonzero((share > 0.5) & (sizes > 1)))
-        spread = self.items[self.spread].to_numpy()[rows].round(9)
-        rows = rows[np.lexsort([spread, -wilson(share[rows], sizes[rows])[0].round(9), level[rows]])]
-        rows = rows[np.arange(len(rows)) - np.searchsorted(level[rows], level[rows]) < 100]
+        rows, level = np.nonzero((2 * votes > sizes[:, None]) & (sizes[:, None] > 1))
+        chosen = np.random.default_rng(0).permutation(len(rows))
+        share, spread = votes[rows, level] / sizes[rows], self.items[self.spread].to_numpy()[rows].round(9)
+        doubt = -wilson(share, sizes[rows])[0].round(9)
+        by_level = (chosen[level[chosen] == each] for each in range(len(starts)))
+        chosen = np.concatenate([own[_lowest(100, doubt[own], spread[own])] for own in by_level])
         names = pl.Series("level", list(self.stretches))
-        found = _distinct(self.items[rows].with_columns(names[level[rows]], share=share[rows]))
+        found = _distinct(self.items[rows[chosen]].with_columns(names[level[chosen]], share=share[chosen]))
         return found.filter(pl.int_range(pl.len()).over("level") < -(-_EXAMPLES // len(names)))
 
     def _first(self, count: int, among: pl.Expr, order: pl.Expr) -> pl.DataFrame:
-        position = self.items.select(pl.arg_where(among).sort_by(order.filter(among), maintain_order=True))
-        return self.items[position.to_series().head(count)]
+        rows, values = self.items.select(pl.arg_where(among).alias("row"), order.filter(among).alias("value"))
+        return self.items[rows.gather(_lowest(count, values.to_numpy()))]
+
+
+def _lowest(count: int, values: Floats, *among_equals: Floats) -> Ints:
+    """The start of a stable sort, without sorting the rest."""
+    last = np.partition(values, count)[count] if count < len(values) else np.inf
+    rows = np.flatnonzero(~(values > last))
+    return rows[np.lexsort([each[rows] for each in (*among_equals, values)])[:count]]
 
 
 def names_of(ratings: Ratings) -> pl.DataFrame:

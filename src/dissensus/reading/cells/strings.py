@@ -43,12 +43,19 @@ def shared_start(strings: Sequence[str]) -> str:
 
 def distinct(cells: pl.Series) -> tuple[Ints, pl.Series]:
     """Each cell's number, handed out in order of appearance, and the distinct cells."""
-    first = _first_equal(cells.hash().to_numpy())
-    is_first = first == np.arange(len(cells), dtype=np.int32)
-    heads = np.flatnonzero(is_first)
-    numbers = np.empty(len(cells), dtype=np.int32)
+    hashes, starts = cells.hash().to_numpy(), None
+    # An item's rows mostly stand together, and then the first of each run will do.
+    if 2 * np.count_nonzero(changes := hashes[1:] != hashes[:-1]) < len(changes):
+        starts = np.flatnonzero(np.r_[True, changes])
+        hashes = hashes.take(starts)
+    first = _first_equal(hashes)
+    heads = np.flatnonzero(first == np.arange(len(first), dtype=np.int32))
+    numbers = np.empty(len(first), dtype=np.int32)
     numbers[heads] = np.arange(len(heads), dtype=np.int32)
-    return numbers.take(first), cells if len(heads) == len(cells) else cells.gather(heads)
+    numbers = numbers.take(first)
+    if starts is not None:
+        numbers, heads = numbers.repeat(np.diff(starts, append=len(cells))), starts.take(heads)
+    return numbers, cells if len(heads) == len(cells) else cells.gather(heads)
 
 
 def _first_equal(hashes: NDArray[np.uint64]) -> Ints:

@@ -14,6 +14,7 @@ from scipy.special import gammaln
 from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.scale import Scale
 from dissensus.stats.shares import POLARISED, are_two_camps, camp_totals
+from dissensus.stats.solvers import nonnegative_least_squares
 
 # Larger panels are thinned at random to one of these, since each size takes a fit.
 _PANELS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 30, 45])
@@ -37,8 +38,6 @@ def split_beyond_luck(counts: Ints, frequency: Ints, scale: Scale) -> bool:
 
 def fewest_real_splits(counts: Ints, frequency: Ints, scale: Scale, least: float = POLARISED) -> int:
     """A 95% lower bound on the items whose true shares are two camps, with at `least` this opposition."""
-    from scipy.optimize import nnls
-
     paired = counts.sum(axis=1) > 1
     low, high = (camp.astype(int) for camp in camp_totals(counts[paired].astype(float), scale))
     if not (np.minimum(low, high) > 0).any():
@@ -55,7 +54,7 @@ def fewest_real_splits(counts: Ints, frequency: Ints, scale: Scale, least: float
         root = np.sqrt(chances @ weights + 1e-9)
         unpolarised = chances[:, ~polarised] / root[:, None]
         unpolarised /= np.linalg.norm(unpolarised, axis=0)
-        nearest = root * (unpolarised @ nnls(unpolarised, root, maxiter=20 * unpolarised.shape[1])[0])
+        nearest = root * (unpolarised @ nonnegative_least_squares(unpolarised, root))
         score = 1 - nearest / root**2
         total += seen @ score
         # Rare panels can carry most of the variance, and be absent.

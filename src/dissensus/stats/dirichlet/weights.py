@@ -16,6 +16,7 @@ from dissensus.core.errors import warn
 from dissensus.core.messages import option
 from dissensus.stats.dirichlet.kinds import Kinds
 from dissensus.stats.dirichlet.posterior import log_evidence
+from dissensus.stats.solvers import minimise
 
 _ITERATIONS = 200
 # Nats an item, over the last ten iterations.
@@ -75,9 +76,6 @@ def fit_weights(
     kinds: Kinds, evidence: Evidence, scores: Floats | None = None, gate_basis: Floats | None = None
 ) -> Weights:
     """`gate_basis`, kinds by functions, holds the ways in which `scores` may move the log weights."""
-    # Predictions need this module too, and should not wait for the optimisers to load.
-    from scipy.optimize import minimize
-
     items = evidence.items
     if scores is None or gate_basis is None:
         scores, gate_basis = np.zeros((len(items), 0)), np.zeros((len(kinds.weights), 0))
@@ -105,18 +103,10 @@ def fit_weights(
         slope = np.append(slopes[0] @ own, slopes[1:] @ gated)
         return coefficients @ coefficients / 2 - value, (coefficients - slope) * scaling
 
-    values = [objective(np.zeros(len(scaling)))[0]]
-    found = minimize(
-        objective,
-        np.zeros(len(scaling)),
-        jac=True,
-        method="L-BFGS-B",
-        callback=lambda intermediate_result: values.append(intermediate_result.fun),
-        options={"maxiter": _ITERATIONS, "ftol": 1e-6},
-    )
-    still_gaining = values[-10:][0] - values[-1] > _STILL_GAINING * items.sum()
-    best = table(found.x * scaling)
-    return Weights(best[0], axes @ best[1:], found.success or not still_gaining)
+    position, values = minimise(objective, len(scaling), _ITERATIONS, 1e-6)
+    still_gaining = len(values) > _ITERATIONS and values[-10:][0] - values[-1] > _STILL_GAINING * items.sum()
+    best = table(position * scaling)
+    return Weights(best[0], axes @ best[1:], not still_gaining)
 
 
 def warn_unless_converged(*fits: Weights) -> None:

@@ -5,11 +5,10 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from dissensus.core.arrays import Bools, Floats, Ints
 from dissensus.core.ratings import Ratings
+from dissensus.stats.solvers import components
 
 # A level with more of the ratings than this leaves the others rare.
 COMMON = 0.9
@@ -153,9 +152,9 @@ class CoRatings:
         first, second, meet = self.rater[:-1], self.rater[1:], self.item[:-1] == self.item[1:]
         # A few of the links join nearly everyone, and leave little for the others to do.
         some = np.flatnonzero(meet)[:: 1 + len(first) // (_LINKS_PER_RATER * self.raters + 1)]
-        label = _components(first[some], second[some], self.raters)
+        label = components(first[some], second[some], self.raters)
         apart = np.flatnonzero(meet & (np.diff(label.take(self.rater)) != 0))
-        label = _components(label[first[apart]], label[second[apart]], self.raters)[label]
+        label = components(label[first[apart]], label[second[apart]], self.raters)[label]
         linked = self.shared > 0
         _, pool, sizes = np.unique(label[linked], return_inverse=True, return_counts=True)
         numbers = np.zeros(self.raters, dtype=int)
@@ -181,8 +180,3 @@ def _sums(values: Floats | Ints, group: Ints, groups: int) -> Floats:
     sums = np.zeros(groups)
     np.add.at(sums, group, np.asarray(values, float))
     return sums
-
-
-def _components(first: Ints, second: Ints, nodes: int) -> Ints:
-    links = coo_array((np.ones(len(first), bool), (first, second)), (nodes, nodes))
-    return connected_components(links, directed=False)[1]

@@ -7,10 +7,10 @@ the co-raters' own offsets come out first, by the model rating = item + offset +
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
-from scipy.sparse.linalg import LinearOperator, cg
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.stats.raters.co_ratings import CoRatings
+from dissensus.stats.solvers import conjugate_gradients
 
 _MOST_ITERATIONS = 50
 # The variance of a median over that of a mean.
@@ -43,10 +43,12 @@ def solve_offsets(
         penalty: The noise's variance over the offsets'.
         slopes: How far an offset moves each item's ratings.
     """
-    shape, diagonal = (len(gaps), len(gaps)), (slopes * np.ones(len(sizes))) @ rated + penalty
-    system = LinearOperator(shape, lambda x: diagonal * x - (rated @ x * slopes / sizes) @ rated, dtype=float)
-    scaling = LinearOperator(shape, lambda x: x / diagonal, dtype=float)
-    return cg(system, gaps, rtol=1e-4, maxiter=_MOST_ITERATIONS, M=scaling)[0]
+    diagonal, by_rater = (slopes * np.ones(len(sizes))) @ rated + penalty, rated.T
+
+    def times(offsets: Floats) -> Floats:
+        return diagonal * offsets - by_rater @ (rated @ offsets * slopes / sizes)
+
+    return conjugate_gradients(times, gaps, diagonal, _MOST_ITERATIONS, 1e-4)
 
 
 def from_the_median(offsets: Floats, errors: Floats, pools: Ints) -> tuple[Floats, Floats]:

@@ -1,7 +1,9 @@
 """Two raters at a time, on the items that both rated, and who may be copying whom."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import starmap
 from typing import Self
 
 import numpy as np
@@ -21,16 +23,27 @@ _OF_THE_USUAL_MISMATCH = 0.25
 
 def meetings(item: Ints, most: int = 0, rng: np.random.Generator | None = None) -> tuple[Ints, Ints]:
     """Every two rows of one item, which must be adjacent. Past `most`, those of a sample of the items."""
-    # Narrow integers halve the memory of the audit's largest arrays.
-    sizes, rows = np.bincount(item), np.arange(len(item), dtype=np.int32)
-    later = (sizes.cumsum(dtype=np.int32) - 1).repeat(sizes) - rows
+    first, second = np.hstack([np.zeros((2, 0), np.intp), *_by_distance(_later(item, most, rng))])
+    return first, second
+
+
+def _later(item: Ints, most: int, rng: np.random.Generator | None) -> Ints:
+    """How many of the rows below it each row meets."""
+    sizes = np.bincount(item)
+    later = (sizes.cumsum(dtype=np.int32) - 1).take(item) - np.arange(len(item), dtype=np.int32)
     if rng and later.sum() > most:
         # A panel that would fill the sample by itself meets only its nearest rows.
         later = np.minimum(later, np.maximum(1, most // 100 // sizes[item]))
         later *= (rng.random(len(sizes)) < most / later.sum())[item]
-    second = np.repeat(rows + 1 + later - later.cumsum(dtype=np.int32), later)
-    second += np.arange(len(second), dtype=np.int32)
-    return np.repeat(rows, later), second
+    return later
+
+
+def _by_distance(later: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """The meetings of rows that are one apart, then two, and so on: all at once would take far more memory."""
+    rows, distance = np.flatnonzero(later), 1
+    while len(rows):
+        yield rows, rows + distance
+        rows, distance = rows.compress(later.take(rows) > distance), distance + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,19 +68,23 @@ class Pairs:
         """A pair takes `FEWEST_SHARED` items or, in a smaller study, half of them."""
         fewest = int(np.clip((np.count_nonzero(co.item[1:] != co.item[:-1]) + 1) // 2, 2, FEWEST_SHARED))
         # A stream of its own: simulated items are often drawn from the plain seed's.
-        first, second = meetings(co.item, _MOST_MEETINGS, np.random.default_rng(seed).spawn(1)[0])
-        rater = co.rater.astype(np.min_scalar_type(co.raters))
-        one, other = rater[first], rater[second]
-        key = np.minimum(one, other, dtype=np.min_scalar_type(co.raters**2))
-        key *= co.raters
-        key += np.maximum(one, other)
+        later = _later(co.item, _MOST_MEETINGS, np.random.default_rng(seed).spawn(1)[0])
+        rater, kind = co.rater.astype(np.min_scalar_type(co.raters)), np.min_scalar_type(co.raters**2)
+
+        def key_of(first: Ints, second: Ints) -> Ints:
+            one, other = rater.take(first), rater.take(second)
+            key: Ints = np.minimum(one, other, dtype=kind) * kind.type(co.raters) + np.maximum(one, other)
+            return key
+
+        key = np.concatenate([np.zeros(0, kind), *starmap(key_of, _by_distance(later))])
         in_order = np.sort(key)
         keys = np.unique(in_order[fewest - 1 :][in_order[fewest - 1 :] == in_order[: 1 - fewest]])
         if not len(keys):
             return None
         pair = np.searchsorted(keys, key).clip(max=len(keys) - 1)
         kept = keys[pair] == key
-        first, second = (np.where(one < other, *rows)[kept] for rows in ((first, second), (second, first)))
+        rows = np.hstack(list(_by_distance(later)), dtype=np.int32)[:, kept]
+        first, second = np.where(rater[rows[0]] < rater[rows[1]], rows, rows[::-1])
         raters = np.column_stack(np.divmod(keys.astype(np.intp), co.raters))
         return cls(co, raters, pair[kept], first, second, float(kept.mean()))
 
