@@ -18,7 +18,6 @@ from dissensus.stats.differences import differences
 from dissensus.stats.multiplicity import adjusted
 from dissensus.stats.patterns import Patterns
 from dissensus.stats.raters.co_ratings import CoRatings
-from dissensus.stats.sampling.means import mean_ratings
 from dissensus.stats.shares import shares_of
 from dissensus.stats.variance import FEWEST_RATERS, Variance, codes
 
@@ -105,6 +104,9 @@ def compare_parts(ratings: Ratings, parts: pl.Series, clusters: Ints) -> Parts:
 
 
 def _levels(ratings: Ratings, parts: pl.Series, names: list[str], clusters: Ints) -> pl.DataFrame:
+    # It loads SciPy's linear algebra, which an audit without parts does not need.
+    from dissensus.stats.sampling.means import mean_ratings
+
     scale, assigned = ratings.scale, parts.is_not_null().to_numpy()
     group = parts.drop_nulls().cast(pl.Enum(names)).to_physical().to_numpy().astype(np.intp)
     first, second = np.triu_indices(len(names), 1)
