@@ -11,6 +11,9 @@ _REMEMBERED_STEPS = 10
 _HALVINGS = 20
 _FLAT = 1e-10
 
+# A step, the change of slope that it brought, and their product.
+_Step = tuple[Floats, Floats, float]
+
 
 def minimise(
     objective: Callable[[Floats], tuple[float, Floats]], size: int, iterations: int, tolerance: float
@@ -21,7 +24,7 @@ def minimise(
     """
     position = np.zeros(size)
     value, slope = objective(position)
-    values, history = [value], deque[tuple[Floats, Floats]](maxlen=_REMEMBERED_STEPS)
+    values, history = [value], deque[_Step](maxlen=_REMEMBERED_STEPS)
     while len(values) <= iterations and slope.any():
         step = -_times_inverse_hessian(slope, history)
         for _ in range(_HALVINGS):
@@ -31,8 +34,8 @@ def minimise(
             step /= 2
         else:
             break
-        if step @ (change := new_slope - slope) > 0:
-            history.append((step, change))
+        if (curvature := float(step @ (new_slope - slope))) > 0:
+            history.append((step, new_slope - slope, curvature))
         position, value, slope = position + step, new_value, new_slope
         values.append(value)
         # Two steps, since a single short one may only have been cut back.
@@ -41,17 +44,17 @@ def minimise(
     return position, values
 
 
-def _times_inverse_hessian(slope: Floats, history: deque[tuple[Floats, Floats]]) -> Floats:
+def _times_inverse_hessian(slope: Floats, history: deque[_Step]) -> Floats:
     if not history:
         return slope / np.linalg.norm(slope)
     found, shares = slope.copy(), []
-    for step, change in reversed(history):
-        shares.append(step @ found / (step @ change))
+    for step, change, curvature in reversed(history):
+        shares.append(step.dot(found) / curvature)
         found -= shares[-1] * change
-    step, change = history[-1]
-    found *= step @ change / (change @ change)
-    for step, change in history:
-        found += (shares.pop() - change @ found / (step @ change)) * step
+    _, change, curvature = history[-1]
+    found *= curvature / change.dot(change)
+    for step, change, curvature in history:
+        found += (shares.pop() - change.dot(found) / curvature) * step
     return found
 
 

@@ -60,14 +60,14 @@ def _audit(ratings: Ratings, groups: Sequence[str], gold: Ints | None, room: flo
         checks = f"{option('rating')}, {option('missing')} and {option('min_ratings')}"
         raise DissensusError(f"There are no ratings to audit. Check {checks}.")
     scale, patterns = ratings.scale, Patterns.of(ratings.counts)
-    estimates, ceiling, groups = None, None, groups or list(ratings.people.attributes)
-    # What gives no caveat and no progress can be worked out beside the items' estimates.
+    estimates, ceiling, groups = None, NO_CEILING, groups or list(ratings.people.attributes)
+    # The raters' half gives no caveat and no progress, so it can run beside the items'.
     with side_jobs() as start:
         about_raters = start(lambda: audit_raters(ratings, patterns, groups, gold))
-        words = start(lambda: contested_words(ratings, _clusters(ratings), _SEED))
+        words = contested_words(ratings, _clusters(ratings), _SEED)
         if (patterns.sizes > 1).any():
             prior = fit_population(patterns.counts, scale, patterns.frequency)
-            ceiling = start(lambda: ceiling_of(patterns, prior, scale, _SEED))
+            ceiling = ceiling_of(patterns, prior, scale, _SEED)
             measures = items.measures_of(scale)
             estimates = items.estimate_items(prior, patterns.counts, scale, measures, seed=_SEED)
         table = item_table(ratings, patterns, estimates)
@@ -78,8 +78,8 @@ def _audit(ratings: Ratings, groups: Sequence[str], gold: Ints | None, room: flo
         ratings,
         items=table,
         splits=splits,
-        ceiling=ceiling.result() if ceiling else NO_CEILING,
-        words=tuple(words.result()),
+        ceiling=ceiling,
+        words=tuple(words),
         room=room,
         **about_raters.result(),
     )

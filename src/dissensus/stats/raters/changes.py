@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from dissensus.core.arrays import Bools, Floats, Ints
-from dissensus.stats.raters.co_ratings import CoRatings
+from dissensus.stats.raters.co_ratings import ROWS_AT_ONCE, CoRatings
 
 How = Literal["constant", "unrelated", "shifted"]
 
@@ -27,6 +27,7 @@ _LIKELY = 0.75
 # A search for the best point of change is like this many separate tests.
 _POINTS = 20
 _MOST_BINS = 10
+_ITEMS_AT_ONCE = 20_000
 # In nats: one rare coincidence is no proof.
 _MOST_EVIDENCE = 2.0
 # Under this share of its earlier strength, a relation is gone.
@@ -59,7 +60,7 @@ def changes(co: CoRatings, order: Floats | None, offsets: Floats | None, heeded:
             serves. That may be by topic, and so a shift of level, which may be a view of one, is not sought.
         offsets: None on a nominal scale.
     """
-    rows = np.flatnonzero((heeded & (co.shared >= 2 * SHORTEST)).take(co.rater))
+    rows: Ints = np.arange(len(co.row), dtype=np.int32)[(heeded & (co.shared >= 2 * SHORTEST)).take(co.rater)]
     if (co.row[1:] < co.row[:-1]).any():
         rows = rows[np.argsort(co.row[rows], kind="stable")]
     if order is not None:
@@ -67,7 +68,7 @@ def changes(co: CoRatings, order: Floats | None, offsets: Floats | None, heeded:
         rows = rows[np.argsort(order[rows], kind="stable")]
     if not len(rows):
         return []
-    rater = co.rater.astype(np.min_scalar_type(co.raters)).take(rows)
+    rater = co.rater.astype(np.min_scalar_type(co.raters))[rows]
     sizes = np.bincount(rater)
     work = _Work(co, rows.take(np.argsort(rater, kind="stable")), sizes[sizes > 0])
     found = [*work.runs(), *work.lapses()]
@@ -129,15 +130,19 @@ class _Work:
         """
         co = self.co
         bins = np.arange(co.levels) * min(co.levels, _MOST_BINS) // co.levels
-        counts, own = co.counts.astype(float) @ np.eye(bins[-1] + 1)[bins], bins.take(co.step)
-        evidence = _evidence(counts, co.sizes)
-        by_level = (counts @ evidence - np.diag(evidence)) / np.maximum(co.sizes - 1, 1)[:, None]
-        fit = by_level.take(co.item * len(evidence) + own)
+        in_bins = np.eye(bins[-1] + 1)[bins]
+        evidence = _evidence(co.counts, co.sizes, in_bins)
+
+        def fit_of(part: CoRatings) -> Floats:
+            by_bin = part.counts.astype(float) @ (in_bins @ evidence) - np.diag(evidence)
+            return by_bin.take(part.item * len(evidence) + bins.take(part.step)) / part.others
+
+        fit = co.by_row(fit_of)
 
         def related(rows: Ints) -> tuple[float, float, float]:
             """Beyond what unrelated answers give: the rater's fit, that among co-raters, and its error."""
-            mine, others = np.eye(len(evidence))[own[rows]], co.others[rows]
-            theirs = counts[co.item[rows]] - mine
+            mine, others = in_bins[co.step[rows]], co.sizes[co.item[rows]] - 1
+            theirs = co.counts[co.item[rows]] @ in_bins - mine
             usual, pairs = (theirs / others[:, None]).mean(axis=0), others * (others - 1)
             mine_fit = fit[rows].mean() - mine.mean(axis=0) @ evidence @ usual
             if 2 * np.count_nonzero(pairs) < len(rows):
@@ -148,7 +153,7 @@ class _Work:
             return mine_fit, among.mean() - usual @ evidence @ usual, among.std() / np.sqrt(len(among))
 
         usual = fit.var()
-        (scores, points), clear = self._falls(fit.take(self.rows)), self._clear(_LAPSE_ALARMS)
+        (scores, points), clear = self._falls(fit), self._clear(_LAPSE_ALARMS)
         # Where most raters fall, the items may have grown harder.
         is_general, is_likely = np.median(scores) > _LIKELY * clear, scores > _LIKELY * clear
         for score, (earlier, later) in zip(scores[is_likely], self._split(points[is_likely]), strict=True):
@@ -168,8 +173,8 @@ class _Work:
 
     def shifts(self, offsets: Floats) -> Iterator[Change]:
         """The gap to the co-raters also moves when they do, or the items do, so theirs must stay put."""
-        co, gap, clear = self.co, self.co.gaps(offsets), self._clear(_ALARMS / 2)
-        found = (self._falls(sign * gap[self.rows]) for sign in (1, -1))
+        co, gap, clear = self.co, self.co.by_row(lambda part: part.gaps(offsets)), self._clear(_ALARMS / 2)
+        found = (self._falls(sign * gap) for sign in (1, -1))
         for both in self._split(np.concatenate([points[scores > clear] for scores, points in found])):
             before, after = (float(gap[rows].mean()) for rows in both)
             theirs = np.ptp([co.others_mean[rows].mean() for rows in both])
@@ -179,28 +184,38 @@ class _Work:
 
     def _falls(self, values: Floats) -> tuple[Floats, Ints]:
         """For each rater, the greatest fall in the values' mean, in standard errors, and where it starts."""
-        starts, sizes = self.starts, self.sizes
-        centred = values - np.repeat(np.add.reduceat(values, starts) / sizes, sizes)
-        squares = np.add.reduceat(centred**2, starts)
-        spread = np.sqrt((squares + SHORTEST * squares.sum() / len(values)) / (sizes + SHORTEST)) + 1e-9
+        groups = np.split(
+            np.arange(len(self.sizes)), np.flatnonzero(np.diff(self.starts // ROWS_AT_ONCE)) + 1
+        )
+        best, squares, points = map(
+            np.concatenate, zip(*(self._peaks(values, each) for each in groups), strict=True)
+        )
+        spread = (
+            np.sqrt((squares + SHORTEST * squares.sum() / len(self.rows)) / (self.sizes + SHORTEST)) + 1e-9
+        )
+        return best / spread * self.is_judged, points
+
+    def _peaks(self, values: Floats, raters: Ints) -> tuple[Floats, Floats, Ints]:
+        """For a run of raters: the greatest fall, the sum of squares, and the place after the peak."""
+        sizes, first = self.sizes[raters], self.starts[raters[0]]
+        starts, centred = self.starts[raters] - first, values.take(self.rows[first : first + sizes.sum()])
+        centred -= np.repeat(np.add.reduceat(centred, starts) / sizes, sizes)
         # Each rater's centred values sum to zero, so one running sum serves them all.
-        score = centred.cumsum(out=centred)
-        score *= self._weights
+        score = centred.cumsum() * np.concatenate([self._weights[size] for size in sizes.tolist()])
         best = np.maximum.reduceat(score, starts)
         peaks = np.flatnonzero(score == np.repeat(best, sizes))
-        return best / spread * self.is_judged, peaks[np.searchsorted(peaks, starts)] + 1
+        return best, np.add.reduceat(centred**2, starts), first + peaks[np.searchsorted(peaks, starts)] + 1
 
     @cached_property
-    def _weights(self) -> Floats:
-        """One over the running sum's standard deviation, or 0 too near an end."""
+    def _weights(self) -> dict[int, Floats]:
+        """By a rater's number of rows: one over the running sum's standard deviation, or 0 too near an end."""
 
         def of(size: int) -> Floats:
             before = np.arange(1, size + 1)
             shorter = np.minimum(before, size - before)
             return (shorter >= SHORTEST) * np.sqrt(size / np.maximum(before * (size - before), 1))
 
-        by_size = {size: of(size) for size in set(self.sizes.tolist())}
-        return np.concatenate([by_size[size] for size in self.sizes.tolist()])
+        return {size: of(size) for size in set(self.sizes.tolist())}
 
     def _clear(self, alarms: float) -> float:
         return float(-ndtri(alarms / len(self.starts) / _POINTS))
@@ -219,9 +234,16 @@ class _Work:
         return bool(np.bincount(partners[partners != co.rater[rows[0]]], minlength=1).max() < len(rows) / 2)
 
 
-def _evidence(counts: Floats, sizes: Ints) -> Floats:
-    """Levels by levels: the log of how much more often than by chance two raters of an item choose them."""
-    weights = (sizes > 1) / np.maximum(sizes - 1, 1)
-    together, totals = (counts.T * weights) @ counts - np.diag(weights @ counts), (sizes > 1) @ counts
+def _evidence(counts: Ints, sizes: Ints, in_bins: Floats) -> Floats:
+    """Bins by bins: the log of how much more often than by chance two raters of an item choose them."""
+    together, totals = np.zeros((in_bins.shape[1],) * 2), np.zeros(in_bins.shape[1])
+    for start in range(0, len(counts), _ITEMS_AT_ONCE):
+        binned, others = (
+            counts[start:][:_ITEMS_AT_ONCE].astype(float) @ in_bins,
+            sizes[start:][:_ITEMS_AT_ONCE] - 1,
+        )
+        weights = (others > 0) / np.maximum(others, 1)
+        together += (binned.T * weights) @ binned - np.diag(weights @ binned)
+        totals += (others > 0) @ binned
     by_chance = np.outer(totals, totals) / totals.sum()
     return np.log((together + 2) / (by_chance + 2)).clip(-_MOST_EVIDENCE, _MOST_EVIDENCE)

@@ -1,7 +1,8 @@
 """Each rating beside the other ratings of its item: what every statistic of raters starts from."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
@@ -12,6 +13,8 @@ from dissensus.stats.solvers import components
 
 # A level with more of the ratings than this leaves the others rare.
 COMMON = 0.9
+# Passes over so many rows stay in the cache, and reuse their memory.
+ROWS_AT_ONCE = 100_000
 
 _FEWEST_EXCEPTIONS = 30
 _LINKS_PER_RATER = 8
@@ -24,7 +27,6 @@ class CoRatings:
     Attributes:
         counts: Items by levels, of all ratings, the anonymous ones included.
         row: Where the rating stands in the study's table.
-        others: How many other ratings its item has.
         clusters: Each item's, numbered from 0. None where each was drawn alone.
         swapped: For pairs, whether the rater saw the sides the other way round.
     """
@@ -35,21 +37,47 @@ class CoRatings:
     item: Ints
     rater: Ints
     step: Ints
-    others: Ints
     clusters: Ints | None = None
     swapped: Bools | None = None
 
     @classmethod
     def of(cls, ratings: Ratings, clusters: Ints | None = None) -> Self:
-        index, others = ratings.item_index, np.einsum("nk->n", ratings.counts) - 1
-        row = np.flatnonzero((ratings.rater_index >= 0) & (others > 0).take(index))
-        if (index[1:] < index[:-1]).any():
-            row = row.take(np.argsort(index.take(row), kind="stable"))
-        item, rater, step = (x.take(row).astype(np.intp) for x in (index, ratings.rater_index, ratings.steps))
+        row = np.arange(ratings.table.height, dtype=np.int32)
+        item, rater, step = ratings.item_index, ratings.rater_index, ratings.steps
+        is_kept = (rater >= 0) & (np.einsum("nk->n", ratings.counts) > 1).take(item)
+        if not is_kept.all() or (item[1:] < item[:-1]).any():
+            row = row[is_kept].take(np.argsort(item[is_kept], kind="stable"))
+            item, rater, step = (each.take(row) for each in (item, rater, step))
         swapped = ratings.table["swapped"].to_numpy()[row] if "swapped" in ratings.table.columns else None
         return cls(
-            len(ratings.raters), ratings.counts, row, item, rater, step, others.take(item), clusters, swapped
+            len(ratings.raters), ratings.counts, row, item, rater.astype(np.intp), step, clusters, swapped
         )
+
+    def parts(self) -> Iterator[tuple[slice, "CoRatings"]]:
+        """The rows of some whole items at a time, with those items numbered from 0 and in no clusters."""
+        starts = np.unique(np.searchsorted(self.item, self.item[ROWS_AT_ONCE::ROWS_AT_ONCE]))
+        for rows in map(slice, [0, *starts], [*starts, len(self.row)]):
+            if len(item := self.item[rows].astype(np.intp)):
+                counts, step = self.counts[item[0] : item[-1] + 1], self.step[rows].astype(np.intp)
+                swapped = None if self.swapped is None else self.swapped[rows]
+                columns = self.row[rows], item - item[0], self.rater[rows], step
+                yield rows, CoRatings(self.raters, counts, *columns, swapped=swapped)
+
+    def by_row(self, work: Callable[["CoRatings"], Floats]) -> Floats:
+        """As `work(self)`, a part at a time."""
+        found = np.empty(len(self.row))
+        for rows, part in self.parts():
+            found[rows] = work(part)
+        return found
+
+    def totals(self, work: Callable[..., Iterable[Floats | Ints]], *columns: Floats) -> Floats:
+        """The `total` of each array that `work` makes of the rows and of these columns, a part at a time."""
+        parts = self.parts() if len(self.row) else [(slice(0), self)]
+        found = (
+            np.array([part.total(each) for each in work(part, *(column[rows] for column in columns))])
+            for rows, part in parts
+        )
+        return reduce(np.add, found)
 
     @property
     def levels(self) -> int:
@@ -58,12 +86,17 @@ class CoRatings:
     @cached_property
     def sizes(self) -> Ints:
         """Each item's number of ratings."""
-        return self.counts @ np.ones(self.levels, int)
+        return np.einsum("nk->n", self.counts)
 
     @cached_property
     def shared(self) -> Floats:
         """Each rater's number of rows."""
         return self.answers.sum(axis=1).astype(float)
+
+    @cached_property
+    def others(self) -> Floats:
+        """How many other ratings each row's item has."""
+        return (self.sizes - 1.0).take(self.item)
 
     @cached_property
     def others_mean(self) -> Floats:
@@ -81,7 +114,8 @@ class CoRatings:
     def others_on(self, rows: Ints, shown: Ints | int) -> Floats:
         """For some rows, the share of the others who chose this level, as the rater would have seen it."""
         step = shown if self.swapped is None else np.where(self.swapped[rows], self.levels - 1 - shown, shown)
-        return (self.counts[self.item[rows], step] - (self.step[rows] == step)) / self.others[rows]
+        item = self.item[rows]
+        return (self.counts[item, step] - (self.step[rows] == step)) / (self.sizes[item] - 1)
 
     @cached_property
     def shown(self) -> Ints:
@@ -104,16 +138,23 @@ class CoRatings:
         return (products / np.sqrt(np.where(own * others > 1e-9, own * others, np.nan))).clip(-1, 1)
 
     @cached_property
-    def moments(self) -> tuple[Floats, Floats, Floats]:
+    def moments(self) -> Floats:
         """Each rater's sums of squares of the two that are `centred`, and of their products."""
-        own, others = self.centred
-        return self.total(own**2), self.total(others**2), self.total(own * others)
+
+        def products(part: CoRatings) -> list[Floats]:
+            own, others = self.centred(part)
+            return [own**2, others**2, own * others]
+
+        return self.totals(products)
+
+    def centred(self, part: "CoRatings") -> tuple[Floats, Floats]:
+        """A part's steps and its co-raters' means, each less its mean over all the rater's rows."""
+        return part.step - self.means[0].take(part.rater), part.others_mean - self.means[1].take(part.rater)
 
     @cached_property
-    def centred(self) -> tuple[Floats, Floats]:
-        """The steps and the co-raters' means, each less its mean over the rater's rows."""
-        own, others = (x - self.mean(x).take(self.rater) for x in (self.step, self.others_mean))
-        return own, others
+    def means(self) -> Floats:
+        """For each rater, those of their steps and of their co-raters'; 0 for one without rows."""
+        return self.totals(lambda part: [part.step, part.others_mean]) / np.maximum(self.shared, 1)
 
     @cached_property
     def answers(self) -> Ints:
@@ -153,7 +194,7 @@ class CoRatings:
         # A few of the links join nearly everyone, and leave little for the others to do.
         some = np.flatnonzero(meet)[:: 1 + len(first) // (_LINKS_PER_RATER * self.raters + 1)]
         label = components(first[some], second[some], self.raters)
-        apart = np.flatnonzero(meet & (np.diff(label.take(self.rater)) != 0))
+        apart = np.flatnonzero(meet & (np.diff(label.astype(np.int32).take(self.rater)) != 0))
         label = components(label[first[apart]], label[second[apart]], self.raters)[label]
         linked = self.shared > 0
         _, pool, sizes = np.unique(label[linked], return_inverse=True, return_counts=True)

@@ -7,6 +7,7 @@ is named only where the first explains z much better than the second. So neither
 are all alike, nor a weak but real relation count against anyone.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -62,23 +63,27 @@ class Relation:
 
     @classmethod
     def of(cls, co: CoRatings, features: list[Floats], among: Bools) -> Self:
-        counted = among.astype(float).take(co.rater)
-        others = co.beside(counted)
-        meetings, their_pairs = co.total(others), co.total(others * (others - 1))
-        covariance, variance, own_squares, seen_squares, products, shared_view = np.zeros((6, co.raters))
-        for values in features:
-            heard = values * counted
-            summed = co.beside(heard)
-            # One imagined rating at the overall mean makes panels of different sizes comparable.
-            seen = summed / (others + 1)
-            own = values - co.mean(values).take(co.rater)
-            squares = co.total(own**2), np.maximum(co.total(seen**2) - co.shared * co.mean(seen) ** 2, 0)
-            covariance += co.total(own * seen)
-            variance += squares[0] * squares[1] / np.maximum(co.shared - 1, 1)
-            own_squares, seen_squares = own_squares + squares[0], seen_squares + squares[1]
-            products += co.total(own * summed)
-            their_mean = co.total(summed) / np.maximum(meetings, 1)
-            shared_view += co.total(summed**2 - co.beside(heard**2)) - their_pairs * their_mean**2
+        means = [co.mean(values) for values in features]
+
+        def terms(part: CoRatings, *columns: Floats) -> Iterator[Floats]:
+            counted = among.astype(float).take(part.rater)
+            others = part.beside(counted)
+            yield from (others, others * (others - 1))
+            for values, mean in zip(columns, means, strict=True):
+                heard, own = values * counted, values - mean.take(part.rater)
+                summed = part.beside(heard)
+                # One imagined rating at the overall mean makes panels of different sizes comparable.
+                seen = summed / (others + 1)
+                yield from (own**2, seen, seen**2, own * seen, summed, own * summed)
+                yield summed**2 - part.beside(heard**2)
+
+        meetings, their_pairs, *rest = co.totals(terms, *features)
+        by_feature = np.reshape(rest, (len(features), 7, co.raters)).transpose(1, 0, 2)
+        own_squares, seen, seen_squares, with_seen, summed, with_summed, with_each_other = by_feature
+        seen_squares = np.maximum(seen_squares - seen**2 / np.maximum(co.shared, 1), 0)
+        covariance = with_seen.sum(axis=0)
+        variance = (own_squares * seen_squares).sum(axis=0) / np.maximum(co.shared - 1, 1)
+        shared_view = (with_each_other - their_pairs * (summed / np.maximum(meetings, 1)) ** 2).sum(axis=0)
         covariances = np.array([[one @ other for one in features] for other in features]) / len(co.row)
         # The categories' indicators sum to one, so their terms are not independent.
         overlap = (covariances**2).sum() / max(np.trace(covariances**2), 1e-300)
@@ -88,9 +93,9 @@ class Relation:
                 np.where(information > 0, covariance / information, 0),
                 information,
                 np.sqrt(co.shared),
-                covariance / np.sqrt(own_squares * seen_squares),
+                covariance / np.sqrt(own_squares.sum(axis=0) * seen_squares.sum(axis=0)),
                 np.where(their_pairs > 0, shared_view / their_pairs / np.trace(covariances), np.nan),
-                products,
+                with_summed.sum(axis=0),
                 meetings,
             )
 

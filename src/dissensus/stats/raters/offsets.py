@@ -19,16 +19,20 @@ _MEDIAN_EFFICIENCY = np.pi / 2
 
 def shrunken_offsets(co: CoRatings) -> Floats:
     """The best linear predictions: offsets are random, with a variance that the raters' gaps give."""
-    gap = co.step - co.others_mean
-    mean, linked = co.mean(gap), co.shared > 0
-    noise = (gap @ gap - co.shared @ mean**2) / max(len(gap) - linked.sum(), 1)
-    spread = (co.shared @ mean**2 - noise * linked.sum()) / max(len(gap), 1)
+
+    def gaps(part: CoRatings) -> list[Floats]:
+        gap = part.step - part.others_mean
+        return [gap, gap**2, gap * part.others / (part.others + 1)]
+
+    (sums, squares, to_items), rows, linked = co.totals(gaps), len(co.row), np.count_nonzero(co.shared)
+    between = sums @ (sums / np.maximum(co.shared, 1))
+    noise = (squares.sum() - between) / max(rows - linked, 1)
+    spread = (between - noise * linked) / max(rows, 1)
     if spread <= 0:
         return np.zeros(co.raters)
     starts = np.append(0, np.bincount(co.item).cumsum())
-    rated = csr_array((np.ones(len(gap)), co.rater, starts), (len(starts) - 1, co.raters))
-    sizes = np.maximum(co.sizes[: len(starts) - 1], 1)
-    return solve_offsets(rated, sizes, co.total(gap * co.others / (co.others + 1)), noise / spread + 1e-3)
+    rated = csr_array((np.ones(rows), co.rater, starts), (len(starts) - 1, co.raters))
+    return solve_offsets(rated, np.maximum(co.sizes[: len(starts) - 1], 1), to_items, noise / spread + 1e-3)
 
 
 def solve_offsets(

@@ -36,13 +36,12 @@ def profiles(
     `offsets` is None on a nominal scale.
     """
     shared = co.shared
-    known = ratings.rater_index[ratings.rater_index >= 0]
     columns = {
         "rater": pl.Series(ratings.raters, dtype=pl.String),
-        "n": np.bincount(known, minlength=co.raters),
+        "n": np.bincount(ratings.rater_index + 1, minlength=co.raters + 1)[1:],
         "n_shared": shared.astype(int),
         "pool": pl.Series(co.pools).replace(0, None),
-        **_share("agreement", co.total(co.others_alike), shared),
+        **_share("agreement", co.totals(lambda part: [part.others_alike])[0], shared),
     }
     if offsets is not None:
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -114,9 +113,10 @@ def _share(name: str, hits: Floats | Ints, trials: Floats | Ints) -> dict[str, F
 
 def _leaning(co: CoRatings, offsets: Floats) -> dict[str, Floats | pl.Series]:
     """`offset` is the mean number of steps above the typical rater."""
-    gap = co.gaps(offsets)
+    gap = co.by_row(lambda part: part.gaps(offsets))
     mean, degrees, span = co.total(gap) / co.shared, np.maximum(co.shared - 1, 0), co.levels - 1
-    error = np.sqrt(_blended(co.squares(gap - mean.take(co.rater)), degrees) / co.shared)
+    gap -= mean.take(co.rater)
+    error = np.sqrt(_blended(co.squares(gap), degrees) / co.shared)
     offset, error = from_the_median(mean, np.where(co.shared < FEWEST_FOR_INTERVAL, np.nan, error), co.pools)
     # Among thousands of raters, hundreds would pass a plain test by luck.
     beyond_chance = adjusted(2 * stdtr(degrees + _BORROWED, -np.abs(offset / error))) <= _FALSE_DISCOVERIES
@@ -135,15 +135,19 @@ def _noise(co: CoRatings, shared: Floats) -> dict[str, Floats]:
 
     The line absorbs whatever is steady: rating higher, using less of the scale, even reading it upside down.
     """
-    (own, others), (_, others_squares, products) = co.centred, co.moments
+    _, others_squares, products = co.moments
     sloped = others_squares > 1e-9
-    residuals = own - np.where(sloped, products / others_squares, 0).take(co.rater) * others
-    residuals *= residuals
-    squares, degrees = co.total(residuals), np.maximum(shared - 1 - sloped, 0)
+    slope = np.where(sloped, products / others_squares, 0)
+
+    def powers(part: CoRatings) -> list[Floats]:
+        own, others = co.centred(part)
+        squares = (own - slope.take(part.rater) * others) ** 2
+        return [squares, squares**2]
+
+    (squares, fourths), degrees = co.totals(powers), np.maximum(shared - 1 - sloped, 0)
     scatter = np.where(shared >= FEWEST_FOR_NOISE, squares / degrees, np.nan)
 
     # Residuals on a short scale are far from normal, and heavy tails cost degrees of freedom.
-    fourths = co.total(residuals**2)
     typical = max(3.0, np.nan_to_num(fourths.sum() * shared.sum() / squares.sum() ** 2))
     own_kurtosis = np.where(squares > 1e-9, fourths * shared / squares**2, typical)
     kurtosis = (shared * own_kurtosis + 30 * typical) / (shared + 30)

@@ -170,7 +170,9 @@ def _variances_differ(counts: Ints, prior: Mixture, rng: np.random.Generator) ->
     counts, prior, products = counts[able], prior[able], np.zeros(able.sum())
     for _ in range(_SPLITS):
         half = _half_of(counts, rng)
-        foretold = _ranks(posterior.expected_variance(posterior.update(prior, counts - half)).round(9))
+        rest = Patterns.of(counts - half)
+        belief = posterior.update(prior[: len(rest.counts)], rest.counts)
+        foretold = _ranks(posterior.expected_variance(belief).round(9)[rest.of_item])
         found = shares.unbiased_variance(half)
         products += (foretold - foretold.mean()) * (found - found.mean())
     return bool(products.sum() > _SIGNIFICANT * np.sqrt(len(products)) * products.std() > 0)
