@@ -148,6 +148,11 @@ class Ratings:
         cells = self.item_index.astype(np.int64) * levels + self.steps
         return np.bincount(cells, minlength=len(self) * levels).reshape(len(self), levels)
 
+    @cached_property
+    def sizes(self) -> Ints:
+        """Each item's number of ratings."""
+        return np.einsum("nk->n", self.counts)
+
     @property
     def has_text(self) -> bool:
         return self.units.has_text
@@ -170,8 +175,7 @@ class Ratings:
     @property
     def panel_size(self) -> int:
         """The median number of ratings of a rated item, and at least the two that disagreement takes."""
-        sizes = self.counts.sum(axis=1)
-        return max(2, round(float(np.median(sizes[sizes > 0])))) if sizes.any() else 2
+        return max(2, round(float(np.median(self.sizes[self.sizes > 0])))) if self.sizes.any() else 2
 
     def take(self, which: Ints | Bools) -> Self:
         """Some of the items, by mask or by distinct positions. Raters keep their numbers."""
@@ -187,7 +191,7 @@ class Ratings:
         )
 
     def rated(self, at_least: int = 1) -> Self:
-        enough = self.counts.sum(axis=1) >= at_least
+        enough = self.sizes >= at_least
         return self if enough.all() else self.take(enough)
 
     def in_one_order(self) -> Self:

@@ -51,7 +51,7 @@ class Evidence:
     @property
     def unjudged(self) -> Bools:
         """The items that neither a person nor the model has judged."""
-        unrated: Bools = self.ratings.counts.sum(axis=1) == 0
+        unrated: Bools = self.ratings.sizes == 0
         return np.zeros_like(unrated) if self.unfamiliar is None else self.unfamiliar & unrated
 
 
@@ -111,7 +111,7 @@ def weigh(
                 f"{option(ignore_raters=True)} counts them as they stand."
             )
         counts = leans.as_pool(ratings, prior) if leans else ratings.counts
-        knows_spread = bool((ratings.counts.sum(axis=1) > 1).any()) if model is None else not model.withheld
+        knows_spread = bool((ratings.sizes > 1).any()) if model is None else not model.withheld
         if model and model.withheld:
             warn("The model never saw an item rated twice, so how much a rating counts is a guess.")
         evidence = Evidence(ratings, prior, counts, (model or ratings).panel_size, knows_spread)
@@ -137,7 +137,7 @@ def learn_prior(ratings: Ratings, encoders: tuple[Encoder, ...], seed: int) -> M
             f"Every rating is {ratings.scale.levels[0]!r}, so the other levels are unknown. "
             f"List them all with {option(scale='a,b,c')}."
         )
-    sizes, readable = ratings.counts.sum(axis=1), ratings.has_text or ratings.units.inputs
+    sizes, readable = ratings.sizes, ratings.has_text or ratings.units.inputs
     if (rated := int((sizes > 0).sum())) < FEWEST_ITEMS_TO_LEARN:
         warn(
             f"Learning from this file takes {FEWEST_ITEMS_TO_LEARN} rated items, and it has {rated}. "

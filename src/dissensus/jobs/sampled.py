@@ -114,7 +114,7 @@ def as_drawn(ratings: Ratings, rounds: Rounds, further: Sequence[Predictor] = ()
     Args:
         further: What else is known of each item, such as a model's predictions.
     """
-    is_rated, rounds = ratings.counts.sum(axis=1) > 0, rounds.with_those_of(ratings.units)
+    is_rated, rounds = ratings.sizes > 0, rounds.with_those_of(ratings.units)
     ratings = _with_useful_inputs(ratings, is_rated)
     if rounds.tables:
         return _weighed(ratings, rounds, is_rated, further)

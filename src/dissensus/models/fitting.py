@@ -168,7 +168,7 @@ def fit_model(
         np.unique(everything.units.text_keys),
         {"items": len(everything), "ratings": everything.table.height},
         known_keys(everything.units, fitted.schema),
-        _SPREAD if training.counts.sum(axis=1).max() < 2 else (),
+        _SPREAD if training.sizes.max() < 2 else (),
     )
 
 
@@ -253,7 +253,7 @@ def _check_learnable(ratings: Ratings, schema: Schema, corpus: Corpus | None) ->
         raise DissensusError(
             f"Every rating is {ratings.scale.levels[used[0]]!r}, so there is nothing to learn."
         )
-    if ratings.counts.sum(axis=1).max() < 2:
+    if ratings.sizes.max() < 2:
         warn(
             "No item has two ratings, so raters' disagreement cannot be told from the model's doubt. "
             "The model predicts shares, and leaves variance, opposition and p_disagree empty."

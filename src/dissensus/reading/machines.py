@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Bools, Ints
+from dissensus.core.distinct import distinct
 from dissensus.core.errors import DissensusError
 from dissensus.core.messages import listed, option
 from dissensus.core.scale import Scale
@@ -14,7 +15,7 @@ from dissensus.reading.answers import RatingColumns
 from dissensus.reading.assembly.criteria import FileSheets
 from dissensus.reading.assembly.identity import Identity, Rows
 from dissensus.reading.assembly.multiple import answer_on, ticked_in
-from dissensus.reading.cells.strings import distinct, tidy
+from dissensus.reading.cells.strings import tidy
 from dissensus.reading.containers.table import matching
 from dissensus.reading.layouts.votes import VOID
 from dissensus.reading.request import Request, criterion_key

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import polars as pl
 
+from dissensus.core.distinct import distinct
 from dissensus.core.scale import Scale, level_key
-from dissensus.reading.cells.strings import distinct, tidy
+from dissensus.reading.cells.strings import tidy
 from dissensus.reading.containers.table import Table
 from dissensus.reading.request import Request
 

@@ -115,7 +115,7 @@ def _columns(receipt: Receipt, *, has_ratings: bool) -> str:
 
 
 def _found(ratings: Ratings) -> str:
-    unrated = int((ratings.counts.sum(axis=1) == 0).sum())
+    unrated = int((ratings.sizes == 0).sum())
     parts, clusters = ratings.units.design.group, ratings.units.design.cluster
     rated, rest = len(ratings) - unrated, f" (and {unrated:,} with no rating)" * bool(unrated)
     found = [

@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Bools
+from dissensus.core.distinct import distinct
 from dissensus.core.errors import DissensusError
 from dissensus.core.messages import COLUMN, listed, option
 from dissensus.core.scale import level_key
 from dissensus.core.schema import Columns, Origin
 from dissensus.reading import hints
 from dissensus.reading.answers import RatingColumns
-from dissensus.reading.cells.strings import distinct, tidy
+from dissensus.reading.cells.strings import tidy
 from dissensus.reading.cells.times import TIME_COLUMNS
 from dissensus.reading.containers.table import Table, filled, matching
 from dissensus.reading.containers.vectors import as_numbers

@@ -10,13 +10,9 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, cached_property
 from time import monotonic
-from typing import Any, Literal
-
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-from rich.table import Table as RichTable
+from typing import TYPE_CHECKING, Any, Literal
 
 from dissensus.core import progress
 from dissensus.core.errors import DissensusError, DissensusWarning
@@ -24,12 +20,21 @@ from dissensus.core.messages import naming_flags
 from dissensus.render.blocks import Block, Caution, Cell, Finding, Heading, Note, Table, in_words
 from dissensus.render.text import MOST_ROWS
 
+# Rich is loaded on first use. JSON and plain notes need none of it, and it is a tenth of the start.
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.progress import Progress
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _SECONDS_BETWEEN_LOG_LINES = 30
 _WIDEST_INTERVAL = 20
 
-_stdout = Console(markup=False, highlight=False, emoji=False)
-_stderr = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+@cache
+def _console(*, stderr: bool = False, width: int | None = None) -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=stderr, width=width, markup=False, highlight=False, emoji=False)
 
 
 def plain(text: object) -> str:
@@ -38,11 +43,14 @@ def plain(text: object) -> str:
 
 
 def say(text: str = "", style: str | None = None) -> None:
-    _stdout.print(plain(text), style=style, soft_wrap=True)
+    _console().print(plain(text), style=style, soft_wrap=True)
 
 
 def note(text: str, style: str | None = None) -> None:
-    _stderr.print(plain(text), style=style, soft_wrap=True)
+    if sys.stderr.isatty():
+        _console(stderr=True).print(plain(text), style=style, soft_wrap=True)
+    else:
+        print(plain(text), file=sys.stderr)
 
 
 def show(blocks: Iterable[Block]) -> None:
@@ -68,13 +76,16 @@ def show(blocks: Iterable[Block]) -> None:
 def _fitted(table: Table, rows: Sequence[Sequence[str | Cell]]) -> Sequence[Sequence[object]]:
     """On a screen that is too narrow, an interval goes under its figure."""
     widths = (max(len(str(cell)) for cell in column) + 3 for column in zip(table.headers, *rows, strict=True))
-    if not _stdout.is_terminal or sum(widths) <= _stdout.width:
+    if not _console().is_terminal or sum(widths) <= _console().width:
         return rows
     return [[f"{x.text}\n{x.note}".strip() if isinstance(x, Cell) else x for x in row] for row in rows]
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
     """The first `left` columns hold words, and the others figures."""
+    from rich import box
+    from rich.table import Table as RichTable
+
     table, cells = RichTable(box=box.SIMPLE_HEAD, pad_edge=False), [list(map(plain, row)) for row in rows]
     for position, header in enumerate(headers):
         figures = [] if position < left else [line for row in cells for line in row[position].splitlines()]
@@ -85,7 +96,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, lef
     for row in cells:
         table.add_row(*row)
     # A pipe has no width to fit.
-    (_stdout if _stdout.is_terminal else Console(width=240, markup=False, emoji=False)).print(table)
+    (_console() if _console().is_terminal else _console(width=240)).print(table)
 
 
 def print_json(document: object) -> None:
@@ -107,35 +118,52 @@ class _NoteHandler(logging.Handler):
 
 
 class _Bars:
-    """Nested progress bars on a terminal; elsewhere a line now and then."""
+    """Nested progress bars, for a terminal."""
 
-    def __init__(self) -> None:
+    @cached_property
+    def bars(self) -> "Progress":
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
         columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn())
-        self.bars = Progress(
-            *columns, TimeRemainingColumn(), console=_stderr, transient=True, redirect_stdout=False
+        return Progress(
+            *columns,
+            TimeRemainingColumn(),
+            console=_console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
         )
-        self.last_line = monotonic()
 
     @contextmanager
     def __call__(self, description: str, total: int | None) -> Iterator[progress.Advance]:
         task = self.bars.add_task(plain(description), total=total)
-        state = self.bars.tasks[-1]
-
-        def advance(steps: int) -> None:
-            self.bars.advance(task, steps)
-            if not _stderr.is_terminal and monotonic() - self.last_line > _SECONDS_BETWEEN_LOG_LINES:
-                self.last_line = monotonic()
-                left = "" if state.time_remaining is None else f", about {state.time_remaining:.0f} s left"
-                note(f"{description}: {state.completed:,.0f}{f' of {total:,}' if total else ''}{left}")
-
-        if _stderr.is_terminal:
-            self.bars.start()
+        self.bars.start()
         try:
-            yield advance
+            yield lambda steps: self.bars.advance(task, steps)
         finally:
             self.bars.remove_task(task)
-            if _stderr.is_terminal and not self.bars.tasks:
+            if not self.bars.tasks:
                 self.bars.stop()
+
+
+class _Lines:
+    """A line of progress now and then, for a log."""
+
+    def __init__(self) -> None:
+        self.last_line = monotonic()
+
+    @contextmanager
+    def __call__(self, description: str, total: int | None) -> Iterator[progress.Advance]:
+        start, done = monotonic(), 0
+
+        def advance(steps: int) -> None:
+            nonlocal done
+            done += steps
+            if (now := monotonic()) - self.last_line > _SECONDS_BETWEEN_LOG_LINES and done:
+                self.last_line = now
+                left = total and f" of {total:,}, about {(now - start) * (total / done - 1):.0f} s left"
+                note(f"{description}: {done:,}{left or ''}")
+
+        yield advance
 
 
 @contextmanager
@@ -147,7 +175,11 @@ def reporting() -> Iterator[None]:
     handler = _NoteHandler()
     progress.log.addHandler(handler)
     progress.log.setLevel(logging.INFO)
-    with naming_flags(), warnings.catch_warnings(), progress.showing(_Bars()):
+    with (
+        naming_flags(),
+        warnings.catch_warnings(),
+        progress.showing(_Bars() if sys.stderr.isatty() else _Lines()),
+    ):
         warnings.simplefilter("default", DissensusWarning)
         warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}", "yellow")
         try:

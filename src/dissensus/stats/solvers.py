@@ -18,7 +18,7 @@ _Step = tuple[Floats, Floats, float]
 def minimise(
     objective: Callable[[Floats], tuple[float, Floats]], size: int, iterations: int, tolerance: float
 ) -> tuple[Floats, list[float]]:
-    """L-BFGS from zero (Nocedal and Wright, algorithm 7.5), until a step gains under `tolerance` of the value.
+    """L-BFGS from zero (Nocedal and Wright, 7.5), until the gain is under `tolerance` of the value.
 
     `objective` gives a value and its slope. The values come back too: the start's, then one an iteration.
     """

@@ -7,6 +7,7 @@ import polars as pl
 from scipy.special import gammaincc
 
 from dissensus.core.arrays import Bools, Floats, Ints
+from dissensus.core.distinct import distinct
 from dissensus.core.ratings import Ratings
 from dissensus.stats.multiplicity import adjusted
 from dissensus.stats.shares import mean_step, shares_of, unbiased_variance
@@ -90,23 +91,38 @@ def contested_words(ratings: Ratings, clusters: Ints | None, seed: int) -> list[
 
 def _texts(ratings: Ratings, seed: int) -> pl.DataFrame:
     """The `row` and the `text` of each item that has two ratings, once for each wording."""
-    rows = np.flatnonzero(np.bincount(ratings.item_index) > 1)
+    rows = np.flatnonzero(ratings.sizes > 1)
     if (size := ratings.items["text"].str.len_bytes().to_numpy()[rows].sum()) > _MOST_CHARACTERS:
         rows = rows[np.random.default_rng(seed).random(len(rows)) < _MOST_CHARACTERS / size]
     texts = pl.DataFrame({"row": rows, "text": ratings.items["text"].gather(rows)})
     text = pl.col("text").str.to_lowercase().str.replace_all("\u2019", "'", literal=True).str.strip_chars()
-    return texts.with_columns(text).filter(pl.col("text") != "").unique("text", keep="first").sort("row")
+    return texts.with_columns(text).filter(pl.col("text") != "", pl.col("text").is_first_distinct())
+
+
+def _numbered(texts: pl.Series) -> tuple[Ints, Ints, pl.Series]:
+    """Each word's position among the spellings, its text, and the spellings."""
+    # The pattern is slow, so it meets each distinct token once.
+    split = texts.str.split(" ")
+    token, tokens = distinct(split.explode())
+    words = tokens.str.extract_all(_WORD)
+    number, spelling = distinct(words.explode().drop_nulls())
+    sizes = words.list.len().to_numpy().astype(np.intp)
+    times = sizes[token]
+    places = np.repeat(sizes.cumsum()[token] - times.cumsum(), times) + np.arange(times.sum())
+    return (
+        number.astype(np.int64)[places],
+        np.arange(len(texts)).repeat(split.list.len()).repeat(times),
+        spelling,
+    )
 
 
 class _Words:
     """The words that enough texts hold and enough lack, and a pair of `word` and `text` for each meeting."""
 
     def __init__(self, texts: pl.Series, clusters: Ints | None) -> None:
-        found = texts.str.extract_all(_WORD)
-        single, text = found.explode().drop_nulls(), np.repeat(np.arange(len(texts)), found.list.len())
-        spelling = single.unique(maintain_order=True)
+        first, text, spelling = _numbered(texts)
         # A pair's number has a digit for each word.
-        first, base = single.cast(pl.Enum(spelling)).to_physical().cast(pl.Int64).to_numpy(), len(spelling)
+        base = len(spelling)
         is_common = np.bincount(first, minlength=base)[first] >= FEWEST_TEXTS
         is_pair = is_common[:-1] & is_common[1:] & (text[:-1] == text[1:])
         number = np.r_[first[is_common], ((first[:-1] + 1) * base + first[1:])[is_pair]]

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dissensus import DissensusError, read
-from dissensus.reading.cells.strings import distinct
+from dissensus.core.distinct import distinct
 
 pytestmark = pytest.mark.usefixtures("flags")
 

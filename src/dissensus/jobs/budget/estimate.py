@@ -198,7 +198,7 @@ def _estimates(evidence: Evidence, goal: Goal, has_cost: bool, seed: int) -> Est
         label = pl.Series(["no", "yes"]).gather(yes.astype(int))
         confidence = np.where(yes, chance, 1 - chance)
         recheck = labels.vote_margin(ratings.counts, goal.cut_step) * np.where(yes, 1, -1) < 0
-    rated = ratings.counts.sum(axis=1)
+    rated = ratings.sizes
     items = ratings.items.with_columns(label=label, confidence=confidence, recheck=recheck, rated=rated)
     estimates = Estimates(
         scale,

@@ -189,7 +189,7 @@ def plan(
         columns = {
             "additional": additional[rows],
             "reason": reasons.set(pl.Series(evidence[name].unjudged), "unfamiliar text with no rating"),
-            "rated": ratings.counts.sum(axis=1),
+            "rated": ratings.sizes,
             "expected_gain": np.maximum(now - then, 0.0),
         }
         return Plan(

@@ -39,7 +39,7 @@ def leaking_inputs(blocks: Sequence[ColumnGroup], ratings: Ratings) -> list[str]
     codes = np.eye(levels)[:, np.argsort(-ratings.counts.sum(axis=0))[:_MOST_LEVELS_TRIED]]
     if ratings.scale.ordered:
         codes = np.column_stack([np.arange(levels), codes])
-    sizes = ratings.counts.sum(axis=1)
+    sizes = ratings.sizes
     means = ratings.counts @ codes / sizes[:, None]
     noise, spread = (
         _noise(ratings, codes[ratings.steps] - means[ratings.item_index]),

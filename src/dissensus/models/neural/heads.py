@@ -69,7 +69,7 @@ def unmet_need(objective: str, ratings: Ratings) -> str | None:
     """What an objective needs and these ratings lack."""
     if objective != "kl" and not ratings.scale.ordered:
         return "an ordered scale"
-    if objective == "variance" and not (ratings.counts.sum(axis=1) > 1).any():
+    if objective == "variance" and not (ratings.sizes > 1).any():
         return "items with two or more ratings"
     return None
 

@@ -9,11 +9,12 @@ import polars as pl
 
 from dissensus.core.arrays import Bools, Ints
 from dissensus.core.design import Design
+from dissensus.core.distinct import distinct
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.items import Items
 from dissensus.core.messages import counted, listed, option
 from dissensus.reading.assembly.people import merge_spellings
-from dissensus.reading.cells.strings import TYPOGRAPHY, as_typed, distinct, first_positions, identify, tidy
+from dissensus.reading.cells.strings import TYPOGRAPHY, as_typed, first_positions, identify, tidy
 from dissensus.reading.containers.table import filled
 from dissensus.reading.entries import two_texts
 from dissensus.reading.pairs import side_key

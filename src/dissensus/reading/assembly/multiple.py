@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Bools
+from dissensus.core.distinct import distinct
 from dissensus.core.errors import DissensusError
 from dissensus.core.messages import listed, option
 from dissensus.core.scale import Scale, as_written, level_key, spell
 from dissensus.reading.assembly.criteria import MAX_CRITERIA
 from dissensus.reading.assembly.levels import NO_RATING
 from dissensus.reading.cells.nested import parse_cell
-from dissensus.reading.cells.strings import distinct
 from dissensus.reading.containers.table import as_cell, filled, matching
 from dissensus.reading.formats.export import Question
 from dissensus.reading.layouts.by_level import is_ticked

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Bools, Ints
+from dissensus.core.distinct import distinct
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.items import Items
 from dissensus.core.messages import counted, listed, option
@@ -18,7 +19,7 @@ from dissensus.reading.assembly.levels import Steps
 from dissensus.reading.assembly.people import find_attribute, find_raters
 from dissensus.reading.assembly.pooling import check_pooling, pooling_notes
 from dissensus.reading.assembly.repeats import FEW, copied_rows, find_repeats
-from dissensus.reading.cells.strings import distinct, loosely
+from dissensus.reading.cells.strings import loosely
 from dissensus.reading.formats.registry import PLAIN
 from dissensus.reading.request import Request, criterion_key
 from dissensus.reading.sheet import Sheet

@@ -46,7 +46,8 @@ def find_repeats(votes: pl.DataFrame, rows: Rows, scale: Scale) -> Replaced:
     if "swapped" in votes.columns:
         # Showing a rater both orders of a pair is a design, and no repeat.
         pairs = 2 * pairs + votes["swapped"].to_numpy()
-    ordered = np.sort(pairs if rater.min() >= 0 else pairs[rater >= 0])
+    ordered = (pairs if rater.min() >= 0 else pairs[rater >= 0]).astype(np.min_scalar_type(pairs.max()))
+    ordered.sort()
     twice = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(twice):
         return Replaced()

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from dissensus.core.arrays import Ints
+from dissensus.core.distinct import distinct
 
 # Only a string with one of these can have a second, composed spelling.
 _COMBINING = r"[\p{M}\u1100-\u11ff]"
@@ -41,41 +41,6 @@ def shared_start(strings: Sequence[str]) -> str:
     return low[: next((n for n, (a, b) in enumerate(zip(low, high, strict=False)) if a != b), len(low))]
 
 
-def distinct(cells: pl.Series) -> tuple[Ints, pl.Series]:
-    """Each cell's number, handed out in order of appearance, and the distinct cells."""
-    hashes, starts = cells.hash().to_numpy(), None
-    # An item's rows mostly stand together, and then the first of each run will do.
-    if 2 * np.count_nonzero(changes := hashes[1:] != hashes[:-1]) < len(changes):
-        starts = np.flatnonzero(np.r_[True, changes])
-        hashes = hashes.take(starts)
-    first = _first_equal(hashes)
-    heads = np.flatnonzero(first == np.arange(len(first), dtype=np.int32))
-    numbers = np.empty(len(first), dtype=np.int32)
-    numbers[heads] = np.arange(len(heads), dtype=np.int32)
-    numbers = numbers.take(first)
-    if starts is not None:
-        numbers, heads = numbers.repeat(np.diff(starts, append=len(cells))), starts.take(heads)
-    return numbers, cells if len(heads) == len(cells) else cells.gather(heads)
-
-
-def _first_equal(hashes: NDArray[np.uint64]) -> Ints:
-    """For each 64-bit hash, the position of the first that equals it.
-
-    A hash table filled by array operations takes a fraction of the time of grouping the strings.
-    """
-    if not len(hashes):
-        return np.array([], dtype=np.int32)
-    bits = len(hashes).bit_length() + 1
-    slots = (hashes >> np.uint64(64 - bits)).view(np.int64)
-    table = np.empty(2**bits, dtype=np.int32)
-    table[slots[::-1]] = np.arange(len(hashes), dtype=np.int32)[::-1]
-    first = table.take(slots)
-    displaced = np.flatnonzero(hashes.take(first) != hashes)
-    # An odd factor keeps different hashes apart, and gives them new slots.
-    first[displaced] = displaced[_first_equal(hashes[displaced] * np.uint64(0x9E3779B97F4A7C15))]
-    return first
-
-
 def identify(cells: pl.Series) -> tuple[Ints, pl.Series]:
     """Like `distinct`, for tidied cells; a blank is numbered -1."""
     codes, names = distinct(cells)
@@ -90,7 +55,8 @@ def identify(cells: pl.Series) -> tuple[Ints, pl.Series]:
 
 def first_positions(codes: Ints) -> Ints:
     """Where each number first stands, given numbers that were handed out in order of appearance."""
-    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+    highest = np.maximum.accumulate(codes)
+    return np.flatnonzero(np.r_[highest[:1] >= 0, highest[1:] > highest[:-1]])
 
 
 def joined(columns: list[pl.Series], separator: str, *, skip_blanks: bool = False) -> pl.Series:

@@ -7,11 +7,12 @@ from itertools import compress
 import numpy as np
 import polars as pl
 
+from dissensus.core.distinct import distinct
 from dissensus.core.errors import DissensusError
 from dissensus.core.messages import option
 from dissensus.core.scale import Scale, level_key
 from dissensus.reading import limits
-from dissensus.reading.cells.strings import distinct, shared_start
+from dissensus.reading.cells.strings import shared_start
 from dissensus.reading.containers.table import Table
 from dissensus.reading.layouts.votes import Coded, RatingCells, several
 

@@ -5,16 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from dissensus.core.cores import thread_map
+from dissensus.core.distinct import distinct
 from dissensus.core.errors import DissensusError
 from dissensus.core.messages import listed, option
-from dissensus.reading.cells.strings import distinct
 from dissensus.reading.containers.table import Table, filled
 from dissensus.reading.layouts.votes import Coded, RatingCells
 
 
 def read_long(labels: pl.Series, raters: pl.Series | None) -> RatingCells:
-    people = None if raters is None else Coded.of(raters)
-    return RatingCells(np.arange(len(labels), dtype=np.int32), Coded.of(labels), people, blanks_count=True)
+    coded, *people = thread_map(Coded.of, [labels] if raters is None else [labels, raters])
+    return RatingCells(
+        np.arange(len(labels), dtype=np.int32), coded, next(iter(people), None), blanks_count=True
+    )
 
 
 def no_votes(rows: int, raters: pl.Series | None) -> RatingCells:

@@ -8,9 +8,9 @@ from typing import Any, Self
 import polars as pl
 
 from dissensus.core.arrays import Ints
+from dissensus.core.distinct import distinct
 from dissensus.core.scale import MAX_LEVELS, Scale, level_key
 from dissensus.reading.cells.nested import parse_cell
-from dissensus.reading.cells.strings import distinct
 from dissensus.reading.containers.table import Table, as_cell
 
 # A label that starts with this noncharacter is no rating, and goes on to say why.

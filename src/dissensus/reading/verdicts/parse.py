@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Bools, Floats, Ints
+from dissensus.core.distinct import distinct
 from dissensus.core.errors import DissensusError
 from dissensus.core.messages import listed
 from dissensus.core.predictions import QUANTITIES
@@ -16,7 +17,6 @@ from dissensus.core.scale import Scale, as_number, level_key
 from dissensus.core.schema import Input, VerdictKind
 from dissensus.core.verdicts import Verdicts
 from dissensus.reading.assembly.levels import respell
-from dissensus.reading.cells.strings import distinct
 from dissensus.reading.containers.vectors import NO_VALUE, as_numbers
 from dissensus.reading.pairs import VOTES, as_shown
 from dissensus.reading.request import Request

@@ -15,7 +15,7 @@ from dissensus.core.predictions import Mixture
 from dissensus.core.scale import Scale
 from dissensus.stats import shares as summaries
 
-_POOLED_CELLS = 1_000_000
+_POOLED_ROWS, _POOLED_CELLS = 100_000, 1_000_000
 # No variate is zero, which has no logarithm.
 _TINY = 1e-30
 
@@ -38,7 +38,8 @@ class Pool:
     def shared_by(cls, mixture: Mixture, scale: Scale, draws: int, rng: np.random.Generator) -> Self | None:
         if not mixture.is_shared:
             return None
-        return cls.of(mixture.alphas, scale, rng, min(draws, max(1, _POOLED_CELLS // mixture.alphas.size)))
+        rows = min(_POOLED_ROWS, _POOLED_CELLS // len(scale))
+        return cls.of(mixture.alphas, scale, rng, min(draws, max(1, rows // len(mixture.alphas))))
 
     @cached_property
     def by_level(self) -> Floats:

@@ -21,9 +21,9 @@ COVERAGE = 0.9
 
 _PRECISION = 1e6
 _DRAWS_IN_ALL = 400_000
-_DRAWS_AN_ITEM = (200, 4000)
-_DRAWS_AT_ONCE = 100_000
-_FEW_BATCHES = 5
+_DRAWS_AN_ITEM = (200, 2000)
+_DRAWS_AT_ONCE = 50_000
+_FEW_BATCHES = 10
 _SET_BY_LUMPS = ("entropy", "minority_share")
 # The second highest of so many draws is their 95th percentile.
 _CENTRES = 39

@@ -208,7 +208,7 @@ class _Work:
 
     @cached_property
     def _weights(self) -> dict[int, Floats]:
-        """By a rater's number of rows: one over the running sum's standard deviation, or 0 too near an end."""
+        """By the number of rows: one over the running sum's standard deviation, or 0 too near an end."""
 
         def of(size: int) -> Floats:
             before = np.arange(1, size + 1)

@@ -25,7 +25,8 @@ class CoRatings:
     """A row for each known rater's rating of an item that someone else rated too, in the items' order.
 
     Attributes:
-        counts: Items by levels, of all ratings, the anonymous ones included.
+        counts: Items by levels, of all ratings, the anonymous ones included. `sizes` counts each item's,
+            and `step_sums` adds up their steps.
         row: Where the rating stands in the study's table.
         clusters: Each item's, numbered from 0. None where each was drawn alone.
         swapped: For pairs, whether the rater saw the sides the other way round.
@@ -33,6 +34,8 @@ class CoRatings:
 
     raters: int
     counts: Ints
+    sizes: Ints
+    step_sums: Ints
     row: Ints
     item: Ints
     rater: Ints
@@ -44,24 +47,23 @@ class CoRatings:
     def of(cls, ratings: Ratings, clusters: Ints | None = None) -> Self:
         row = np.arange(ratings.table.height, dtype=np.int32)
         item, rater, step = ratings.item_index, ratings.rater_index, ratings.steps
-        is_kept = (rater >= 0) & (np.einsum("nk->n", ratings.counts) > 1).take(item)
+        is_kept = (rater >= 0) & (ratings.sizes > 1).take(item)
         if not is_kept.all() or (item[1:] < item[:-1]).any():
             row = row[is_kept].take(np.argsort(item[is_kept], kind="stable"))
             item, rater, step = (each.take(row) for each in (item, rater, step))
         swapped = ratings.table["swapped"].to_numpy()[row] if "swapped" in ratings.table.columns else None
-        return cls(
-            len(ratings.raters), ratings.counts, row, item, rater.astype(np.intp), step, clusters, swapped
-        )
+        by_item = ratings.counts, ratings.sizes, ratings.counts @ np.arange(len(ratings.scale))
+        return cls(len(ratings.raters), *by_item, row, item, rater.astype(np.intp), step, clusters, swapped)
 
     def parts(self) -> Iterator[tuple[slice, "CoRatings"]]:
         """The rows of some whole items at a time, with those items numbered from 0 and in no clusters."""
         starts = np.unique(np.searchsorted(self.item, self.item[ROWS_AT_ONCE::ROWS_AT_ONCE]))
         for rows in map(slice, [0, *starts], [*starts, len(self.row)]):
             if len(item := self.item[rows].astype(np.intp)):
-                counts, step = self.counts[item[0] : item[-1] + 1], self.step[rows].astype(np.intp)
+                by_item = (each[item[0] : item[-1] + 1] for each in (self.counts, self.sizes, self.step_sums))
+                by_row = self.row[rows], item - item[0], self.rater[rows], self.step[rows]
                 swapped = None if self.swapped is None else self.swapped[rows]
-                columns = self.row[rows], item - item[0], self.rater[rows], step
-                yield rows, CoRatings(self.raters, counts, *columns, swapped=swapped)
+                yield rows, CoRatings(self.raters, *by_item, *by_row, swapped=swapped)
 
     def by_row(self, work: Callable[["CoRatings"], Floats]) -> Floats:
         """As `work(self)`, a part at a time."""
@@ -84,11 +86,6 @@ class CoRatings:
         return self.counts.shape[1]
 
     @cached_property
-    def sizes(self) -> Ints:
-        """Each item's number of ratings."""
-        return np.einsum("nk->n", self.counts)
-
-    @cached_property
     def shared(self) -> Floats:
         """Each rater's number of rows."""
         return self.answers.sum(axis=1).astype(float)
@@ -100,7 +97,7 @@ class CoRatings:
 
     @cached_property
     def others_mean(self) -> Floats:
-        return ((self.counts @ np.arange(self.levels)).take(self.item) - self.step) / self.others
+        return (self.step_sums.astype(float).take(self.item) - self.step) / self.others
 
     @cached_property
     def others_alike(self) -> Floats:

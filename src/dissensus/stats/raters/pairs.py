@@ -39,7 +39,7 @@ def _later(item: Ints, most: int, rng: np.random.Generator | None) -> Ints:
 
 
 def _by_distance(later: Ints) -> Iterator[tuple[Ints, Ints]]:
-    """The meetings of rows that are one apart, then two, and so on: all at once would take far more memory."""
+    """The meetings of rows that are one apart, then two, and so on, to spare memory."""
     rows, distance = np.flatnonzero(later), 1
     while len(rows):
         yield rows, rows + distance

@@ -226,7 +226,7 @@ def without_meaning(
     answered: Bools | None = None,
 ) -> dict[str, str]:
     """Those of the metrics that should not be judged, each with the reason."""
-    paired = ratings.counts[ratings.counts.sum(axis=1) > 1]
+    paired = ratings.counts[ratings.sizes > 1]
     # By the start of the metrics' names.
     reasons = {}
     if len(paired):

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from dissensus.core.distinct import distinct
 from dissensus.core.schema import Columns
-from dissensus.reading.cells.strings import distinct
 from dissensus.reading.cells.times import iso_seconds
 from dissensus.reading.containers.table import Table, filled, matching
 from dissensus.reading.formats.export import SECONDS, Asked, Export, Format, Question, per_rating, reasons
