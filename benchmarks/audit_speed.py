@@ -9,7 +9,7 @@ from pathlib import Path
 import krippendorff
 import numpy as np
 import polars as pl
-from measure import DISSENSUS, best_seconds, print_table, run
+from measure import DISSENSUS, best_seconds, compile_as_installed, print_table, run
 
 import dissensus
 from dissensus.stats.agreement.coefficients import agreement
@@ -74,8 +74,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=200_000)
     parser.add_argument("--raters", type=int, default=5_000)
-    parser.add_argument("--repeats", type=int, default=3, help="The two take turns, and the best counts.")
+    parser.add_argument("--repeats", type=int, default=5, help="The two take turns, and the best counts.")
     given = parser.parse_args()
+    compile_as_installed("dissensus")
     with tempfile.TemporaryDirectory() as folder:
         path, page = Path(folder, "ratings.csv"), Path(folder, "report.html")
         write_ratings(path, given.items, given.raters)

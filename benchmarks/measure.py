@@ -1,5 +1,7 @@
 """What the benchmarks share: timing, peak memory and a table."""
 
+import compileall
+import importlib.util
 import os
 import subprocess
 import sys
@@ -29,6 +31,11 @@ def run(*command, **environment) -> Run:
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
     return Run(time.perf_counter() - start, usage.ru_maxrss / 1000, stdout)
+
+
+def compile_as_installed(package: str) -> None:
+    """pip does so for the peers. A checkout may have no bytecode, and then compiles anew on every run."""
+    compileall.compile_dir(Path(importlib.util.find_spec(package).origin).parent, quiet=1)
 
 
 def best_seconds(function, repeats=3) -> float:

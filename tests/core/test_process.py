@@ -6,7 +6,7 @@ from dissensus.core.process import tune_for_arrays
 
 
 def python(code, *arguments):
-    environment = {name: value for name, value in os.environ.items() if name != "OPENBLAS_THREAD_TIMEOUT"}
+    environment = {name: value for name, value in os.environ.items() if name != "OPENBLAS_NUM_THREADS"}
     command = [sys.executable, "-c", code, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
 
@@ -31,6 +31,18 @@ def test_reading_for_an_audit_does_not_wait_for_scipy(tmp_path):
         "import sys, dissensus; dissensus.audit; dissensus.read(sys.argv[1]); print('scipy' in sys.modules)"
     )
     assert python(code, path).stdout == "False\n"
+
+
+def test_an_audit_as_json_loads_nothing_slow_that_it_does_not_need(tmp_path):
+    path = tmp_path / "ratings.csv"
+    rows = (f"{item},{rater},{1 + 4 * ((item + rater) % 2)}" for item in range(60) for rater in range(6))
+    path.write_text("\n".join(["item,rater,rating", *rows]))
+    code = (
+        "import atexit, sys, dissensus.cli as cli; atexit.register(lambda: print(*sys.modules)); cli.main()"
+    )
+    done = python(code, "audit", path, "--json")
+    assert done.returncode == 0 and "scipy.special" in done.stdout.split()
+    assert not {"scipy.linalg", "scipy.optimize", "rich", "matplotlib"} & set(done.stdout.split())
 
 
 def test_numpy_is_whole_after_tuning():

@@ -18,8 +18,8 @@ def guard(cells: pl.Expr) -> pl.Expr:
 def unguard(cells: pl.Series) -> pl.Series:
     """A column that `guard` did not write stays as it is: it has bare formulas, or only quotations."""
     # Those that start with an apostrophe, found several times sooner than by `starts_with`.
-    marked = (cells >= "'") & (cells < "(")
-    if not marked.any():
+    marked = cells < "("
+    if not marked.any() or not (marked := marked & (cells >= "'")).any():
         return cells
     bare = cells.filter(~marked & cells.str.contains(f"^{_RUNS}"))
     guarded = cells.filter(marked & cells.str.contains(f"^{_RUNS}"))

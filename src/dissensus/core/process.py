@@ -22,8 +22,8 @@ def tune_for_arrays() -> None:
     """For a few threads that make many passes over long arrays. Once numpy is loaded, it does nothing."""
     if "numpy" in sys.modules:
         return
-    # An idle thread of OpenBLAS spins for two to this power of cycles, against ours.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    # Threads of OpenBLAS would only spin against ours.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Polars' allocator would keep a heap for each thread, and hand every large block back to the system.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,oversize_threshold:0,dirty_decay_ms:2000")
     # After each pass a thread needs the interpreter back, and would wait longer than the pass took.

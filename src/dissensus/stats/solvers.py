@@ -66,7 +66,7 @@ def conjugate_gradients(
     for _ in range(iterations):
         if np.linalg.norm(residual) <= tolerance * np.linalg.norm(target):
             break
-        size = residual @ (residual / diagonal)
+        size = float(residual @ (residual / diagonal))
         direction, last = residual / diagonal + size / last * direction, size
         moved = times(direction)
         length = size / (direction @ moved)

@@ -92,13 +92,14 @@ def audit_raters(
     """The fields of an `Audit` that need no estimate of the items. `gold` has each item's step, or -1."""
     co, by = CoRatings.of(ratings, _clusters(ratings)), ratings.units.design.group
     parts = None if by is None or co.clusters is None else compare_parts(ratings, by, co.clusters)
-    pairs, offsets = Pairs.of(co, _SEED), shrunken_offsets(co) if ratings.scale.ordered else None
     checks = Checks.of(ratings, gold)
-    found, bloc = concerns(ratings, co, pairs, offsets, order_of(ratings), checks)
-    # By now the items' work is done, and has left a core free.
     with side_jobs() as start:
-        agreed = start(lambda: agreement(Panels(patterns, ratings.scale, Sample.of(co)), pairs))
-        table = profiles(ratings, co, offsets, checks)
+        pairs = start(lambda: Pairs.of(co, _SEED))
+        agreed = start(lambda: agreement(Panels(patterns, ratings.scale, Sample.of(co)), pairs.result()))
+        offsets = shrunken_offsets(co) if ratings.scale.ordered else None
+        profiled = start(lambda: profiles(ratings, co, offsets, checks))
+        found, bloc = concerns(ratings, co, pairs.result(), offsets, order_of(ratings), checks)
+    table = profiled.result()
     for place, column in enumerate(groups, 1):
         name = "group" if len(groups) == 1 else f"group_{column}"
         table.insert_column(place, pl.Series(name, ratings.people.attributes[column], dtype=pl.String))

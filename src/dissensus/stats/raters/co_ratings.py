@@ -1,8 +1,9 @@
 """Each rating beside the other ratings of its item: what every statistic of raters starts from."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import pairwise, starmap
 from typing import Self
 
 import numpy as np
@@ -55,15 +56,26 @@ class CoRatings:
         by_item = ratings.counts, ratings.sizes, ratings.counts @ np.arange(len(ratings.scale))
         return cls(len(ratings.raters), *by_item, row, item, rater.astype(np.intp), step, clusters, swapped)
 
-    def parts(self) -> Iterator[tuple[slice, "CoRatings"]]:
+    def parts(self) -> Iterator[tuple[slice, Self]]:
         """The rows of some whole items at a time, with those items numbered from 0 and in no clusters."""
-        starts = np.unique(np.searchsorted(self.item, self.item[ROWS_AT_ONCE::ROWS_AT_ONCE]))
-        for rows in map(slice, [0, *starts], [*starts, len(self.row)]):
-            if len(item := self.item[rows].astype(np.intp)):
-                by_item = (each[item[0] : item[-1] + 1] for each in (self.counts, self.sizes, self.step_sums))
-                by_row = self.row[rows], item - item[0], self.rater[rows], self.step[rows]
-                swapped = None if self.swapped is None else self.swapped[rows]
-                yield rows, CoRatings(self.raters, *by_item, *by_row, swapped=swapped)
+        # Each part also costs a pass over the raters.
+        starts = np.searchsorted(self.item, self.item[:: max(ROWS_AT_ONCE, self.raters)])
+        for rows in starmap(slice, pairwise(np.unique([*starts, len(self.row)]))):
+            item = self.item[rows].astype(np.intp)
+            items = slice(item[0], item[-1] + 1)
+            part = replace(
+                self,
+                counts=self.counts[items],
+                sizes=self.sizes[items],
+                step_sums=self.step_sums[items],
+                row=self.row[rows],
+                item=item - item[0],
+                rater=self.rater[rows],
+                step=self.step[rows],
+                clusters=None,
+                swapped=None if self.swapped is None else self.swapped[rows],
+            )
+            yield rows, part
 
     def by_row(self, work: Callable[["CoRatings"], Floats]) -> Floats:
         """As `work(self)`, a part at a time."""
