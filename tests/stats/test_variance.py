@@ -109,3 +109,10 @@ def test_copies_in_one_cluster_count_once():
     once, thrice = mean_of(values, FIVE, np.arange(8)), mean_of(np.tile(values, 3), FIVE, np.arange(24) % 8)
     assert vars(thrice) == pytest.approx(vars(once))
     assert mean_of(values, FIVE, np.zeros(8, int)) is None
+
+
+def test_a_difference_that_leans_by_luck_is_no_clearer_than_students_t_has_it():
+    # Ten leads and three losses among 200: a variance of (13 - 49 / 200) / 199, and t = 1.972.
+    found = mean_of(np.repeat([1.0, -1, 0], [10, 3, 187]), Bounds(-1, 1, 3), np.arange(200))
+    assert found.low == pytest.approx(0.035 - 1.972 * (12.755 / 199 / 200) ** 0.5, abs=1e-5)
+    assert found.low < 0

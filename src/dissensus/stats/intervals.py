@@ -74,11 +74,20 @@ def score_interval(
 def mean_of(
     values: Floats, bounds: Bounds, clusters: Ints | Hashes, weights: Floats | None = None
 ) -> Estimate | None:
-    """The mean over items. `clusters` labels those that were drawn together; None for fewer than two."""
+    """The mean over items. `clusters` labels those that were drawn together; None for fewer than two.
+
+    A difference, whose `bounds` lie about zero, varies no less at zero than at its mean, though a sample that
+    leans by luck is skewed as if it did. So there the skew may only widen Student's interval.
+    """
     if not len(clusters) or (clusters == clusters[0]).all():
         return None
     mean, terms = mean_terms(values, weights)
-    return Estimate(mean, *map(float, score_interval(mean, Variance.of(terms, clusters), bounds)))
+    variance = Variance.of(terms, clusters)
+    low, high = map(float, score_interval(mean, variance, bounds))
+    if bounds.low < 0:
+        half = float(variance.margin())
+        low, high = min(low, max(mean - half, bounds.low)), max(high, min(mean + half, bounds.high))
+    return Estimate(mean, low, high)
 
 
 def wilson(
