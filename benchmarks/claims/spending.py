@@ -31,18 +31,22 @@ def replay(design, rng):
     found = dissensus.replay(varied.frame, scale=varied.scale, cut=cut, rounds=2)
     yield power("replay: estimating saves ratings", _says(found, "a saving of"))
     yield power("replay: planning is better", _says(found, "better at"))
-    if cut is None and design.raters == "equal":
-        # The error of raw shares from five is their sampling variance, over all such items.
-        many = replace(design, items=5000)
-        below = simulate(many, rng, noise=rng.choice([0.03, 0.3], many.items), item_spread=0.3).shares.cumsum(
-            1
-        )
-        error = next(point.error for point in found.findings.curves["raw"] if point.ratings == 5)
-        truth = (below * (1 - below)).sum(axis=1).mean() / 5
-        yield coverage("replay: a policy's error (other items)", error.low <= truth <= error.high, 0.95)
 
 
-@trial(runs=10, real=True, designs=[Design(9, 20, "real", 300)])
+@trial(runs=150, designs=[each for each in REPLAYED if each.raters == "equal"])
+def replayed_error(design, rng):
+    """The error of raw shares from five is their sampling variance, over all such items."""
+    varied, many = (
+        simulate(replace(design, items=items), rng, noise=rng.choice([0.03, 0.3], items), item_spread=0.3)
+        for items in (design.items, 5000)
+    )
+    found, below = dissensus.replay(varied.frame, scale=varied.scale, rounds=1), many.shares.cumsum(axis=1)
+    error = next(point.error for point in found.findings.curves["raw"] if point.ratings == 5)
+    truth = (below * (1 - below)).sum(axis=1).mean() / 5
+    yield coverage("replay: a policy's error (other items)", error.low <= truth <= error.high, 0.95)
+
+
+@trial(runs=200, real=True, designs=[Design(9, 20, "real", 300)])
 def shuffled_reviews(design, rng):
     """Real ratings, dealt out again at random, so that no item differs from another."""
     ratings = dissensus.read(shared() / "splits/amazon/train.csv")

@@ -53,3 +53,11 @@ def test_a_miss_costs_what_the_goal_says():
         ratings_from_counts([[0, 4], [0, 4], [4, 0]]), Goal(True, 1, 3), 1, np.random.default_rng(0)
     )
     assert shuffle.judged(np.array([True, False, True])).tolist() == [[0, 1, 0], [3, 0, 1], [1, 0, 0]]
+
+
+@pytest.mark.parametrize(("miss_cost", "errors"), [(1, [1, 0, 0]), (3, [0, 1, 1])])
+def test_the_constant_is_the_cheaper_decision_whatever_the_training_items_say(miss_cost, errors):
+    ratings = ratings_from_counts([[0, 4], [4, 0], [4, 0]])
+    shuffle = Shuffle(ratings, Goal(True, 1, miss_cost), 1, np.random.default_rng(0))
+    for training in ([[0, 5]], [[5, 0]]):
+        assert shuffle.constant(np.array(training))[:, 0].tolist() == errors

@@ -36,10 +36,15 @@ class Shuffle:
         self.held_back = ratings.counts - self.bought[-1].counts
 
     def constant(self, training: Ints) -> Floats:
-        """One answer for every item: the training items' mean shares, or their commoner decision."""
+        """One answer for every item: the training items' mean shares, or the decision that costs less here.
+
+        A vote that knows nothing errs between the two decisions, and so would beat the worse one.
+        """
         if self.goal.cut_step is None:
             return self.distance(shares_of(training).mean(axis=0, keepdims=True))
-        return self.judged(_majority(training, self.goal.cut_step).mean(keepdims=True) > 0.5)
+        return min(
+            (self.judged(np.array([each])) for each in (False, True)), key=lambda each: each[:, 0].sum()
+        )
 
     def raw(self, spent: int) -> Floats:
         """Observed shares, or a majority vote."""
