@@ -3,14 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 from scipy.stats import spearmanr
 
 from claims import Design, coverage, false_alarm, power, trial
 from claims.world import simulate
 from dissensus.core.scale import Scale
 from dissensus.jobs.audit.analysis import count_splits
-from dissensus.jobs.audit.selection import selection_in
 from dissensus.stats import shares
 from dissensus.stats.dirichlet.gate import fit_gates
 from dissensus.stats.dirichlet.items import estimate_items
@@ -146,22 +144,3 @@ def _polarised(truth, scale):
 
 def _ranks(ceiling):
     return "variance_spearman" in ceiling.scores
-
-
-@trial(runs=360, quick=3)
-def second_looks(design, rng):
-    """Items get their full panel by chance, after a high first rating, or where the first two differ."""
-    world = simulate(replace(design, items=2 * design.items), rng)
-    frame = world.frame.sample(fraction=1, shuffle=True, seed=int(rng.integers(2**31)))
-    rating, place = pl.col("rating"), pl.int_range(pl.len()).over("item")
-    lucky = pl.col("item").is_in(np.flatnonzero(rng.random(2 * design.items) < 0.3).tolist())
-
-    def found(first, again):
-        kept, counts = frame.filter((place < first) | again), np.zeros(world.shares.shape, dtype=int)
-        np.add.at(counts, (kept["item"].to_numpy(), kept["rating"].to_numpy()), 1)
-        return selection_in(Patterns.of(counts), ordered=True) is not None
-
-    claim = "audit: first ratings decided which items got more"
-    yield false_alarm(claim, found(1, lucky) or found(2, lucky))
-    yield power(f"{claim}, by a flag", found(1, rating.first().over("item") >= design.levels // 2))
-    yield power(f"{claim}, by a tie", found(2, rating.head(2).n_unique().over("item") > 1))

@@ -1,35 +1,139 @@
+import json
+
 import numpy as np
 import polars as pl
 import pytest
 
 import dissensus
 
+pytestmark = pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
 
-def reviewed(rule):
-    """Three first-line raters, and five others who review. `rule` says which ratings are kept."""
-    rng, items = np.random.default_rng(0), 1500
-    answers = rng.random((items, 3)) < rng.beta(0.3, 1.2, (items, 1))
-    raters = np.column_stack([rng.integers(3, size=items), 3 + rng.random((items, 5)).argsort()[:, :2]])
-    rows = {"item": np.arange(items).repeat(3), "rater": raters.ravel(), "rating": answers.ravel() * 1}
-    return pl.DataFrame(rows).filter(rule(answers, rng).ravel())
-
-
-def test_a_second_look_at_flagged_items_judges_neither_agreement_nor_the_first_line():
-    with pytest.warns(dissensus.DissensusWarning):
-        audit = dissensus.audit(reviewed(lambda answers, _: answers[:, :1] | [True, False, False]))
-    assert audit.answer.headline.startswith("Agreement cannot be judged")
-    assert audit.to_dict()["agreement"]["fleiss_kappa"] is None and "Alpha is" not in str(audit.findings)
-    assert not audit.concerns and not audit.raters["leaning"].count() and not audit.splits.at_least_real
-    assert "only flagged items" in " ".join(audit.redacted().to_dict()["caveats"])
+# The first two differ on 80 of 400 items, and half of their 800 ratings are yes.
+TIES = {"00": 160, "11": 160, "010": 20, "011": 20, "100": 20, "101": 20}
+ALPHA_OF_TIES = 1 - 0.2 / (2 * 400 * 400 / (800 * 799))
+# Rated twice, these would be 200 of 00, 80 mixed and 120 of 11.
+FLAGS = {"0": 240, "10": 40, "11": 120}
 
 
-def test_a_tie_breaker_makes_no_split_real():
-    with pytest.warns(dissensus.DissensusWarning):
-        audit = dissensus.audit(reviewed(lambda each, _: (each[:, :1] != each[:, 1:2]) | [True, True, False]))
-    assert audit.selection == "disagreement" and not audit.splits.at_least_real
-    assert "two camps" not in str(audit) and "tie-breaker" in str(audit)
+def study(panels, rater=lambda item, place: (item + place) % 7):
+    """`panels` has how many items got each run of ratings."""
+    runs = [run for run, times in panels.items() for _ in range(times)]
+    rows = [
+        (item, f"r{rater(item, place)}", int(rating), place)
+        for item, run in enumerate(runs)
+        for place, rating in enumerate(run)
+    ]
+    return pl.DataFrame(rows, ["item", "rater", "rating", "place"], orient="row")
 
 
-@pytest.mark.filterwarnings("ignore::dissensus.DissensusWarning")
-def test_panels_that_differ_by_chance_are_no_selection():
-    assert dissensus.audit(reviewed(lambda each, rng: rng.random(each.shape) < 0.6)).selection is None
+def shuffled(frame):
+    return frame.sample(fraction=1, shuffle=True, seed=0)
+
+
+def test_with_a_tie_breaker_agreement_is_the_first_rounds():
+    audit = dissensus.audit(study(TIES))
+    assert audit.alpha["nominal"] == pytest.approx(ALPHA_OF_TIES)
+    told = audit.to_dict()
+    assert (told["first_round"], told["ratings"], told["pair_agreement"]) == (2, 880, 0.8)
+    assert audit.raters["n"].sum() == 880 and audit.raters["n_shared"].sum() == 800
+    assert not audit.splits.at_least_real and not audit.ceiling.scores and "two camps" not in str(audit)
+    assert "first 2 ratings" in str(audit) and "tie-breaker" in str(audit.redacted())
+
+
+@pytest.mark.parametrize("order", [shuffled, lambda frame: frame.sort("item", "rating")])
+def test_the_first_round_is_inferred_from_rows_in_any_order_and_judges_no_rater(order):
+    audit = dissensus.audit(order(study(TIES)).with_columns(team=pl.col("rater") < "r3"), group="team")
+    assert audit.alpha["nominal"] == pytest.approx(ALPHA_OF_TIES)
+    assert not audit.raters["agreement"].count() and not audit.groups and "inferred" in str(audit)
+    assert audit.agreement.value("cohen_kappa") is None
+    assert audit.redacted()._repr_html_() and json.dumps(audit.to_dict())
+
+
+def test_one_who_only_breaks_ties_came_last_and_is_not_blamed():
+    audit = dissensus.audit(shuffled(study(TIES, lambda _, place: place)))
+    assert dict(audit.raters.select("rater", "agreement").rows()) == {"r0": 0.8, "r1": 0.8, "r2": None}
+    assert not audit.concerns
+
+
+def test_rating_until_three_agree_gives_the_first_three():
+    panels = {"000": 100, "111": 100, "0100": 30, "1011": 30, "01011": 20, "10100": 20}
+    # Of a split three's pairs, one in three agrees.
+    for order in (shuffled, lambda frame: frame):
+        audit = dissensus.audit(order(study(panels)))
+        assert audit.first_round == 3 and audit.agreement.value("pair") == pytest.approx(7 / 9)
+
+
+def test_a_loose_rule_takes_the_order_of_rating():
+    frame = study(TIES | {"01": 20, "10": 20})
+    timed = shuffled(frame).rename({"place": "timestamp"})
+    for each in (frame, timed):
+        assert dissensus.audit(each).agreement.value("pair") == pytest.approx(320 / 440)
+    for each in (shuffled(frame), timed.with_columns(timestamp=pl.lit("2026-01-05"))):
+        audit = dissensus.audit(each)
+        assert audit.answer.headline.startswith("Agreement cannot be judged")
+        assert not any(audit.to_dict()["agreement"].values()) and audit._repr_html_()
+
+
+@pytest.mark.parametrize("order", [shuffled, lambda frame: frame])
+def test_a_second_look_from_the_same_pool_gives_agreement_on_all_items(order):
+    audit = dissensus.audit(order(study(FLAGS)))
+    pair = audit.agreement.coefficients["pair"]
+    assert audit.alpha["nominal"] == pytest.approx(1 - 0.2 / (2 * 320 * 480 / (800 * 799)))
+    # Twice a share of 0.1 of 400 items has a standard error of 0.03.
+    assert pair.value == 0.8 and np.log((1 - pair.low) / 0.2) == pytest.approx(1.966 * 0.03 / 0.2, rel=0.01)
+    assert audit.to_dict()["paired_items"] == 160 and not audit.raters["offset"].count()
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        study(FLAGS, lambda item, place: item % 3 + 3 * place),
+        study(FLAGS).drop("rater"),
+        study({"0": 120, "1": 120, "21": 40, "22": 120}),
+    ],
+    ids=["reviewers", "anonymous", "two levels pass"],
+)
+def test_any_other_second_look_judges_neither_agreement_nor_the_first_line(frame):
+    audit = dissensus.audit(frame)
+    assert audit.answer.headline.startswith("Agreement cannot be judged") and not audit.concerns
+    assert not any(audit.to_dict()["agreement"].values()) and "Alpha is" not in str(audit)
+    assert "flagged items" in " ".join(audit.redacted().to_dict()["caveats"])
+
+
+def test_a_change_is_placed_among_all_of_a_raters_ratings():
+    from dissensus.jobs.audit.selection import _among_all
+    from dissensus.stats.raters.concerns import Concern, Point
+
+    ratings = dissensus.read(study({"010": 3, "00": 3}, lambda item, place: (place + 2 * (item < 3)) % 3))
+    concern = Concern("r1", "changed", 2, 0.0, 0.0, None, Point("shifted", 2, "4", False))
+    assert _among_all(concern, ratings).since.place == 5
+
+
+def test_panels_that_differ_by_chance_or_by_part_are_no_selection():
+    rng = np.random.default_rng(0)
+    said = rng.random((1500, 3)) < rng.beta(0.3, 1.2, (1500, 1))
+    frame = pl.DataFrame({"item": np.arange(1500).repeat(3), "rating": said.ravel() * 1})
+    assert dissensus.audit(frame.filter(rng.random(4500) < 0.6)).selection is None
+    assert dissensus.audit(study(TIES).with_columns(batch=pl.col("item") < 320), by="batch").selection is None
+
+
+def test_judges_meet_the_first_round_or_stop():
+    def judge(frame, **options):
+        verdicts = frame.filter(place=0).select("item", "rating", judge=pl.lit("j"))
+        return dissensus.judges(frame, verdicts=verdicts, **options).judges["j"].agreement
+
+    found = judge(study(TIES))
+    assert (found.overall.value, found.people.value) == pytest.approx((0.9, 0.8))
+    assert judge(shuffled(study(FLAGS))).overall.value == 1
+    loose = shuffled(study(TIES | {"01": 20, "10": 20}))
+    with pytest.raises(dissensus.DissensusError, match="which ratings came first"):
+        judge(loose)
+    assert judge(loose, sample="random").items == 440
+
+
+def test_a_pilot_goes_by_the_ratings_that_means_would_use():
+    def needed(frame):
+        unrated = pl.DataFrame({"item": range(400, 5000)})
+        return dissensus.sample(pl.concat([frame, unrated], how="diagonal"), precision=0.02).needed.items
+
+    assert needed(study(FLAGS)) == needed(study(FLAGS).filter(place=0))

@@ -42,7 +42,9 @@ class Audits(Results[Audit]):
         self, audits: Mapping[str, Audit], sets: Mapping[str, Mapping[str, Estimate | None]]
     ) -> None:
         super().__init__(audits)
-        self.sets = sets
+        # These pool all of an item's ratings.
+        selected = {each.ratings.question for each in audits.values() if each.selection}
+        self.sets = {name: dict.fromkeys(each) if name in selected else each for name, each in sets.items()}
 
     def to_polars(self) -> pl.DataFrame:
         """A row for each item and criterion: the table of `--items`."""
@@ -82,8 +84,7 @@ class Audits(Results[Audit]):
 
     @property
     def answer(self) -> str:
-        is_fair = pl.Series([each.selection != "answer" for each in self.values()])
-        known = self.comparison.filter(is_fair, ~pl.col("rare")).drop_nulls("alpha")
+        known = self.comparison.filter(~pl.col("rare")).drop_nulls("alpha")
         known = known.sort("alpha", maintain_order=True)
         if known.height < 2:
             return f"Agreement can be measured on {known.height} of the {len(self)} criteria."
@@ -139,7 +140,7 @@ def _in_brief(name: str, audit: Audit) -> dict[str, Any]:
         "pair_agreement": agreement.value("pair"),
         "tick_agreement": audit.ticks and audit.ticks.value,
         "rare": agreement.is_rare,
-        "unanimous": audit.splits and audit.splits.unanimous / agreement.items,
+        "unanimous": None if audit.selection else audit.splits and audit.splits.unanimous / agreement.items,
         "concerns": audit.raters["concern"].count(),
     }
 
@@ -149,11 +150,11 @@ def _measures(audit: Audit) -> pl.DataFrame:
     clusters, varied = audit.ratings.units.design.cluster, not audit.agreement.is_rare
     return audit.items.select(
         "item",
-        part=pl.col("part") if audit.parts else pl.lit(None, pl.String),
+        part=pl.col("part") if "part" in audit.items.columns else pl.lit(None, pl.String),
         pair=pl.concat_str(pl.lit(""), pl.col("^(first|second)$"), separator="\0"),
         cluster=pl.col("item")
         if clusters is None
         else pl.lit(clusters).cast(pl.String).fill_null(pl.col("item")),
         mean=pl.col("mean") if audit.ratings.scale.ordered and varied else pl.lit(None, pl.Float64),
-        disagreement=pl.when(pl.col("n") > 1, pl.lit(varied)).then(audit.spread),
+        disagreement=pl.when(pl.col("n") > 1, pl.lit(varied and not audit.selection)).then(audit.spread),
     )

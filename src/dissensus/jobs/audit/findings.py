@@ -28,6 +28,9 @@ _VERDICTS = (
 )
 _NO_BETTER_THAN_CHANCE = 0.25
 _NEAR_CHANCE = 0.05
+_TAKES_RATERS = (
+    f" To allow for other raters too takes {FEWEST_RATERS} known ones with a fair share of the work."
+)
 
 
 def findings(audit: Measures) -> list[Finding]:
@@ -35,7 +38,7 @@ def findings(audit: Measures) -> list[Finding]:
     return [
         _answer(audit),
         *of_work(audit),
-        *(_parts(audit.parts, audit.ratings.scale) if audit.parts else ()),
+        *(_parts(audit.parts, audit.ratings.scale, audit.first_round == 1) if audit.parts else ()),
         *_words(audit),
         *_splits(audit),
         *of_views(audit),
@@ -59,6 +62,21 @@ def verdict(agreement: Agreement) -> str:
         sure = alpha.high < _NO_BETTER_THAN_CHANCE
         return "Raters agree hardly more than by chance." if sure else "Agreement is too uncertain to judge."
     return next(words for least, words in _VERDICTS if round(alpha.value, 2) >= least)
+
+
+def agreement_notes(audit: Measures) -> list[str]:
+    if _is_withheld(audit):
+        return ["Alpha on those items could be far from the study's, and is not given."]
+    notes = alpha_notes(audit.agreement, audit.ratings.scale)
+    return (
+        [*(each.removesuffix(_TAKES_RATERS) for each in notes), _basis(audit)] if audit.selection else notes
+    )
+
+
+def _basis(audit: Measures) -> str:
+    if audit.first_round == 1:
+        return "Agreement is for all the items, as if each had been rated twice."
+    return f"Agreement is that of each item's first {audit.first_round} ratings."
 
 
 def alpha_notes(agreement: Agreement, scale: Scale) -> list[str]:
@@ -90,6 +108,10 @@ def alpha_notes(agreement: Agreement, scale: Scale) -> list[str]:
     return [*notes, _uncertain_about(agreement)]
 
 
+def _is_withheld(audit: Measures) -> bool:
+    return audit.selection is not None and not audit.agreement.items
+
+
 def why_others_differ(agreement: Agreement, scale: Scale) -> str:
     clauses = ["Fleiss's kappa is nominal alpha with each item weighing the same."]
     if agreement.value("cohen_kappa") is None:
@@ -108,29 +130,26 @@ def _uncertain_about(agreement: Agreement) -> str:
         return f"There are no intervals: they take {FEWEST_ITEMS} items, or clusters, with two ratings."
     if agreement.of_raters:
         return "The intervals allow for other items, and for other raters like these."
-    return (
-        "The intervals allow for other items, rated by these same raters. To allow for other raters too "
-        f"takes {FEWEST_RATERS} known ones with a fair share of the work."
-    )
+    return f"The intervals allow for other items, rated by these same raters.{_TAKES_RATERS}"
 
 
 def _answer(audit: Measures) -> Finding:
     agreement, headline = audit.agreement, verdict(audit.agreement)
-    if audit.selection == "answer":
+    if _is_withheld(audit):
         headline = "Agreement cannot be judged: the items that were rated again are unlike the rest."
     if to_do := list(_to_do(audit))[:3]:
         *most, last = to_do
         sentence = ", ".join(most) + ", and " * bool(most) + last
         headline += f" {sentence[0].upper()}{sentence[1:]}."
     if audit.alpha["nominal"] is None:
-        return Finding(headline, alpha_notes(agreement, audit.ratings.scale)[0], "agreement")
+        return Finding(headline, agreement_notes(audit)[0], "agreement")
     if agreement.is_rare:
         totals = audit.ratings.counts.sum(axis=0)
         common = listed([audit.ratings.scale.levels[totals.argmax()]])
         detail = f"All but {totals.sum() - totals.max():,} of {totals.sum():,} ratings are {common}."
     elif audit.ticks:
         detail = f"When one rater ticks it, another does {with_span(audit.ticks, share)} of the time."
-    elif audit.ratings.scale.ordered and len(audit.stretches) < len(audit.ratings.scale):
+    elif len(audit.stretches) < len(audit.ratings.scale) and not audit.selection:
         # On a slider, hardly two answers are the same.
         spread = audit.items.select(pl.col("variance").filter(pl.col("n") > 1).mean().sqrt()).item()
         detail = f"Ratings of one item have a standard deviation of {steps(spread, audit.ratings.scale)}."
@@ -164,13 +183,15 @@ def _noun(audit: Measures) -> str:
 
 def _agreement(audit: Measures) -> Iterator[Finding]:
     agreement, splits, kind = audit.agreement, audit.splits, main_alpha(audit.ratings.scale)
-    if (alpha := agreement.coefficients[kind]) is None or agreement.is_rare or audit.selection == "answer":
+    if (alpha := agreement.coefficients[kind]) is None or agreement.is_rare:
         return
     figure = with_span(alpha)
     if agreement.of_raters and (same := agreement.same_raters) and same.has_interval:
         figure = f"{fixed(alpha.value)} ({span(same)} with these raters, {span(alpha)} with others like them)"
     detail = "0 is chance and 1 is perfect."
-    if splits and splits.unanimous:
+    if audit.selection:
+        detail += f" {_basis(audit)}"
+    elif splits and splits.unanimous:
         detail += (
             f" Raters were unanimous on {splits.unanimous:,} of {counted(agreement.items, _noun(audit))}"
         )
@@ -232,10 +253,12 @@ def _pair(row: dict[str, Any]) -> str:
     return f"{listed([row['first']])} against {listed([row['second']])} on {listed([clip(row['item'], 40)])}"
 
 
-def _parts(parts: Parts, scale: Scale) -> Iterator[Finding]:
+def _parts(parts: Parts, scale: Scale, only_level: bool) -> Iterator[Finding]:
     """A finding for each clear difference. One that is not clear is told beside the first."""
     found = [_in_level(parts.levels, parts.column, scale)] if parts.levels is not None else []
-    (_, first), *rest = sorted([*found, _in_agreement(parts)], key=lambda each: not each[0])
+    if not (found := found + [_in_agreement(parts)] * (not only_level)):
+        return
+    (_, first), *rest = sorted(found, key=lambda each: not each[0])
     unclear = [str(finding) for is_clear, finding in rest if not is_clear]
     yield Finding(first.headline, " ".join([first.detail, *unclear]), "parts")
     yield from (finding for is_clear, finding in rest if is_clear)

@@ -59,6 +59,7 @@ class Measures:
         gold: The share of right answers, and their number, where any are known.
         ticks: For one label among several: how often a co-rater ticks it, when a rater does.
         selection: What the items that got more ratings stand out by, if they do.
+        first_round: Then, how many of each item's ratings the comparisons rest on, if those can be told.
     """
 
     ratings: Ratings
@@ -76,6 +77,7 @@ class Measures:
     gold: tuple[Estimate, int] | None = None
     ticks: Estimate | None = None
     selection: Selection | None = None
+    first_round: int | None = None
 
     @property
     def alpha(self) -> dict[str, float | None]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.ratings import Ratings
+from dissensus.jobs.looks import first_round
 from dissensus.stats.intervals import Bounds
 from dissensus.stats.sampling.foresight import doubts
 from dissensus.stats.sampling.means import Sample, expected_of, level_values
@@ -36,6 +37,9 @@ class Pilot:
     def of(cls, ratings: Ratings, cut_step: int | None, groups: Ints, clusters: Ints) -> Self | None:
         if len(ratings.scale) < 2 or ratings.counts.any(axis=1).sum() < _FEWEST_RATED:
             return None
+        if (first := first_round(ratings)) and first.ratings:
+            # Later ratings that the first ones called for would misstate how much items vary.
+            ratings = first.ratings
         sample, (of_level, bounds) = Sample.of(ratings, groups, clusters), values_of(ratings, cut_step)
         if not (sample.sizes > 1).any():
             return None
