@@ -83,7 +83,9 @@ def _audit(ratings: Ratings, groups: Sequence[str], gold: Ints | None, room: flo
         room=room,
         **about_raters.result(),
     )
-    return allowing_for_selection(found, patterns)
+    return allowing_for_selection(
+        found, patterns, _clusters, lambda first: audit_raters(first, Patterns.of(first.counts), groups, gold)
+    )
 
 
 def audit_raters(

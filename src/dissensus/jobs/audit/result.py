@@ -10,7 +10,7 @@ import polars as pl
 from dissensus.core.messages import counted
 from dissensus.core.redaction import SMALLEST_NAMED_GROUP, Aliases
 from dissensus.jobs.audit import tables
-from dissensus.jobs.audit.findings import alpha_notes, findings
+from dissensus.jobs.audit.findings import agreement_notes, findings
 from dissensus.jobs.audit.measures import Measures, names_of
 from dissensus.jobs.audit.page import Sections
 from dissensus.jobs.audit.rater_findings import concern_column, reason
@@ -52,7 +52,7 @@ class Audit(Measures, Result):
         yield OnPage(sections.items)
         if self.alpha["nominal"] is not None:
             yield tables.agreement_table(self.agreement)
-            yield from alpha_notes(self.agreement, self.ratings.scale)
+            yield from agreement_notes(self)
             yield tables.variance_unit(self.ratings.scale) if tables.step_size(self.ratings.scale) else None
         yield OnPage(sections.agreement)
         if self.parts:
@@ -76,8 +76,9 @@ class Audit(Measures, Result):
             "level_counts": dict(zip(scale.levels, self.ratings.counts.sum(axis=0).tolist(), strict=True)),
             "panel_size": {"min": sizes.min(), "median": sizes.median(), "max": sizes.max()},
             "paired_items": agreement.items,
+            "first_round": self.first_round,
             "alpha": dict(agreement.alpha),
-            "alpha_notes": alpha_notes(agreement, scale),
+            "alpha_notes": agreement_notes(self),
             "pair_agreement": agreement.value("pair"),
             "chance_agreement": agreement.chance,
             "agreement": {
