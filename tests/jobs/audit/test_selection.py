@@ -137,3 +137,7 @@ def test_a_pilot_goes_by_the_ratings_that_means_would_use():
         return dissensus.sample(pl.concat([frame, unrated], how="diagonal"), precision=0.02).needed.items
 
     assert needed(study(FLAGS)) == needed(study(FLAGS).filter(place=0))
+
+
+def test_means_finds_the_first_ratings_in_shuffled_rows():
+    assert dissensus.means(shuffled(study(FLAGS))).to_polars()["mean"][0] == pytest.approx(0.4)

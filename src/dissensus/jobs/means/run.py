@@ -15,6 +15,7 @@ from dissensus.core.messages import listed, option
 from dissensus.core.options import PathArg, ReadOptions, Source
 from dissensus.core.ratings import Ratings
 from dissensus.jobs.gate import check_gate
+from dissensus.jobs.looks import first_round
 from dissensus.jobs.means.gating import gate_of
 from dissensus.jobs.means.result import Means
 from dissensus.jobs.sampled import Rounds, SampleArg, as_drawn
@@ -164,7 +165,10 @@ def _without_second_looks(ratings: Ratings, of_level: Floats) -> Ratings:
     order = np.arange(ratings.table.height) if times is None else np.argsort(times, kind="stable")
     is_first = first_looks(codes(ratings.item_index[order]), of_level[ratings.steps[order]])
     if is_first is None:
-        return ratings
+        if (first := first_round(ratings)) is None or first.ratings is None:
+            return ratings
+        first.warn("That would bias the figures, so the later ratings are left out.")
+        return first.ratings
     warn(
         "An item's first ratings evidently decided whether it got more, as when flagged items get a second "
         f"look. That would bias the figures, so the {(~is_first).sum():,} later ratings are left out."
