@@ -121,7 +121,7 @@ def real_agreement(design, rng):
     yield false_alarm("audit: first ratings decided, on real studies thinned at random", found is not None)
 
 
-@trial(runs=180, quick=2, designs=_FIVE)
+@trial(runs=450, quick=2, designs=_FIVE)
 def judges(design, rng):
     """The judge gives each item's likeliest level, so later ratings side with it more than first ones."""
     frame, scale, _, world = _population(design)
