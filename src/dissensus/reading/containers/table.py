@@ -187,7 +187,7 @@ class Table:
     def get(self, *names: str) -> pl.Series:
         """The first of these columns that exists, or else nulls."""
         found = self.find(*names)
-        return self[found] if found else pl.repeat(None, len(self), dtype=pl.String, eager=True)
+        return self[found] if found else pl.Series(dtype=pl.String).clear(len(self))
 
     def with_twins(self, names: Iterable[str]) -> list[str]:
         """These columns, each followed by the later ones that the header gives the same name."""

@@ -11,7 +11,7 @@ from scipy.special import chdtri, stdtr, stdtrit
 
 from dissensus.core.arrays import Floats, Ints
 from dissensus.core.ratings import Ratings
-from dissensus.stats.intervals import wilson
+from dissensus.stats.intervals import Bounds, mean_of, wilson
 from dissensus.stats.multiplicity import adjusted
 from dissensus.stats.raters.co_ratings import CoRatings
 from dissensus.stats.raters.gold import Checks
@@ -78,18 +78,18 @@ def repeated(ratings: Ratings) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class Consistency:
-    """On the items that a rater saw again: how often they matched themselves, and their co-raters."""
+    """On the items that a rater saw again: how often they matched themselves, and their co-raters.
+
+    Attributes:
+        steady: Whether they match themselves more than each other, beyond chance.
+    """
 
     repeated: int
     with_self: float
     low: float
     high: float
-    with_others: float | None
-
-    @property
-    def steady(self) -> bool:
-        """Do raters match themselves more than each other, beyond chance?"""
-        return self.with_others is not None and self.low > self.with_others
+    with_others: float | None = None
+    steady: bool = False
 
 
 def consistency(ratings: Ratings, co: CoRatings) -> Consistency | None:
@@ -97,13 +97,18 @@ def consistency(ratings: Ratings, co: CoRatings) -> Consistency | None:
     if repeats.is_empty():
         return None
     shared = pl.DataFrame({"item": co.item, "rater": co.rater, "alike": co.others_alike})
-    alike = shared.join(repeats, on=["item", "rater"], how="semi")["alike"].to_numpy()
+    shared = shared.join(repeats, on=["item", "rater"], maintain_order="left")
     same = repeats["same"].to_numpy()
     by_item, by_repeat = np.bincount(repeats["item"].to_numpy(), same - same.mean()), same - same.mean()
     # Repeats of one item are alike, and so count for fewer: the design effect.
     effective = len(same) / max(1, float(by_item @ by_item) / max(float(by_repeat @ by_repeat), 1e-9))
     value, low, high = map(float, (same.mean(), *wilson(same.mean(), effective)))
-    return Consistency(repeats.height, value, low, high, float(alike.mean()) if len(alike) else None)
+    if shared.is_empty():
+        return Consistency(repeats.height, value, low, high)
+    item, alike = shared["item"].to_numpy(), shared["alike"].to_numpy()
+    clusters = item if co.clusters is None else co.clusters[item]
+    lead = mean_of(shared["same"].to_numpy() - alike, Bounds(-1, 1, 3), clusters)
+    return Consistency(repeats.height, value, low, high, float(alike.mean()), bool(lead and lead.low > 0))
 
 
 def _share(name: str, hits: Floats | Ints, trials: Floats | Ints) -> dict[str, Floats]:
