@@ -94,7 +94,7 @@ def _drawn(frame, items, rng):
     return _shuffled(rows.rename({"item": "source", "index": "item"}), rng)
 
 
-@trial(runs=180, quick=2, designs=_FIVE)
+@trial(runs=180, quick=4, designs=_FIVE)
 def agreement(design, rng):
     frame, scale, truth, _ = _population(design)
     drawn = _drawn(frame, design.items, rng).drop("source")
@@ -121,7 +121,7 @@ def real_agreement(design, rng):
     yield false_alarm("audit: first ratings decided, on real studies thinned at random", found is not None)
 
 
-@trial(runs=450, quick=2, designs=_FIVE)
+@trial(runs=450, quick=4, designs=_FIVE)
 def judges(design, rng):
     """The judge gives each item's likeliest level, so later ratings side with it more than first ones."""
     frame, scale, _, world = _population(design)
