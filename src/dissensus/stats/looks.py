@@ -17,7 +17,9 @@ from dissensus.stats.shares import shares_of
 # A measure of rows of counts, and the most that it may be without calling for another rating.
 Rule = tuple[Callable[[Ints], Ints], int]
 
-_FEWEST = 20
+_FEWEST = 6
+# A few items that were picked for everyone to rate are no reason to withhold a figure.
+_MANY = 20
 _MOST_SIZES = 10
 _STANDARD_ERRORS = 4.5
 _GAP_IN_SHARE = 0.1
@@ -25,6 +27,8 @@ _TIMES_AS_DIVIDED = 3
 # The share of items that may break a rule, or whose times may be lacking.
 _SLIPS = 0.02
 _SHUFFLES = 60
+# Of the changes in size from one item to the next that a random order would give.
+_CHANGES_IN_BATCHES = 0.25
 
 
 def telling_sizes(patterns: Patterns, ordered: bool) -> Iterator[tuple[int, bool]]:
@@ -33,14 +37,15 @@ def telling_sizes(patterns: Patterns, ordered: bool) -> Iterator[tuple[int, bool
     for size in np.unique(sizes[sizes > 0])[:-1][:_MOST_SIZES].tolist():
         rows = sizes >= size
         values = _features(patterns.counts[rows], ordered)
-        more, rest, clear = _compared(values, items[rows], sizes[rows] > size)
+        went_on = sizes[rows] > size
+        more, rest, clear = _compared(values, items[rows], went_on)
         if size == 1:
             gaps = np.abs(more - rest) * items[sizes == 1].sum() / items[rows].sum()
             clear, gross = clear[2:], gaps[2:] >= _GAP_IN_SHARE
         else:
             gross = (more >= _TIMES_AS_DIVIDED * rest) & (np.arange(len(more)) < 2)
         if clear.any():
-            yield size, bool((clear & gross).any())
+            yield size, bool((clear & gross).any() and np.bincount(went_on, items[rows]).min() >= _MANY)
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,11 +124,23 @@ class Looks:
 
     def decided(self, places: Ints) -> bool:
         """Whether the first round sets apart the items that went on, by luck that later ratings lack."""
+        if self._goes_by_batch:
+            return False
         went_on, first = self.went_on, _features(self._counted(places < self.size), self.ordered)
         more, rest, clear = _compared(first, went_on | self.stopped, went_on)
         luck = (first[went_on] - _features(self.counts[went_on], self.ordered)) * np.sign(more - rest)
         plain = luck.sum(axis=0) > _STANDARD_ERRORS * np.sqrt((luck**2).sum(axis=0)) + 1e-9
         return bool((clear & plain).any())
+
+    @property
+    def _goes_by_batch(self) -> bool:
+        """Whether neighbours share a size of panel, in a file that is not just sorted by it.
+
+        A batch has its own raters and often its own topic, so its items are no independent evidence.
+        """
+        sizes = self.counts.sum(axis=1)
+        by_chance = len(sizes) * (1 - ((np.bincount(sizes) / len(sizes)) ** 2).sum())
+        return bool(_FEWEST <= np.count_nonzero(np.diff(sizes)) < _CHANGES_IN_BATCHES * by_chance)
 
     @property
     def _sizes(self) -> Ints:

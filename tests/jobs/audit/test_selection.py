@@ -117,6 +117,15 @@ def test_panels_that_differ_by_chance_or_by_part_are_no_selection():
     assert dissensus.audit(study(TIES).with_columns(batch=pl.col("item") < 320), by="batch").selection is None
 
 
+def test_batches_whose_late_raters_differ_are_no_selection():
+    # The larger batches are the calmer ones, and their last rater is the noisiest.
+    batches = [{"000": 15, "010": 10, "110": 10}, {"0001": 10, "0000": 25}] * 10
+    frames = [study(batch).with_columns(pl.col("item") + 35 * at) for at, batch in enumerate(batches)]
+    assert dissensus.audit(pl.concat(frames)).selection is None
+    mixed = pl.concat(frames).sort(pl.col("item").hash(), maintain_order=True)
+    assert dissensus.audit(mixed).first_round == 3
+
+
 def test_judges_meet_the_first_round_or_stop():
     def judge(frame, **options):
         verdicts = frame.filter(place=0).select("item", "rating", judge=pl.lit("j"))

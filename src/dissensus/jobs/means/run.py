@@ -19,7 +19,7 @@ from dissensus.jobs.looks import first_round
 from dissensus.jobs.means.gating import gate_of
 from dissensus.jobs.means.result import Means
 from dissensus.jobs.sampled import Rounds, SampleArg, as_drawn
-from dissensus.reading import order_of, read_criteria
+from dissensus.reading import read_criteria
 from dissensus.render.result import reported
 from dissensus.stats.differences import every_pair
 from dissensus.stats.multiplicity import adjusted
@@ -36,8 +36,6 @@ from dissensus.stats.sampling.means import (
     pooled_means,
 )
 from dissensus.stats.sampling.predictors import Predictor, of_model, predictors_of
-from dissensus.stats.sampling.randomness import first_looks
-from dissensus.stats.variance import codes
 
 if TYPE_CHECKING:
     from dissensus.models.model import Model, Models
@@ -118,7 +116,7 @@ def _means(
     clusters, paired_by = clusters_of(ratings.units)
     of_level, bounds = level_values(ratings.scale, cut_step)
     predictors = _of_model(model, ratings, of_level) if model and not ratings.counts.any(axis=1).all() else []
-    ratings = _without_second_looks(as_drawn(ratings, rounds, predictors), of_level)
+    ratings = _without_second_looks(as_drawn(ratings, rounds, predictors))
     sample = Sample.of(ratings, groups, clusters)
     values = of_level[ratings.steps]
     outcomes = sample.by_item(values)
@@ -160,20 +158,11 @@ def _means(
     )
 
 
-def _without_second_looks(ratings: Ratings, of_level: Floats) -> Ratings:
-    times = order_of(ratings)
-    order = np.arange(ratings.table.height) if times is None else np.argsort(times, kind="stable")
-    is_first = first_looks(codes(ratings.item_index[order]), of_level[ratings.steps[order]])
-    if is_first is None:
-        if (first := first_round(ratings)) is None or first.ratings is None:
-            return ratings
-        first.warn("That would bias the figures, so the later ratings are left out.")
-        return first.ratings
-    warn(
-        "An item's first ratings evidently decided whether it got more, as when flagged items get a second "
-        f"look. That would bias the figures, so the {(~is_first).sum():,} later ratings are left out."
-    )
-    return replace(ratings, table=ratings.table[np.sort(order[is_first])])
+def _without_second_looks(ratings: Ratings) -> Ratings:
+    if (first := first_round(ratings)) is None or first.ratings is None:
+        return ratings
+    first.warn("That would bias the figures, so the later ratings are left out.")
+    return first.ratings
 
 
 def _of_model(model: "Model", ratings: Ratings, of_level: Floats) -> list[Predictor]:

@@ -12,7 +12,6 @@ from dissensus.stats.variance import codes, summed
 # Of the rated items, and of the others. More would only find differences that are too small to matter.
 _MOST_COMPARED = 5000
 _BINS = 8
-_STANDARD_ERRORS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,30 +99,6 @@ class Selection:
     @cached_property
     def _spread(self) -> Floats:
         return np.sqrt(self._rate * (1 - self._rate))
-
-
-def first_looks(items: Ints, values: Floats) -> Bools | None:
-    """The ratings that every item got, if those evidently decided which items got more, and that matters.
-
-    A second look at flagged items corrects false alarms and never misses, so items' means are then too low.
-
-    Args:
-        items: Each rating's item, from 0, in the order of rating.
-        values: A row a rating, and a column an outcome.
-    """
-    sizes, order = np.bincount(items), np.argsort(items, kind="stable")
-    got_more = sizes > sizes.min()
-    if not got_more.any():
-        return None
-    is_first = np.zeros(len(items), bool)
-    is_first[order] = np.arange(len(items)) - np.repeat(sizes.cumsum() - sizes, sizes) < sizes.min()
-    first = summed(values[is_first], items[is_first]) / sizes.min()
-
-    def is_plain(terms: Floats) -> Bools:
-        return np.abs(terms.sum(axis=0)) > _STANDARD_ERRORS * np.sqrt((terms**2).sum(axis=0)) + 1e-9
-
-    decided = is_plain((got_more - got_more.mean())[:, None] * (first - first.mean(axis=0)))
-    return is_first if (decided & is_plain(first - summed(values, items) / sizes[:, None])).any() else None
 
 
 def _shape(column: Floats) -> Bools:
