@@ -1,11 +1,13 @@
 import numpy as np
 import polars as pl
 import pytest
-from samples import SHARES, WordBackend, study
+from samples import SHARES, WordBackend, ratings_from_counts, study
 
 import dissensus
 from dissensus import DissensusError
+from dissensus.core.predictions import Mixture
 from dissensus.encoders import Encoder
+from dissensus.models.default.targets import FOLDS, Targets
 
 # Words that only the corpus has, each beside the rated word that it means.
 SYNONYMS = {"kind": "gentil", "plain": "fade", "cruel": "odieux", "divisive": "houleux"}
@@ -41,6 +43,17 @@ def test_held_out_figures_do_not_gain_from_a_teacher_who_saw_the_item():
     copies = pl.DataFrame({"text": pl.concat([texts + mark for mark in (".", "!", "?")])})
     held_out = dissensus.train(rows, encoder="none", distil=copies).held_out
     assert held_out.scores["cross_entropy"].value > held_out.baseline["cross_entropy"] - 0.05
+
+
+def test_the_regressions_can_fit_a_corpus_that_is_far_harsher_than_the_rated_texts():
+    ratings = ratings_from_counts([[3, 0]] * 10)
+    harsh = Mixture(np.ones((90, 1)), np.array([[1e-9, 1.0]]))
+    keys = np.arange(100, dtype=np.uint64)
+    targets = Targets.of(ratings, 0).with_pseudo_labels([harsh] * (FOLDS + 1), ratings.scale, keys, 0)
+    is_harsh = (np.arange(100) >= 10)[:, None] * 1.0
+    fit = targets.regress(lambda duals: is_harsh @ (is_harsh.T @ duals), lambda done: None)
+    # The code of the lower of two levels is cos(45 degrees).
+    assert fit.held_out[:10, 0] + targets.centre[0] == pytest.approx(0.5**0.5, abs=0.03)
 
 
 def test_a_corpus_of_rated_texts_is_refused():

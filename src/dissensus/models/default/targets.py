@@ -69,13 +69,12 @@ class Targets:
     def with_pseudo_labels(self, by_fit: Iterable[Mixture], scale: Scale, keys: Hashes, seed: int) -> Self:
         """Followed by the items that a teacher labelled once for each fit. `keys` covers both kinds."""
         labels = np.stack([_expected_targets(each, scale)[:, : len(self.centre)] for each in by_fit], axis=1)
-        return type(self)(
-            np.concatenate([self.values, labels - self.centre]),
-            np.concatenate([self.weights, np.full((len(labels), len(self.centre)), _PSEUDO_LABEL_WEIGHT)]),
-            self.centre,
-            np.concatenate([self.folds, np.full(len(labels), -1)]),
-            _shuffled(keys, seed),
-        )
+        values = np.concatenate([self.values, labels - self.centre])
+        weights = np.concatenate([self.weights, np.full(labels.shape[::2], _PSEUDO_LABEL_WEIGHT)])
+        # The regressions have no intercept, and a corpus may be far milder or harsher than the rated texts.
+        shift = np.einsum("ift,it->ft", values, weights) / weights.sum(axis=0)
+        folds = np.concatenate([self.folds, np.full(len(labels), -1)])
+        return type(self)(values - shift, weights, self.centre + shift[-1], folds, _shuffled(keys, seed))
 
     def regress(self, kernel: Product, advance: Advance) -> CrossFit:
         return cross_fit(kernel, self.values, self.weights, self.folds, _PENALTIES, ITERATIONS, advance)
