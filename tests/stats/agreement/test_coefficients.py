@@ -7,6 +7,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from matrices import about_raters, crowd, from_matrix, width
+from sklearn.metrics import cohen_kappa_score
 
 import dissensus
 from dissensus.core.estimate import Estimate
@@ -104,6 +105,17 @@ def linearised(steps):
     found = [*map(panels.alpha, KINDS), panels.pair_agreement(), panels.fleiss_kappa()]
     found += [panels.gwet_ac(weighted=True), panels.intraclass_correlation()]
     return [*found, cohen_kappa(Pairs.of(co, 0), ordered=True)]
+
+
+def test_the_bias_of_a_pairs_kappa_is_the_jackknifes():
+    steps = crowd(30, 2)
+
+    def kappa(rows):
+        return cohen_kappa_score(*rows.T, labels=range(5), weights="quadratic")
+
+    without = np.mean([kappa(np.delete(steps, row, axis=0)) for row in range(30)])
+    _, influence = cohen_kappa(Pairs.of(CoRatings.of(from_matrix(steps)), 0), ordered=True)
+    assert influence.bias == pytest.approx(29 * (without - kappa(steps))) and influence.bias < 0
 
 
 def test_an_influence_is_what_leaving_the_item_or_the_rating_out_would_change():

@@ -100,7 +100,13 @@ def cohen_kappa(pairs: Pairs, ordered: bool) -> tuple[float, Influence] | None:
     terms /= weight.sum()
     by_rating = sum(np.bincount(rows, terms, len(co.row)) for rows in (pairs.first, pairs.second))
     by_item = np.bincount(co.item[pairs.first], terms, len(co.counts))
-    return float(1 - mean), Influence(np.asarray(by_item, float), np.asarray(by_rating))
+    # On few shared items a pair's kappa is too low, which no number of pairs evens out: Quenouille's bias.
+    size = pairs.shared[pair].astype(float)
+    rest = size**2 * expected[pair] - size * by_chance + apart
+    with np.errstate(divide="ignore", invalid="ignore"):
+        without = (size * pairs.mean(apart)[pair] - apart) * (size - 1) / rest
+    bias = np.where(rest > 1e-9, (size - 1) * (ratio[pair] - without), 0).sum() / weight.sum()
+    return float(1 - mean), Influence(np.asarray(by_item, float), np.asarray(by_rating), float(bias))
 
 
 def _with_interval(name: str, value: float, influence: Influence, panels: Panels, sample: Sample) -> Estimate:

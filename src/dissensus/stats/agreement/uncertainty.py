@@ -18,10 +18,15 @@ FEWEST_ITEMS = 10
 
 @dataclass(frozen=True, eq=False)
 class Influence:
-    """What a coefficient would lose without each item, and without each row of the co-ratings."""
+    """What a coefficient would lose without each item, and without each row of the co-ratings.
+
+    Attributes:
+        bias: Where a definition has one that matters. The value keeps it, and its interval stretches by it.
+    """
 
     items: Floats
     ratings: Floats
+    bias: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +62,8 @@ class Sample:
             return Estimate(value)
         short, half = 1 - value, float(self._variance(influence).margin())
         factor = float(np.exp(min(half / short, 50.0))) if short > 0 else 1.0
-        return Estimate(value, 1 - short * factor, 1 - short / factor).within(least, 1)
+        low, high = 1 - short * factor - max(influence.bias, 0), 1 - short / factor - min(influence.bias, 0)
+        return Estimate(value, low, high).within(least, 1)
 
     def _variance(self, influence: Influence) -> Variance:
         by_cluster = influence.items if self.clusters is None else np.bincount(self.clusters, influence.items)
