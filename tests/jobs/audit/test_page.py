@@ -141,7 +141,7 @@ def test_cards_are_borne_out_by_their_ratings():
     for nominal in (False, True):
         html = dissensus.to_html(dissensus.audit(panels, nominal=nominal))
         assert (cards(html, "polarising"), cards(html, "examples")) == ({"c"}, {"a", "b"})
-        assert "No item has a majority for “<bdi>1</bdi>”, “<bdi>2</bdi>”, “<bdi>4</bdi>”." in html
+        assert "more has a majority for “<bdi>1</bdi>”, “<bdi>2</bdi>”, “<bdi>4</bdi>”." in html
         assert "<bdi>row 3</bdi>" in html
 
 

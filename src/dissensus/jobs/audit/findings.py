@@ -68,9 +68,7 @@ def agreement_notes(audit: Measures) -> list[str]:
     if _is_withheld(audit):
         return ["Alpha on those items could be far from the study's, and is not given."]
     notes = alpha_notes(audit.agreement, audit.ratings.scale)
-    return (
-        [*(each.removesuffix(_TAKES_RATERS) for each in notes), _basis(audit)] if audit.selection else notes
-    )
+    return [each.removesuffix(_TAKES_RATERS) for each in notes] if audit.selection else notes
 
 
 def _basis(audit: Measures) -> str:
@@ -186,7 +184,8 @@ def _agreement(audit: Measures) -> Iterator[Finding]:
     if (alpha := agreement.coefficients[kind]) is None or agreement.is_rare:
         return
     figure = with_span(alpha)
-    if agreement.of_raters and (same := agreement.same_raters) and same.has_interval:
+    same = agreement.same_raters
+    if agreement.of_raters and same and same.has_interval and span(same) != span(alpha):
         figure = f"{fixed(alpha.value)} ({span(same)} with these raters, {span(alpha)} with others like them)"
     detail = "0 is chance and 1 is perfect."
     if audit.selection:
