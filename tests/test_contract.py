@@ -57,6 +57,15 @@ def test_it_learns(model):
         assert divisive["variance"] > kind["variance"] + 1
 
 
+def test_it_marks_a_text_in_another_language_and_moves_it_towards_the_constant(model, tmp_path):
+    model.save(tmp_path / "model")
+    foreign = "это жестокое сообщение написано на совершенно другом языке"
+    predicted = dissensus.load(tmp_path / "model").predict(["a cruel reply", foreign])
+    assert predicted.unfamiliar.tolist() == [False, True]
+    assert predicted.variance[1] == pytest.approx(model.constant.variance, abs=0.15)
+    assert "words and word pieces" in model.card
+
+
 def test_a_prediction_does_not_depend_on_its_batch(model, monkeypatch):
     monkeypatch.setenv("DISSENSUS_CACHE", "off")
     alone = np.vstack([figures(model, [text]) for text in TEXTS])

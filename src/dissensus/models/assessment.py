@@ -121,7 +121,7 @@ def scorers(
     threshold: Floats | float | None,
     refused: Bools | None = None,
 ) -> tuple[Scorer, Scorer]:
-    """The predictions' and the constant's. The `refused` rows hold `Constant.in_place_of` them.
+    """The predictions' and the constant's. The `refused` rows hold the constant's.
 
     The constant's best answer differs between metrics, so those items then get its very scores.
     """

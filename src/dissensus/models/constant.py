@@ -80,16 +80,17 @@ class Constant:
             p_disagree=ones * self.p_disagree,
         )
 
-    def in_place_of(self, predictions: Predictions, rows: Bools) -> Predictions:
-        """The predictions, with the constant's in these rows."""
+    def blended(self, predictions: Predictions, weights: Floats | Bools) -> Predictions:
+        """Each prediction, moved so much of the way to the constant's. At 1, it need not be a number."""
         own = self.predict(predictions.items, predictions.scale)
-        filled: dict[str, Any] = {}
-        for name in ("shares", "variance", "opposition", "p_disagree"):
+        if predictions.mean is not None:
+            own = replace(own, mean=np.full(len(own), predictions.scale.values @ self.shares))
+        moved: dict[str, Any] = {}
+        for name in ("shares", "mean", "variance", "opposition", "p_disagree"):
             if (values := getattr(predictions, name)) is not None:
-                filled[name] = np.where(rows, getattr(own, name).T, values.T).T
-        if predictions.mean is not None and "shares" in filled:
-            filled["mean"] = filled["shares"] @ predictions.scale.values
-        return replace(predictions, **filled)
+                target = getattr(own, name).T
+                moved[name] = np.where(weights == 1, target, values.T + weights * (target - values.T)).T
+        return replace(predictions, **moved)
 
     def scorer(self, ratings: Ratings) -> Scorer:
         """An answer that the constant does not hold is fitted on these ratings, which can only favour it."""

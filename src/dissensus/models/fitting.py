@@ -22,6 +22,7 @@ from dissensus.models import registry, store
 from dissensus.models.assessment import assess
 from dissensus.models.constant import Constant
 from dissensus.models.copies import are_known, known_keys, whole_clusters
+from dissensus.models.lexicon import Lexicon
 from dissensus.models.method import Ability, Corpus, build_settings
 from dissensus.models.model import Model, Models
 from dissensus.models.needs import Gaps, usable_inputs
@@ -169,6 +170,7 @@ def fit_model(
         {"items": len(everything), "ratings": everything.table.height},
         known_keys(everything.units, fitted.schema),
         _SPREAD if training.sizes.max() < 2 else (),
+        lexicon=None if Ability.POSTERIOR in fitted.abilities else Lexicon.fit(training.units),
     )
 
 

@@ -27,6 +27,7 @@ from dissensus.models.arguments import items_to_predict, read_batches, refuse_to
 from dissensus.models.assessment import Assessment, worth_blocks
 from dissensus.models.card import write_card
 from dissensus.models.constant import Constant
+from dissensus.models.lexicon import Lexicon
 from dissensus.models.method import Ability, Method, build_settings
 from dissensus.models.needs import Gaps, title
 from dissensus.models.sharing import sharing
@@ -48,6 +49,7 @@ class Model:
         known: The `copies.known_keys` of the same items. Formats 1 and 2 have none.
         withheld: What the training ratings could not teach, and is not predicted.
         caveats: Those of reading and training. A folder keeps them without their particulars.
+        lexicon: Tells unfamiliar texts, for a method that cannot. Formats 1 and 2 have none.
         name: That of the folder that it was loaded from, if any.
     """
 
@@ -62,6 +64,7 @@ class Model:
     known: Hashes | None = None
     withheld: tuple[str, ...] = ()
     caveats: tuple[Caveat, ...] = ()
+    lexicon: Lexicon | None = None
     name: str = ""
 
     def __repr__(self) -> str:
@@ -183,6 +186,9 @@ class Model:
         if not len(items):
             raise DissensusError("There are no texts to predict.")
         predictions = self.method.predict(items if self.schema.has_context else items.without_context())
+        if self.lexicon is not None:
+            distrust = self.lexicon.distrust(items.frame["text"])
+            predictions = replace(self.constant.blended(predictions, distrust), unfamiliar=distrust > 0)
         changes: dict[str, Any] = dict.fromkeys(self.withheld)
         if step is not None and predictions.mixture is not None:
             changes["p_majority"] = posterior.p_majority(predictions.mixture, step)
@@ -238,6 +244,8 @@ class Models(Criteria[Model]):
             f"It holds no {held} as such, but it is not anonymous. It has a hash of each one, so anyone can "
             f"check whether {one} that they know was trained on.",
             *dict.fromkeys(sentence for model in self.values() for sentence in model.method.reveals()),
+            *["It also holds hashes of the texts' words and word pieces."]
+            * any(model.lexicon for model in self.values()),
         ]
         return write_card(
             {name: (each.facts(), each.without_particulars().summary()) for name, each in self.items()},
@@ -353,6 +361,7 @@ def _write_criterion(model: Model, folder: Path) -> manifest.Entry:
         "held_out_basis": model.held_out_basis,
         "withheld": model.withheld,
         "caveats": [each.what for each in model.without_particulars().caveats],
+        "lexicon": model.lexicon and model.lexicon.save(folder),
         "state": model.method.save(folder),
     }
 
@@ -397,4 +406,5 @@ def _read_criterion(
         trained_on.get("known"),
         tuple(entry["withheld"]),
         tuple(map(Caveat, entry["caveats"])),
+        Lexicon.restore(folder, entry["lexicon"]) if entry.get("lexicon") else None,
     )

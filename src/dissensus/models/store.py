@@ -30,7 +30,7 @@ _LEFT_BY_FILE_BROWSERS = {".DS_Store", "Thumbs.db"}
 # Every name that a method writes, by which a folder is known for ours without its manifest.
 _WEIGHTS = re.compile(
     r"(criterion-\d+/)?(encoder/[^/]+|"
-    r"(trained-on|scorer|heads?|out-of-fold|side|raters|groups|sub-model-\d+)\.safetensors)"
+    r"(trained-on|scorer|heads?|out-of-fold|side|raters|groups|lexicon|sub-model-\d+)\.safetensors)"
 )
 
 

@@ -178,7 +178,7 @@ def test_instruct_stores_only_adapters_and_notices_another_base(tmp_path):
     arguments = arguments_for("instruct", tmp_path, shared_epochs=0)
     dissensus.train(opposite_habits(), output=tmp_path / "model", **arguments)
     manifest = json.loads((tmp_path / "model" / "manifest.json").read_text())
-    adapters = [name for name in manifest["files"] if name != "trained-on.safetensors"]
+    adapters = manifest["files"].keys() - {"trained-on.safetensors", "lexicon.safetensors"}
     assert len(adapters) == manifest["criteria"][0]["state"]["top"]
     assert all("lora_" in key for name in adapters for key in load_file(tmp_path / "model" / name))
     with (Path(arguments["encoder"]) / "config.json").open("a") as config:

@@ -148,7 +148,7 @@ def _evaluation(
     if request.cut is not None and request.max_miss is not None:
         routing = route(ratings, predictions, request.cut, request.max_miss, refused)
     constant = model.constant if model else Constant.fit(ratings.counts, ratings.scale)
-    filled = constant.in_place_of(predictions, refused) if refused.any() else predictions
+    filled = constant.blended(predictions, refused) if refused.any() else predictions
     threshold = (
         model.threshold if model else held_out_thresholds(ratings.counts, filled, ratings.units.clusters)
     )

@@ -5,7 +5,7 @@ words in another script barely move that share, so scripts are checked too.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -76,6 +76,15 @@ class Familiarity:
         beyond = (share - limit) / np.maximum(1 - limit, 1e-9)
         by_novelty = np.where(beyond > 0, beyond.clip(min=_LEAST_DISTRUST), 0.0)
         return np.maximum(by_novelty, _DISTRUST_OF_A_SCRIPT * _written_in(self.foreign, texts))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Part of a model's stored format."""
+        return {"limits": [self.usual, self.most_share, self.most_excess], "foreign": self.foreign}
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        usual, most_share, most_excess = saved["limits"]
+        return cls(usual, most_share, most_excess, tuple(saved.get("foreign", ())))
 
 
 def _written_in(scripts: tuple[str, ...], texts: pl.Series) -> Bools:

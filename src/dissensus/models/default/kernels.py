@@ -12,13 +12,17 @@ import scipy
 from scipy import sparse
 
 from dissensus.core.arrays import Bools, Floats, Ints
+from dissensus.core.items import Items
 from dissensus.core.progress import track
 from dissensus.encoders import Embedded
 from dissensus.encoders.embedded import unit_rows
 from dissensus.encoders.ngrams import Coverage, Vocabulary
+from dissensus.models.copies import whole_clusters
+from dissensus.models.default.familiarity import Novelty
 from dissensus.models.default.targets import ITERATIONS, Targets
 from dissensus.models.store import Arrays
 from dissensus.stats.ridge import training_masks
+from dissensus.stats.variance import codes
 
 _SHARPNESS = 2.0
 # Keeps the landmarks' own kernel well conditioned in single precision.
@@ -87,15 +91,18 @@ class NgramKernel:
     def weights(self, duals: Floats, fit: int = -1) -> Floats:
         return self.rows.T @ (self.merge @ duals)
 
+    def novelty(self, items: Items) -> Novelty:
+        """Each of the kernel's items', had its cluster not been among them."""
+        return Novelty.of(self.coverage(codes(whole_clusters(items))), self.vocabulary.occupancy)
+
     def coverage(self, clusters: Ints) -> Coverage:
         """Each item's, by the vocabulary of the other clusters. Those are numbered from 0."""
         holds = self.rows.astype(bool)
         texts_of = sparse.csr_array((np.ones(len(clusters), bool), (clusters, self.row_of)))
         in_several = np.bincount((texts_of @ holds).indices, minlength=len(self.vocabulary)) > 1
         families = self.vocabulary.families.astype(np.int32)
-        return Coverage(
-            (holds @ families)[self.row_of], (holds @ (families * in_several[:, None]))[self.row_of]
-        )
+        held, known = holds @ families, holds @ (families * in_several[:, None])
+        return Coverage(held[self.row_of], known[self.row_of])
 
 
 class FocusedKernel:

@@ -1,7 +1,7 @@
 """The default method: scores of each item's inputs, then a Dirichlet mixture that they gate."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -159,11 +159,7 @@ class MixtureMethod(Method[MixtureSettings]):
             "combined": self.combiner is not None,
             "distilled": self.distilled,
             "familiarity": self.familiarity
-            and {
-                "limits": astuple(self.familiarity)[:3],
-                "foreign": self.familiarity.foreign,
-                "average": self.average.tolist(),
-            },
+            and self.familiarity.to_dict() | {"average": self.average.tolist()},
             "worth": {name: [each.value, each.low, each.high] for name, each in self.worth.items()},
             "raters": None if self.raters is None else self.raters.save(folder),
             "groups": self.groups.save(folder),
@@ -181,9 +177,7 @@ class MixtureMethod(Method[MixtureSettings]):
         self.out_of_fold = OutOfFold(known["hashes"], known["folds"], known["scores"])
         self.groups = GroupEffects.restore(folder, state["groups"])
         self.distilled, familiarity = state["distilled"], state["familiarity"]
-        self.familiarity = familiarity and replace(
-            Familiarity(*familiarity["limits"]), foreign=tuple(familiarity.get("foreign", ()))
-        )
+        self.familiarity = familiarity and Familiarity.from_dict(familiarity)
         self.average = np.array(familiarity["average"] if familiarity else [])
         self.worth = {name: Estimate(*figures) for name, figures in state["worth"].items()}
         self.raters = None if state["raters"] is None else RaterEffects.restore(folder, state["raters"])

@@ -16,7 +16,6 @@ from dissensus.core.items import Items
 from dissensus.core.progress import track
 from dissensus.encoders import Embedded, Encoder
 from dissensus.encoders.ngrams import Vocabulary
-from dissensus.models.copies import whole_clusters
 from dissensus.models.default.columns import ColumnGroup
 from dissensus.models.default.familiarity import Novelty
 from dissensus.models.default.kernels import (
@@ -36,7 +35,6 @@ from dissensus.models.needs import TEXT
 from dissensus.models.sharing import shared
 from dissensus.models.store import Arrays
 from dissensus.stats.ridge import CrossFit
-from dissensus.stats.variance import codes
 
 _FIELDS = tuple(FIELD_WEIGHTS)
 _RARE_IN_A_COPY, _COSINE_OF_A_COPY = 3, 0.99
@@ -153,9 +151,7 @@ class TextFit:
         self.held_out = standardised(scores, self._mean, self._deviation)
 
     def novelty(self, items: Items) -> Novelty:
-        """Each text's, had its cluster not been among them."""
-        kernel = self._by_field["text"]
-        return Novelty.of(kernel.coverage(codes(whole_clusters(items))), kernel.vocabulary.occupancy)
+        return self._by_field["text"].novelty(items)
 
     def scorer(self, fits: Sequence[int]) -> TextScorer:
         """It gives the scores of each of `fits` in turn, and then the length once."""
