@@ -7,7 +7,7 @@ speed   Against the same classifier in transformers, in batches sorted by length
         neither side gains from having more threads.
 distil  How much of that gain the default encoder keeps when the classifier teaches it: a third of the items
         keep their ratings, a third are the corpus, and a third are scored. With --data, 6,000 texts of
-        another published set of the same kind join the corpus.
+        another published set also join the corpus, and Davidson's tweets give a large one of the same kind.
 test    Test scores, with contexts. For reporting only.
 """
 
@@ -87,29 +87,41 @@ def more_texts(data: Path, encoder: str) -> pl.DataFrame:
     return dissensus.read(data / file, **options).items.select("text").sample(6_000, seed=0)
 
 
+def trials(splits: Path, data: Path | None):
+    """A title, the classifier, and for each turn the rated items, the corpus and the scored items."""
+    for name, encoder in PAIRS[:-1]:
+        ratings = development(splits / name)
+        thirds = [ratings.take(ratings.units.clusters % 3 == part) for part in range(3)]
+        turns = [(thirds[at - 3], thirds[at - 2].items.select("text"), thirds[at - 1]) for at in range(3)]
+        yield name, encoder, turns
+        if data:
+            more = more_texts(data, encoder)
+            yield f"{name}, and others", encoder, [(a, pl.concat([b, more]), c) for a, b, c in turns]
+    if data:
+        file, options, _ = SETS["davidson"]
+        ratings = dissensus.read(data / file, **options)
+        part = ratings.units.clusters % 16
+        corpus, scored = ratings.take(part >= 8).items.select("text"), ratings.take((part > 2) & (part < 8))
+        yield "davidson", "toxicity", [(ratings.take(part == at), corpus, scored) for at in range(3)]
+
+
 def distil(splits: Path, data: Path | None = None) -> list[str]:
     rows, missed = [], []
-    for name, encoder in PAIRS[:-1]:
-        ratings, found = development(splits / name), []
-        more = [more_texts(data, encoder)] if data else []
-        third = ratings.units.clusters % 3
-        for turn in range(3):
-            rated, corpus, scored = (ratings.take(third == (turn + part) % 3) for part in range(3))
-            ways = (
-                {},
-                {"encoder": encoder, "distil": pl.concat([corpus.items.select("text"), *more])},
-                {"encoder": encoder},
-            )
+    for name, encoder, turns in trials(splits, data):
+        found = []
+        for rated, corpus, scored in turns:
+            ways = ({}, {"encoder": encoder, "distil": corpus}, {"encoder": encoder})
             tested = [dissensus.evaluate(dissensus.train(rated, **way), scored) for way in ways]
             found.append(
                 [tested[0].baseline["cross_entropy"], *(x.scores["cross_entropy"].value for x in tested)]
             )
         _, default, taught, teacher = losses = np.mean(found, axis=0)
+        kept = (default - taught) / (default - teacher)
         rows.append(
-            [name, *(f"{each:.3f}" for each in losses), f"{(default - taught) / (default - teacher):.0%}"]
+            [name, f"{len(rated):,}", f"{len(corpus):,}", *(f"{x:.3f}" for x in losses), f"{kept:.0%}"]
         )
-        missed += [f"half of the gain on {name}"] * bool(default - taught < (default - teacher) / 2)
-    print_table(("Data", "Constant", "Default", "Taught", "Teacher", "Gain kept"), rows)
+        missed += [f"half of the gain on {name}"] * bool(kept < 0.5)
+    print_table(("Data", "Rated", "Corpus", "Constant", "Default", "Taught", "Teacher", "Gain kept"), rows)
     return missed
 
 
