@@ -76,7 +76,7 @@ def main():
     parser.add_argument("--raters", type=int, default=5_000)
     parser.add_argument("--repeats", type=int, default=5, help="The two take turns, and the best counts.")
     given = parser.parse_args()
-    compile_as_installed("dissensus")
+    compile_as_installed(Path(dissensus.__file__).parent)
     with tempfile.TemporaryDirectory() as folder:
         path, page = Path(folder, "ratings.csv"), Path(folder, "report.html")
         write_ratings(path, given.items, given.raters)

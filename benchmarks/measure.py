@@ -1,7 +1,6 @@
 """What the benchmarks share: timing, peak memory and a table."""
 
 import compileall
-import importlib.util
 import os
 import subprocess
 import sys
@@ -33,9 +32,9 @@ def run(*command, **environment) -> Run:
     return Run(time.perf_counter() - start, usage.ru_maxrss / 1000, stdout)
 
 
-def compile_as_installed(package: str) -> None:
+def compile_as_installed(folder: Path) -> None:
     """pip does so for the peers. A checkout may have no bytecode, and then compiles anew on every run."""
-    compileall.compile_dir(Path(importlib.util.find_spec(package).origin).parent, quiet=1)
+    compileall.compile_dir(folder, quiet=1)
 
 
 def best_seconds(function, repeats=3) -> float:

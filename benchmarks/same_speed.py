@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from measure import DISSENSUS, print_table
+from measure import DISSENSUS, compile_as_installed, print_table
 from same_figures import ROOT, checked_out
 
 # The command, and the ratio that it must not pass.
@@ -59,6 +59,8 @@ def main() -> int:
     parser.add_argument("--only", default="", help="The start of a run's name.")
     arguments = parser.parse_args()
     shared, sources = arguments.folder.resolve(), {"then": checked_out(arguments.against), "now": ROOT}
+    for each in sources.values():
+        compile_as_installed(each / "src")
 
     with tempfile.TemporaryDirectory() as scratch:
 
