@@ -233,7 +233,7 @@ def refusals(design, rng):
     ratings, constant = people.ratings(rows), Constant.fit(people.everything.counts, people.scale)
 
     def beats(shares, refused):
-        filled = constant.in_place_of(people.predictions(shares, ratings), refused)
+        filled = constant.blended(people.predictions(shares, ratings), refused)
         return "beats" in assess(ratings, filled, None, None, refused=refused).verdict
 
     sure = people.guesses[0][rows].max(axis=1)
