@@ -1,6 +1,6 @@
 """Each rating beside the other ratings of its item: what every statistic of raters starts from."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import pairwise, starmap
@@ -56,37 +56,40 @@ class CoRatings:
         by_item = ratings.counts, ratings.sizes, ratings.counts @ np.arange(len(ratings.scale))
         return cls(len(ratings.raters), *by_item, row, item, rater.astype(np.intp), step, clusters, swapped)
 
-    def parts(self) -> Iterator[tuple[slice, Self]]:
+    @cached_property
+    def parts(self) -> list[tuple[slice, Self]]:
         """The rows of some whole items at a time, with those items numbered from 0 and in no clusters."""
         # Each part also costs a pass over the raters.
         starts = np.searchsorted(self.item, self.item[:: max(ROWS_AT_ONCE, self.raters)])
-        for rows in starmap(slice, pairwise(np.unique([*starts, len(self.row)]))):
-            item = self.item[rows].astype(np.intp)
-            items = slice(item[0], item[-1] + 1)
-            part = replace(
-                self,
-                counts=self.counts[items],
-                sizes=self.sizes[items],
-                step_sums=self.step_sums[items],
-                row=self.row[rows],
-                item=item - item[0],
-                rater=self.rater[rows],
-                step=self.step[rows],
-                clusters=None,
-                swapped=None if self.swapped is None else self.swapped[rows],
-            )
-            yield rows, part
+        spans = starmap(slice, pairwise(np.unique([*starts, len(self.row)])))
+        return [(rows, self._part(rows)) for rows in spans]
+
+    def _part(self, rows: slice) -> Self:
+        item = self.item[rows]
+        items = slice(item[0], item[-1] + 1)
+        return replace(
+            self,
+            counts=self.counts[items],
+            sizes=self.sizes[items],
+            step_sums=self.step_sums[items],
+            row=self.row[rows],
+            item=np.subtract(item, item[0], dtype=np.intp),
+            rater=self.rater[rows],
+            step=self.step[rows],
+            clusters=None,
+            swapped=None if self.swapped is None else self.swapped[rows],
+        )
 
     def by_row(self, work: Callable[["CoRatings"], Floats]) -> Floats:
         """As `work(self)`, a part at a time."""
         found = np.empty(len(self.row))
-        for rows, part in self.parts():
+        for rows, part in self.parts:
             found[rows] = work(part)
         return found
 
     def totals(self, work: Callable[..., Iterable[Floats | Ints]], *columns: Floats) -> Floats:
         """The `total` of each array that `work` makes of the rows and of these columns, a part at a time."""
-        parts = self.parts() if len(self.row) else [(slice(0), self)]
+        parts = self.parts or [(slice(0), self)]
         found = (
             np.array([part.total(each) for each in work(part, *(column[rows] for column in columns))])
             for rows, part in parts
@@ -226,7 +229,4 @@ def is_rare(counts: Ints, frequency: Ints) -> bool:
 
 
 def _sums(values: Floats | Ints, group: Ints, groups: int) -> Floats:
-    """As `np.bincount`, which first spends a pass on finding the number of groups."""
-    sums = np.zeros(groups)
-    np.add.at(sums, group, np.asarray(values, float))
-    return sums
+    return np.asarray(np.bincount(group, values, groups), float)
