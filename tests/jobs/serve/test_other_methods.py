@@ -69,10 +69,10 @@ def test_a_cut_text_gets_a_notice_in_the_api_and_on_the_page(variance_folder, pa
         return WordBackend().encode(texts, advance)._replace(truncated=cut)
 
     monkeypatch.setattr(Encoder.backend, "encode", encode)
-    long = "a kind note " * 9
+    short, long = "a kind note", "a kind note " * 9
     with serving(model_app(dissensus.load(variance_folder))) as client:
-        assert "notices" not in client.post("/predict", json={"texts": ["short"]}).json()
-        (notice,) = client.post("/predict", json={"texts": ["short", long]}).json()["notices"]
+        assert "notices" not in client.post("/predict", json={"texts": [short]}).json()
+        (notice,) = client.post("/predict", json={"texts": [short, long]}).json()["notices"]
         assert (notice["kind"], notice["items"]) == ("truncated", ["2"])
         page.goto(str(client.base_url))
         page.locator("#text").fill(long)
