@@ -95,18 +95,18 @@ def audit_raters(
     co, by = CoRatings.of(ratings, _clusters(ratings)), ratings.units.design.group
     parts = None if by is None or co.clusters is None else compare_parts(ratings, by, co.clusters)
     checks = Checks.of(ratings, gold)
+    pairs = Pairs.of(co, _SEED)
+    agreed = agreement(Panels(patterns, ratings.scale, Sample.of(co)), pairs)
+    offsets = shrunken_offsets(co) if ratings.scale.ordered else None
     with side_jobs() as start:
-        pairs = start(lambda: Pairs.of(co, _SEED))
-        agreed = start(lambda: agreement(Panels(patterns, ratings.scale, Sample.of(co)), pairs.result()))
-        offsets = shrunken_offsets(co) if ratings.scale.ordered else None
         profiled = start(lambda: profiles(ratings, co, offsets, checks))
-        found, bloc = concerns(ratings, co, pairs.result(), offsets, order_of(ratings), checks)
+        found, bloc = concerns(ratings, co, pairs, offsets, order_of(ratings), checks)
     table = profiled.result()
     for place, column in enumerate(groups, 1):
         name = "group" if len(groups) == 1 else f"group_{column}"
         table.insert_column(place, pl.Series(name, ratings.people.attributes[column], dtype=pl.String))
     return {
-        "agreement": agreed.result(),
+        "agreement": agreed,
         "raters": table.filter(pl.sum_horizontal(pl.col("^n(_gold)?$")) > 0).with_columns(
             concern_column(found)
         ),
