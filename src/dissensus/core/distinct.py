@@ -20,7 +20,16 @@ def distinct(cells: pl.Series) -> tuple[Ints, pl.Series]:
     numbers = numbers.take(first)
     if starts is not None:
         numbers, heads = numbers.repeat(np.diff(starts, append=len(cells))), starts.take(heads)
-    return numbers, cells if len(heads) == len(cells) else cells.gather(heads)
+    return numbers, at_rising(cells, heads)
+
+
+def at_rising(cells: pl.Series, positions: Ints) -> pl.Series:
+    """As `gather`, which is ten times as slow as a filter on a column in many chunks."""
+    if len(positions) == len(cells):
+        return cells
+    wanted = np.zeros(len(cells), bool)
+    wanted[positions] = True
+    return cells.filter(wanted).rechunk()
 
 
 def _first_equal(hashes: Hashes) -> Ints:

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from threading import Thread
 
-# Of glibc's `mallopt`: M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD and M_ARENA_MAX.
-_KEEP_FREED_MEMORY = {-1: 2**28, -2: 2**26, -3: 2**25, -8: 1}
-_SECONDS_A_TURN = 0.0005
+# Of glibc's `mallopt`: M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX.
+_KEEP_FREED_MEMORY = {-1: 2**28, -3: 2**25, -8: 1}
+_SECONDS_A_TURN = 0.00005
 _OBJECTS_A_COLLECTION = 2_000_000
 # SciPy copies every name in numpy, which would load these: a twentieth of a short run.
 _UNUSED_IN_NUMPY = ("numpy.f2py", "numpy.testing")
@@ -26,8 +26,6 @@ def tune_for_arrays() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Polars' allocator would keep a heap for each thread, and hand every large block back to the system.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,oversize_threshold:0,dirty_decay_ms:2000")
-    # Huge pages spare it most of the faults of reading a large file.
-    os.environ.setdefault("POLARS_THP", "1")
     # After each pass a thread needs the interpreter back, and would wait longer than the pass took.
     sys.setswitchinterval(_SECONDS_A_TURN)
     if platform.libc_ver()[0] == "glibc":

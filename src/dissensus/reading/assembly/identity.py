@@ -9,7 +9,7 @@ import polars as pl
 
 from dissensus.core.arrays import Bools, Ints
 from dissensus.core.design import Design
-from dissensus.core.distinct import distinct
+from dissensus.core.distinct import at_rising, distinct
 from dissensus.core.errors import DissensusError, warn
 from dissensus.core.items import Items
 from dissensus.core.messages import counted, listed, option
@@ -207,7 +207,7 @@ def _identity(rows: Rows, codes: Ints, ids: pl.Series, *, has_one_text: bool = F
         if clash:
             item, naming = columns["item"][int(items[clash[0]])], _fuller_id(rows.locate(clash[1])[0])
             raise two_texts(item, rows.place(clash[0]), rows.place(clash[1]), naming)
-        columns[name] = texts if len(source) == len(texts) else texts.gather(source)
+        columns[name] = at_rising(texts, first) if source is first else texts.gather(source)
     numbered = rows.sheets[0].entries.by != "id"
     return Identity(Items(pl.DataFrame(columns), design=design, numbered=numbered), items, swapped)
 

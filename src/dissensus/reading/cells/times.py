@@ -4,7 +4,6 @@ import re
 from datetime import UTC
 
 import polars as pl
-from dateutil import parser
 
 from dissensus.core.arrays import Ints
 from dissensus.reading.containers.table import Table
@@ -69,6 +68,8 @@ def _day_orders(cells: pl.Series) -> list[bool]:
 
 
 def _from_words(cells: pl.Series, day_first: bool) -> pl.Series:
+    from dateutil import parser
+
     def seconds(cell: str) -> float | None:
         try:
             moment = parser.parse(cell, dayfirst=day_first and not cell[:4].isdecimal(), tzinfos=_offset)
