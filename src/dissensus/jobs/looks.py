@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from dissensus.core.arrays import Ints
-from dissensus.core.errors import warn
-from dissensus.core.messages import counted
-from dissensus.core.ratings import Ratings
+from dissensus.core.errors import DissensusError, warn
+from dissensus.core.messages import counted, option
+from dissensus.core.ratings import ANONYMOUS, Ratings
+from dissensus.jobs.sampling_options import RANDOM
 from dissensus.reading import order_of
 from dissensus.stats.looks import Looks, telling_sizes
 from dissensus.stats.patterns import Patterns
@@ -64,6 +65,34 @@ def first_round(ratings: Ratings, patterns: Patterns | None = None) -> FirstRoun
         if is_gross:
             return FirstRound(size, None)
     return None
+
+
+def without_second_looks(ratings: Ratings, may_pool: bool, *, judges_raters: bool = False) -> Ratings:
+    """The first round. Where it cannot be told, the run stops, unless it `may_pool` all the ratings."""
+    if (first := first_round(ratings)) is None or (first.ratings is None and may_pool):
+        return ratings
+    if first.ratings is None:
+        raise DissensusError(
+            f"{UNKNOWN_ORDER} That would bias the figures. Add a column `timestamp`, or give the first round "
+            f"by itself. If no rating decided on more, add {option(sample=RANDOM)}."
+        )
+    first.warn("That would bias the figures, so the later ratings are left out.")
+    if first.has_raters or first.size == 1 or not judges_raters:
+        return first.ratings
+    return replace(first.ratings, table=first.ratings.table.with_columns(rater=pl.lit(ANONYMOUS, pl.Int32)))
+
+
+def is_in_order_given(ratings: Ratings) -> bool:
+    """Whether each item's rows stand together, sorted neither by level nor by rater."""
+    same, keys = np.diff(ratings.item_index) == 0, [ratings.steps]
+    if np.count_nonzero(~same) >= np.count_nonzero(ratings.sizes):
+        return False
+    if ratings.raters:
+        names = pl.Series(ratings.raters)
+        # As a table's columns are, as words, or as numbers.
+        orders = np.arange(len(names)), names.rank(), names.str.zfill(max(map(len, names))).rank()
+        keys += [np.asarray(each)[ratings.rater_index] for each in orders]
+    return all(np.isin([-1, 1], np.sign(np.diff(each)[same])).all() for each in keys)
 
 
 def _places(ratings: Ratings, looks: Looks, is_gross: bool) -> tuple[Ints, bool] | None:

@@ -150,3 +150,24 @@ def test_a_pilot_goes_by_the_ratings_that_means_would_use():
 
 def test_means_finds_the_first_ratings_in_shuffled_rows():
     assert dissensus.means(shuffled(study(FLAGS))).to_polars()["mean"][0] == pytest.approx(0.4)
+
+
+def test_means_stops_where_the_first_ratings_cannot_be_told():
+    frame = shuffled(study(FLAGS | {"00": 20, "1": 40}))
+    timed = dissensus.means(frame.rename({"place": "timestamp"}))
+    assert timed.to_polars()["mean"][0] == pytest.approx(200 / 460)
+    with pytest.raises(dissensus.DissensusError, match="which ratings came first"):
+        dissensus.means(frame)
+    assert dissensus.means(frame, sample="random").to_polars()["mean"][0] < 190 / 460
+
+
+def test_more_ratings_of_harmful_items_stop_a_mean_only_in_rows_that_hide_their_order():
+    rng = np.random.default_rng(0)
+    harm = rng.beta(0.5, 2, 800)
+    item = np.repeat(np.arange(800), 1 + 2 * (harm > 0.3))
+    raters = np.concatenate([rng.permutation(12)[:size] for size in np.bincount(item)])
+    frame = pl.DataFrame({"item": item, "rater": raters, "rating": 1 * (rng.random(len(item)) < harm[item])})
+    assert not dissensus.means(frame).to_dict()["caveats"]
+    for key in ("rating", "rater", pl.col("rater").cast(str)):
+        with pytest.raises(dissensus.DissensusError, match="which ratings came first"):
+            dissensus.means(frame.sort("item", key))

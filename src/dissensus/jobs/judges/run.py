@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
-import polars as pl
 
 from dissensus.core.criteria import Criteria
 from dissensus.core.cuts import Cut, cuts_for
@@ -12,14 +11,13 @@ from dissensus.core.errors import DissensusError, warn
 from dissensus.core.messages import FILE, NAME, listed, option
 from dissensus.core.options import ReadOptions, Source
 from dissensus.core.progress import track
-from dissensus.core.ratings import ANONYMOUS, Ratings
+from dissensus.core.ratings import Ratings
 from dissensus.core.scale import Scale
 from dissensus.core.verdicts import Verdicts
 from dissensus.jobs.judges.assessment import Assessment
 from dissensus.jobs.judges.result import Judges
-from dissensus.jobs.looks import UNKNOWN_ORDER, first_round
+from dissensus.jobs.looks import without_second_looks
 from dissensus.jobs.sampled import Rounds, SampleArg, Unrepresentative, as_drawn
-from dissensus.jobs.sampling_options import RANDOM
 from dissensus.reading import read_criteria
 from dissensus.render.result import reported
 from dissensus.stats.judging.judge import Judge
@@ -117,21 +115,8 @@ def _rated(ratings: Ratings, rounds: Rounds) -> Ratings:
             else str(error)
         ) from None
     design = replace(units.design, chance=drawn.units.design.chance)
-    return _without_second_looks(replace(drawn, units=replace(units, design=design)).rated(), rounds)
-
-
-def _without_second_looks(ratings: Ratings, rounds: Rounds) -> Ratings:
-    if (first := first_round(ratings)) is None or (first.ratings is None and rounds.is_random):
-        return ratings
-    if first.ratings is None:
-        raise DissensusError(
-            f"{UNKNOWN_ORDER} That would bias every comparison with people. Add a column `timestamp`, or "
-            f"give the first round by itself. If no rating decided on more, add {option(sample=RANDOM)}."
-        )
-    first.warn("That would bias the figures, so the later ratings are left out.")
-    if first.has_raters or first.size == 1:
-        return first.ratings
-    return replace(first.ratings, table=first.ratings.table.with_columns(rater=pl.lit(ANONYMOUS, pl.Int32)))
+    rated = replace(drawn, units=replace(units, design=design)).rated()
+    return without_second_looks(rated, rounds.is_random, judges_raters=True)
 
 
 def panel_of(ratings: Ratings, margin: float, *, by_group: bool = False) -> Panel:

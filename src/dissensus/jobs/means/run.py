@@ -15,7 +15,7 @@ from dissensus.core.messages import listed, option
 from dissensus.core.options import PathArg, ReadOptions, Source
 from dissensus.core.ratings import Ratings
 from dissensus.jobs.gate import check_gate
-from dissensus.jobs.looks import first_round
+from dissensus.jobs.looks import is_in_order_given, without_second_looks
 from dissensus.jobs.means.gating import gate_of
 from dissensus.jobs.means.result import Means
 from dissensus.jobs.sampled import Rounds, SampleArg, as_drawn
@@ -116,7 +116,9 @@ def _means(
     clusters, paired_by = clusters_of(ratings.units)
     of_level, bounds = level_values(ratings.scale, cut_step)
     predictors = _of_model(model, ratings, of_level) if model and not ratings.counts.any(axis=1).all() else []
-    ratings = _without_second_looks(as_drawn(ratings, rounds, predictors))
+    ratings = as_drawn(ratings, rounds, predictors)
+    # Where the order given shows no second look, the items decided on more, and that biases no mean.
+    ratings = without_second_looks(ratings, rounds.is_random or is_in_order_given(ratings))
     sample = Sample.of(ratings, groups, clusters)
     values = of_level[ratings.steps]
     outcomes = sample.by_item(values)
@@ -156,13 +158,6 @@ def _means(
         raters="unknown" if who is None else "these" if who.is_fixed else "any",
         worth=_worth(ratings.table.height, helped, outcomes) if narrowed else None,
     )
-
-
-def _without_second_looks(ratings: Ratings) -> Ratings:
-    if (first := first_round(ratings)) is None or first.ratings is None:
-        return ratings
-    first.warn("That would bias the figures, so the later ratings are left out.")
-    return first.ratings
 
 
 def _of_model(model: "Model", ratings: Ratings, of_level: Floats) -> list[Predictor]:
